@@ -1,0 +1,73 @@
+//! The case language.
+
+mod expect;
+mod names;
+mod operation;
+mod parse;
+mod python;
+
+use std::{fmt, path::PathBuf};
+
+pub use expect::{Expect, Expectation, Expected};
+use memspec_reference::allocator::{Settings, Ties};
+pub use operation::{Call, Creation, Literal, Operand, Operation, Product};
+pub use parse::parse;
+
+use crate::words::{printable, shortened};
+
+#[derive(Debug, Clone)]
+pub struct Case {
+    pub name: String,
+    pub file: PathBuf,
+    pub line: u32,
+    pub about: Option<String>,
+    pub device: Device,
+    /// Whether a target that cannot run the case may still pass the run.
+    pub optional: bool,
+    pub steps: Vec<Step>,
+}
+
+/// What a case says of its device. Whatever it leaves out is PyTorch's default, on 80 GiB.
+#[derive(Debug, Clone, Default)]
+pub struct Device {
+    pub capacity: Option<u64>,
+    pub alloc_conf: Option<AllocConf>,
+    pub ties: Option<Ties>,
+}
+
+/// A valid `PYTORCH_ALLOC_CONF`.
+#[derive(Debug, Clone)]
+pub struct AllocConf {
+    pub text: String,
+    pub settings: Settings,
+}
+
+#[derive(Debug, Clone)]
+pub struct Step {
+    pub line: u32,
+    pub call: Call,
+    pub expect: Expect,
+}
+
+/// Something wrong with a case file.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Mistake {
+    pub file: PathBuf,
+    /// The line's number and text.
+    pub line: Option<(u32, String)>,
+    pub message: String,
+}
+
+impl std::error::Error for Mistake {}
+
+impl fmt::Display for Mistake {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (file, message) = (printable(&self.file.to_string_lossy()), printable(&self.message));
+        match &self.line {
+            Some((line, text)) => {
+                write!(f, "{file}:{line}: {message}\n{line:>5} | {}", printable(&shortened(text, 160)))
+            }
+            None => write!(f, "{file}: {message}"),
+        }
+    }
+}

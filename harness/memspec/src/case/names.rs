@@ -1,0 +1,117 @@
+//! Checks, before anything runs, that each name is bound where it is used and that each fact has something to describe.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use memspec_reference::nn;
+
+use super::{Call, Expected, Operation, Product, Step};
+use crate::{
+    fact::{About, Value},
+    words,
+    yaml::{Error, Result},
+};
+
+pub(super) fn check(steps: &[Step]) -> Result<()> {
+    let mut scope = Scope::default();
+    for step in steps {
+        scope.check_call(&step.call).map_err(|message| Error::at(step.line, message))?;
+        if step.expect.error.is_none() {
+            scope.apply(&step.call).map_err(|message| Error::at(step.line, message))?;
+        }
+        scope.check_facts(step)?;
+    }
+    Ok(())
+}
+
+type Checked<T = ()> = std::result::Result<T, String>;
+
+#[derive(Default)]
+struct Scope<'a> {
+    live: BTreeMap<&'a str, About>,
+    deleted: BTreeSet<&'a str>,
+}
+
+impl<'a> Scope<'a> {
+    fn look_up(&self, name: &str) -> Checked<About> {
+        self.live.get(name).copied().ok_or_else(|| match self.deleted.contains(name) {
+            true => format!("`{name}` has been deleted"),
+            false => words::unknown("name", name, self.live.keys()),
+        })
+    }
+
+    fn check_call(&self, call: &Call) -> Checked {
+        let (word, (arity, product)) = (call.operation.name(), call.operation.signature());
+        match call.of.len() {
+            count if arity.contains(&count) => {}
+            0 => return Err(format!("`{word}` needs `of`")),
+            _ if *arity.end() == 0 => return Err(format!("`{word}` takes no `of`; give its arguments as a map")),
+            _ => return Err(format!("`{word}` takes one name as `of`")),
+        }
+        if call.out.is_some() && product == Product::Nothing {
+            return Err(format!("`{word}` has no result to name with `out`"));
+        }
+        let takes_anything = matches!(call.operation, Operation::Del | Operation::Inspect);
+        for name in call.inputs() {
+            let about = self.look_up(name)?;
+            if about != About::Tensor && !takes_anything {
+                return Err(format!("`{word}` needs a tensor, and `{name}` is a {about}"));
+            }
+        }
+        if let Operation::Module { layers, .. } = &call.operation { check_ties(layers) } else { Ok(()) }
+    }
+
+    fn apply(&mut self, call: &'a Call) -> Checked {
+        if matches!(call.operation, Operation::Del) {
+            for name in &call.of {
+                self.look_up(name)?;
+                self.live.remove(name.as_str());
+                self.deleted.insert(name);
+            }
+        }
+        match (&call.out, call.operation.product()) {
+            (None, _) | (_, Product::Figures(_)) => {}
+            (Some(out), Product::Module) => _ = self.live.insert(out, About::Module),
+            (Some(out), _) => _ = self.live.insert(out, About::Tensor),
+        }
+        Ok(())
+    }
+
+    fn check_facts(&self, Step { call, expect, .. }: &Step) -> Result<()> {
+        let subject = match (call.operation.product(), call.subject()) {
+            (Product::Figures(about), _) => Ok(about),
+            _ if expect.error.is_some() && call.out.is_some() => Err("a step that fails has no result"),
+            (_, name) => {
+                name.and_then(|name| self.live.get(name).copied()).ok_or("the step has no `out` or single `of`")
+            }
+        };
+        for expectation in &expect.facts {
+            let (fact, about) = (expectation.fact, expectation.fact.about());
+            let refuse = |message: String| Error::at(expectation.line, message);
+            match subject {
+                _ if about.contains(&About::Machine) => {}
+                Ok(subject) if about.contains(&subject) => {}
+                Ok(subject) => return Err(refuse(format!("`{fact}` describes a {}, not a {subject}", about[0]))),
+                Err(why) => return Err(refuse(format!("`{fact}` describes a {}, but {why}", about[0]))),
+            }
+            if let Expected::Exactly(Value::Names(names)) = &expectation.expected {
+                names.iter().try_for_each(|name| self.look_up(name).map(drop)).map_err(refuse)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn check_ties(entries: &[nn::Entry]) -> Checked {
+    let mut all: Vec<_> = entries.iter().collect();
+    let mut next = 0;
+    while let Some(&entry) = all.get(next) {
+        all.extend(&entry.layers);
+        next += 1;
+    }
+    let names: BTreeSet<_> =
+        all.iter().filter(|entry| entry.layer.is_some()).filter_map(|entry| entry.name.as_ref()).collect();
+    match all.iter().filter_map(|entry| entry.tied_to.as_ref()).find(|name| !names.contains(name)) {
+        Some(name) => Err(words::unknown("layer name", name, names)),
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,321 @@
+//! The operations. Each variant's fields are its arguments in a case file, beside `out` and `of`.
+
+use std::{fmt, ops::RangeInclusive, path::PathBuf};
+
+use memspec_reference::{DType, Location, MemoryFormat, Scalar, allocator::Stream, layout::Index, nn};
+use serde::{Deserialize, Deserializer, de};
+
+use crate::fact::About;
+
+/// An operation, with the names that it reads and binds.
+#[derive(Debug, Clone)]
+pub struct Call {
+    pub out: Option<String>,
+    pub of: Vec<String>,
+    pub operation: Operation,
+}
+
+#[derive(Debug, Clone, Deserialize, strum::IntoStaticStr)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Operation {
+    Empty {
+        shape: Vec<i64>,
+        dtype: Option<DType>,
+        device: Option<Location>,
+        memory_format: Option<MemoryFormat>,
+    },
+    EmptyStrided {
+        shape: Vec<i64>,
+        strides: Vec<i64>,
+        dtype: Option<DType>,
+        device: Option<Location>,
+    },
+    Zeros(Creation),
+    Ones(Creation),
+    Randn(Creation),
+    Arange(Creation),
+    Tensor {
+        values: Literal,
+        dtype: Option<DType>,
+        device: Option<Location>,
+    },
+
+    Index {
+        index: Index,
+    },
+    View {
+        shape: Option<Vec<i64>>,
+        dtype: Option<DType>,
+    },
+    Reshape {
+        shape: Vec<i64>,
+    },
+    Expand {
+        shape: Vec<i64>,
+    },
+    Flatten {
+        start_dim: Option<i64>,
+        end_dim: Option<i64>,
+    },
+    Transpose {
+        dim0: i64,
+        dim1: i64,
+    },
+    Permute {
+        dims: Vec<i64>,
+    },
+    Squeeze {
+        dim: Option<i64>,
+    },
+    Unsqueeze {
+        dim: i64,
+    },
+    Narrow {
+        dim: i64,
+        start: i64,
+        length: i64,
+    },
+    Diagonal {
+        offset: Option<i64>,
+        dim1: Option<i64>,
+        dim2: Option<i64>,
+    },
+    Unfold {
+        dimension: i64,
+        size: i64,
+        step: i64,
+    },
+    AsStrided {
+        shape: Vec<i64>,
+        strides: Vec<i64>,
+        offset: Option<i64>,
+    },
+    Detach,
+
+    Clone {
+        memory_format: Option<MemoryFormat>,
+    },
+    Contiguous {
+        memory_format: Option<MemoryFormat>,
+    },
+    To {
+        dtype: Option<DType>,
+        device: Option<Location>,
+        memory_format: Option<MemoryFormat>,
+    },
+    Repeat {
+        repeats: Vec<i64>,
+    },
+    Cat {
+        dim: Option<i64>,
+    },
+    Stack {
+        dim: Option<i64>,
+    },
+
+    Add {
+        other: Operand,
+    },
+    Mul {
+        other: Operand,
+    },
+    Gt {
+        other: Operand,
+    },
+    Ge {
+        other: Operand,
+    },
+    Lt {
+        other: Operand,
+    },
+    Le {
+        other: Operand,
+    },
+    LogicalNot,
+    MaskedSelect {
+        mask: String,
+    },
+    Fill {
+        value: Scalar,
+    },
+    MaskedScatter {
+        mask: String,
+        source: String,
+    },
+
+    Inspect,
+    Del,
+    /// `bytes` is wider than any valid size, so that an overflow is the target's to refuse.
+    Alloc {
+        bytes: i128,
+        stream: Option<Stream>,
+    },
+    EmptyCache,
+    ResetPeaks,
+    RecordStream {
+        stream: Stream,
+    },
+    Launch {
+        stream: Option<Stream>,
+    },
+    Synchronize {
+        stream: Option<Stream>,
+    },
+
+    Module {
+        layers: Vec<nn::Entry>,
+        dtype: Option<DType>,
+        device: Option<Location>,
+    },
+    Checkpoint {
+        path: PathBuf,
+    },
+    Replay {
+        path: PathBuf,
+    },
+    Script {
+        path: PathBuf,
+        args: Option<Vec<String>>,
+        gpu: Option<String>,
+    },
+}
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct Creation {
+    pub shape: Vec<i64>,
+    pub dtype: Option<DType>,
+    pub device: Option<Location>,
+}
+
+/// What an operation gives.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Product {
+    /// A tensor on a storage of its own.
+    Fresh,
+    /// A tensor on the storage of `of`.
+    View,
+    ViewOrCopy,
+    Module,
+    /// Facts that belong to the step, with no name to keep them under.
+    Figures(About),
+    Nothing,
+}
+
+impl Operation {
+    pub fn name(&self) -> &'static str {
+        self.into()
+    }
+
+    pub fn product(&self) -> Product {
+        self.signature().1
+    }
+
+    /// How many names `of` takes, and what comes of them.
+    pub(super) fn signature(&self) -> (RangeInclusive<usize>, Product) {
+        use Operation::*;
+        match self {
+            Empty { .. } | EmptyStrided { .. } | Zeros(_) | Ones(_) | Randn(_) | Arange(_) => (0..=0, Product::Fresh),
+            Tensor { .. } | Alloc { .. } => (0..=0, Product::Fresh),
+            Index { .. } | View { .. } | Expand { .. } | Transpose { .. } | Permute { .. } => (1..=1, Product::View),
+            Squeeze { .. } | Unsqueeze { .. } | Narrow { .. } | Diagonal { .. } => (1..=1, Product::View),
+            Unfold { .. } | AsStrided { .. } | Detach => (1..=1, Product::View),
+            Reshape { .. } | Flatten { .. } | Contiguous { .. } | To { .. } => (1..=1, Product::ViewOrCopy),
+            Clone { .. } | Repeat { .. } | LogicalNot | MaskedSelect { .. } => (1..=1, Product::Fresh),
+            Add { .. } | Mul { .. } | Gt { .. } | Ge { .. } | Lt { .. } | Le { .. } => (1..=1, Product::Fresh),
+            Cat { .. } | Stack { .. } => (0..=usize::MAX, Product::Fresh),
+            Fill { .. } | MaskedScatter { .. } | RecordStream { .. } => (1..=1, Product::Nothing),
+            Inspect => (0..=1, Product::Nothing),
+            Del => (1..=usize::MAX, Product::Nothing),
+            EmptyCache | ResetPeaks | Launch { .. } | Synchronize { .. } => (0..=0, Product::Nothing),
+            Module { .. } => (0..=0, Product::Module),
+            Checkpoint { .. } => (0..=0, Product::Figures(About::Checkpoint)),
+            Replay { .. } | Script { .. } => (0..=0, Product::Figures(About::Workload)),
+        }
+    }
+}
+
+impl Call {
+    /// The name that the step's facts refer to: its `out`, or else its `of`.
+    pub fn subject(&self) -> Option<&str> {
+        match (&self.out, &self.of[..]) {
+            _ if matches!(self.operation, Operation::Del) => None,
+            (Some(name), _) | (None, [name]) => Some(name),
+            _ => None,
+        }
+    }
+
+    /// Every name that the step reads.
+    pub fn inputs(&self) -> impl Iterator<Item = &String> {
+        use Operation::*;
+        let others = match &self.operation {
+            Add { other } | Mul { other } | Gt { other } | Ge { other } | Lt { other } | Le { other } => {
+                [if let Operand::Name(name) = other { Some(name) } else { None }, None]
+            }
+            MaskedSelect { mask } => [Some(mask), None],
+            MaskedScatter { mask, source } => [Some(mask), Some(source)],
+            _ => [None, None],
+        };
+        self.of.iter().chain(others.into_iter().flatten())
+    }
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(untagged, expecting = "expected a name or a number")]
+pub enum Operand {
+    Number(Scalar),
+    Name(String),
+}
+
+/// A number, or nested lists of them.
+#[derive(Debug, Clone)]
+pub enum Literal {
+    Number(Scalar),
+    List(Vec<Literal>),
+}
+
+impl Literal {
+    /// `None` if lists side by side differ in length or depth.
+    pub fn shape(&self) -> Option<Vec<i64>> {
+        let Self::List(items) = self else { return Some(vec![]) };
+        let inner = items.first().map_or(Some(vec![]), Self::shape)?;
+        let regular = items.iter().skip(1).all(|item| item.shape().as_ref() == Some(&inner));
+        regular.then(|| [vec![items.len() as i64], inner].concat())
+    }
+
+    /// The numbers in row-major order.
+    pub fn flattened(&self) -> Vec<Scalar> {
+        match self {
+            Self::Number(number) => vec![*number],
+            Self::List(items) => items.iter().flat_map(Self::flattened).collect(),
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for Literal {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Nested;
+        impl<'de> de::Visitor<'de> for Nested {
+            type Value = Literal;
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("a number or a list")
+            }
+            fn visit_bool<E>(self, value: bool) -> Result<Literal, E> {
+                Ok(Literal::Number(Scalar::Bool(value)))
+            }
+            fn visit_i64<E>(self, value: i64) -> Result<Literal, E> {
+                Ok(Literal::Number(Scalar::Int(value.into())))
+            }
+            fn visit_i128<E>(self, value: i128) -> Result<Literal, E> {
+                Ok(Literal::Number(Scalar::Int(value)))
+            }
+            fn visit_f64<E>(self, value: f64) -> Result<Literal, E> {
+                Ok(Literal::Number(Scalar::Float(value)))
+            }
+            fn visit_seq<A: de::SeqAccess<'de>>(self, items: A) -> Result<Literal, A::Error> {
+                Vec::deserialize(de::value::SeqAccessDeserializer::new(items)).map(Literal::List)
+            }
+        }
+        deserializer.deserialize_any(Nested)
+    }
+}

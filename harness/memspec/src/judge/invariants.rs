@@ -1,0 +1,101 @@
+//! What holds after every step on every target. An invariant is tested only if the target reports its facts.
+
+use memspec_reference::allocator::BLOCK_SIZE;
+
+use super::Bindings;
+use crate::{
+    case::{Call, Product},
+    fact::{Fact, Fact::*, Facts},
+    report::Failure,
+    target::Answer,
+    units::grouped,
+};
+
+/// In each pair, the first is at most the second.
+const ORDERED: [(Fact, Fact); 6] = [
+    (Requested, Active),
+    (Allocated, Active),
+    (Active, Reserved),
+    (Allocated, PeakAllocated),
+    (Reserved, PeakReserved),
+    (StorageNbytes, BlockSize),
+];
+
+pub(super) fn figures(facts: &Facts, nothing_is_bound: bool) -> impl Iterator<Item = Failure> {
+    let named = [
+        ("nelement is the product of the shape", nelement(facts)),
+        ("nbytes = nelement x element_size", nbytes(facts)),
+        ("a view lies inside its storage", inside_storage(facts)),
+        (
+            "blocks are rounded to the block size",
+            [BlockSize, Allocated].into_iter().find_map(|fact| rounded(facts, fact)),
+        ),
+        ("nothing stays allocated once every name is dropped", nothing_is_bound.then(|| leak(facts)).flatten()),
+    ];
+    let ordered = ORDERED.into_iter().filter_map(|(lesser, greater)| {
+        let (a, b) = (facts.number(lesser)?, facts.number(greater)?);
+        (a > b)
+            .then(|| broken(&format!("{lesser} <= {greater}"), format!("{} is more than {}", grouped(a), grouped(b))))
+    });
+    named.into_iter().filter_map(|(invariant, problem)| Some(broken(invariant, problem?))).chain(ordered)
+}
+
+/// `bindings` are those from before the step.
+pub(super) fn sharing(call: &Call, answer: &Answer, bindings: &Bindings) -> Option<Failure> {
+    let (out, storage) = (call.out.as_ref()?, answer.storage?);
+    let base = call.of.first().and_then(|base| Some((base, bindings.storage_of(base)?)));
+    match (call.operation.product(), base) {
+        (Product::View | Product::ViewOrCopy, Some((_, of))) if of == storage => None,
+        (Product::View, Some((base, _))) => {
+            Some(broken("a view shares its base's storage", format!("{out} is not on {base}'s")))
+        }
+        (Product::View, None) => None,
+        _ => {
+            let holder = bindings.holders(storage).next()?;
+            Some(broken("a copy has a storage of its own", format!("{out} is on {holder}'s")))
+        }
+    }
+}
+
+fn broken(invariant: &str, problem: String) -> Failure {
+    Failure { invariant: Some(invariant.into()), ..Failure::new(format!("invariant broken, {invariant}: {problem}")) }
+}
+
+fn nelement(facts: &Facts) -> Option<String> {
+    let (shape, count) = (facts.integers(Shape)?, facts.number(Nelement)?);
+    let product = shape.iter().fold(1_i128, |product, &size| product.saturating_mul(size.into()));
+    (product != count.into()).then(|| format!("{shape:?} does not have {} elements", grouped(count)))
+}
+
+fn nbytes(facts: &Facts) -> Option<String> {
+    let (nbytes, count, size) = (facts.number(Nbytes)?, facts.number(Nelement)?, facts.number(ElementSize)?);
+    (count.checked_mul(size) != Some(nbytes)).then(|| format!("{} is not {} x {size}", grouped(nbytes), grouped(count)))
+}
+
+/// Strides may be negative, since other libraries allow that.
+fn inside_storage(facts: &Facts) -> Option<String> {
+    let shape = facts.integers(Shape).filter(|shape| !shape.contains(&0))?;
+    let (size, held) = (i128::from(facts.number(ElementSize)?), facts.number(StorageNbytes)?);
+    let mut first = i128::from(facts.number(Offset)?);
+    let mut last = first;
+    for (&length, &stride) in shape.iter().zip(facts.integers(Strides)?) {
+        let reach = (i128::from(length) - 1) * i128::from(stride);
+        let end = if reach < 0 { &mut first } else { &mut last };
+        *end = end.saturating_add(reach);
+    }
+    let (start, end) = (first.saturating_mul(size), last.saturating_add(1).saturating_mul(size));
+    (start < 0 || end > held.into())
+        .then(|| format!("it spans bytes {} to {} of {}", grouped(start), grouped(end), grouped(held)))
+}
+
+fn rounded(facts: &Facts, fact: Fact) -> Option<String> {
+    let bytes = facts.number(fact).filter(|bytes| bytes % BLOCK_SIZE != 0)?;
+    Some(format!("{fact} is {}, not a multiple of {BLOCK_SIZE}", grouped(bytes)))
+}
+
+/// `active` may stay above 0, for blocks that a stream still uses.
+fn leak(facts: &Facts) -> Option<String> {
+    let left =
+        |fact| facts.number(fact).filter(|&bytes| bytes > 0).map(|bytes| format!("{fact} is {}", grouped(bytes)));
+    left(Allocated).or_else(|| left(HostAllocated))
+}

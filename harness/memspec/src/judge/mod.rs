@@ -1,0 +1,127 @@
+//! Runs cases on a target, and holds what it reports to their expectations and to the invariants.
+
+mod bindings;
+mod compare;
+mod invariants;
+
+use bindings::Bindings;
+use rayon::prelude::*;
+
+use crate::{
+    case::{Call, Case, Expect, Operation, Step},
+    fact::{About, Fact, Gap, Value},
+    report::{CaseReport, Failure, Report, StepReport},
+    target::{Answer, Run, Target},
+};
+
+/// Asked for after every step: the invariants and the memory report are made of them.
+fn standing_facts(about: About) -> &'static [Fact] {
+    use Fact::*;
+    match about {
+        About::Tensor => &[Shape, Strides, Offset, Dtype, Nelement, ElementSize, Nbytes, StorageNbytes, BlockSize],
+        About::Module => &[Parameters, ParameterBytes, BufferBytes],
+        About::Checkpoint => &[Tensors, Nelement, Nbytes, StorageNbytes, FileBytes],
+        About::Workload => &[Fits],
+        About::Machine => &[Allocated, Reserved, Requested, Active, PeakAllocated, PeakReserved, HostAllocated],
+    }
+}
+
+/// Runs the cases in parallel, on the current rayon pool. The report keeps their order.
+pub fn run(cases: &[Case], target: &dyn Target) -> Report {
+    Report::new(target.name(), cases.par_iter().map(|case| run_case(case, target)).collect())
+}
+
+pub fn run_case(case: &Case, target: &dyn Target) -> CaseReport {
+    let mut trial = Trial { report: CaseReport::new(case), bindings: Bindings::default() };
+    trial.report.complete = trial.run(case, target).is_ok();
+    trial.report
+}
+
+struct Trial {
+    report: CaseReport,
+    bindings: Bindings,
+}
+
+/// The target's names are no longer those that the case assumes, so later steps would mean nothing.
+struct Stopped;
+
+impl Trial {
+    fn run(&mut self, case: &Case, target: &dyn Target) -> Result<(), Stopped> {
+        let mut run = target.start(&case.device).map_err(|gap| self.stop(case.line, None, gap))?;
+        for (index, step) in case.steps.iter().enumerate() {
+            self.step(&mut *run, step, Some(index + 1))?;
+        }
+        // Whatever is left is dropped, so that a leak shows in every case.
+        let call = Call { out: None, of: self.bindings.names(), operation: Operation::Del };
+        let line = case.steps.last().map_or(case.line, |step| step.line);
+        if call.of.is_empty() {
+            Ok(())
+        } else {
+            self.step(&mut *run, &Step { line, call, expect: Expect::default() }, None)
+        }
+    }
+
+    fn step(&mut self, run: &mut dyn Run, step: &Step, number: Option<usize>) -> Result<(), Stopped> {
+        let Step { line, call, expect } = step;
+        let mut answer = run.step(call, &self.wanted(step)).map_err(|gap| {
+            self.report.steps.extend(number.map(|_| StepReport::new(step, &Answer::default())));
+            self.stop(*line, number, gap)
+        })?;
+        self.report.steps.extend(number.map(|_| StepReport::new(step, &answer)));
+        self.report.approximate = answer.approximation.take().or(self.report.approximate.take());
+
+        let refusal = answer.refusal.as_ref().map(|&(refusal, _)| refusal);
+        if refusal != expect.error {
+            self.report.fail(compare::refusal(expect.error, &answer).at(*line, number));
+            return Err(Stopped);
+        }
+        let mut broken = Vec::new();
+        if refusal.is_none() {
+            broken.extend(invariants::sharing(call, &answer, &self.bindings));
+            self.bindings.apply(call, answer.storage);
+        }
+        broken.extend(invariants::figures(&answer.facts, self.bindings.is_empty()));
+        broken.into_iter().for_each(|failure| self.report.fail(failure.at(*line, number)));
+
+        for expectation in &expect.facts {
+            let fact = expectation.fact;
+            if let (Fact::Shares, Some(name), Some(storage)) = (fact, call.subject(), answer.storage) {
+                let others = self.bindings.holders(storage).filter(|&other| other != name).map(String::from);
+                answer.facts.0.insert(fact, Ok(Value::Names(others.collect())));
+            }
+            match answer.facts.0.get(&fact) {
+                Some(Ok(found)) => {
+                    if let Some(failure) = compare::fact(expectation, found, &answer.facts, &self.bindings) {
+                        self.report.fail(failure.at(expectation.line, number));
+                    }
+                }
+                Some(Err(Gap::Fault(why))) => {
+                    self.report.fail(Failure::new(format!("{fact}: {why}")).at(expectation.line, number))
+                }
+                Some(Err(Gap::Unsupported(why))) => {
+                    self.report.unsupported(expectation.line, &format!("{fact}: {why}"))
+                }
+                None => self.report.unsupported(expectation.line, &format!("the target does not report `{fact}`")),
+            }
+        }
+        Ok(())
+    }
+
+    fn wanted(&self, step: &Step) -> Vec<Fact> {
+        let subject = self.bindings.subject_of(&step.call).filter(|_| step.expect.error.is_none());
+        let standing = subject.into_iter().chain([About::Machine]).flat_map(standing_facts).copied();
+        let expected = step.expect.facts.iter().map(|expectation| expectation.fact);
+        let mut wanted: Vec<_> = standing.chain(expected).filter(|&fact| fact != Fact::Shares).collect();
+        wanted.sort_unstable();
+        wanted.dedup();
+        wanted
+    }
+
+    fn stop(&mut self, line: u32, number: Option<usize>, gap: Gap) -> Stopped {
+        match gap {
+            Gap::Unsupported(why) => self.report.unsupported(line, &why),
+            Gap::Fault(why) => self.report.fail(Failure::new(why).at(line, number)),
+        }
+        Stopped
+    }
+}

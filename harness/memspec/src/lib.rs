@@ -1,0 +1,25 @@
+//! Runs declarative cases about tensor memory against a target, judges the facts that come back, and reports.
+//!
+//! ```
+//! use memspec::{case, judge, report::Outcome, target::Reference};
+//!
+//! let text = "
+//! steps:
+//!   - randn: {out: x, shape: [10000, 100], device: cuda}
+//!     expect: {nbytes: 4000000, allocated: 4000256}
+//! ";
+//! let cases = case::parse("rounding.yaml".as_ref(), text.as_bytes())?;
+//! assert_eq!(judge::run(&cases, &Reference).cases[0].outcome, Outcome::Passed);
+//! # Ok::<(), case::Mistake>(())
+//! ```
+
+pub mod case;
+pub mod cli;
+pub mod fact;
+pub mod judge;
+pub mod report;
+pub mod suite;
+pub mod target;
+mod units;
+mod words;
+mod yaml;

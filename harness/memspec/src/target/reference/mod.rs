@@ -1,0 +1,96 @@
+//! The built-in reference as a target.
+
+mod facts;
+mod steps;
+
+use std::collections::HashMap;
+
+use memspec_reference::{
+    Error, Machine, Tensor,
+    allocator::{Allocator, SegmentMap, SimulatedDevice},
+    nn::Module,
+};
+
+use super::{Answer, Run, Target};
+use crate::{
+    case::{Call, Device},
+    fact::{Fact, Facts, Gap, Refusal},
+};
+
+/// The allocator's checker visits this many blocks a step, on average. So it runs after every step of an ordinary case,
+/// and a case with a great many blocks still takes linear time.
+const CHECKED_BLOCKS_PER_STEP: usize = 128;
+
+pub struct Reference;
+
+impl Target for Reference {
+    fn name(&self) -> &str {
+        "reference"
+    }
+
+    fn start(&self, device: &Device) -> Result<Box<dyn Run + '_>, Gap> {
+        let mut settings = device.alloc_conf.as_ref().map(|conf| conf.settings.clone()).unwrap_or_default();
+        settings.ties = device.ties.unwrap_or_default();
+        let simulated = device.capacity.map_or_else(SimulatedDevice::default, SimulatedDevice::new);
+        let machine = Machine::new(Allocator::new(simulated, settings));
+        Ok(Box::new(Interpreter { machine, names: HashMap::new(), check_credit: 0 }))
+    }
+}
+
+struct Interpreter {
+    machine: Machine,
+    names: HashMap<String, Object>,
+    check_credit: usize,
+}
+
+enum Object {
+    Tensor(Tensor),
+    Module(Module),
+}
+
+impl Run for Interpreter {
+    fn step(&mut self, call: &Call, wanted: &[Fact]) -> Result<Answer, Gap> {
+        let refusal = match self.carry_out(call) {
+            Ok(result) => {
+                self.names.extend(call.out.clone().zip(result));
+                None
+            }
+            Err(Error::Invalid(why)) => Some((Refusal::Invalid, why)),
+            Err(Error::OutOfMemory(why)) => Some((Refusal::OutOfMemory, why.to_string())),
+            Err(error) => return Err(gap(error)),
+        };
+        self.check_allocator()?;
+        let subject = call.subject().and_then(|name| self.names.get(name));
+        Ok(Answer {
+            refusal,
+            facts: Facts(
+                wanted.iter().filter_map(|&fact| Some((fact, facts::find(fact, &self.machine, subject)?))).collect(),
+            ),
+            storage: if let Some(Object::Tensor(tensor)) = subject { Some(tensor.storage().id()) } else { None },
+            approximation: self.machine.approximation().map(String::from),
+        })
+    }
+
+    fn segments(&mut self) -> Option<Vec<SegmentMap>> {
+        Some(self.machine.allocator().snapshot().segments)
+    }
+}
+
+impl Interpreter {
+    fn check_allocator(&mut self) -> Result<(), Gap> {
+        let allocator = self.machine.allocator();
+        self.check_credit += CHECKED_BLOCKS_PER_STEP;
+        if self.check_credit < allocator.block_count() {
+            return Ok(());
+        }
+        self.check_credit = 0;
+        allocator.snapshot().check().map_err(|fault| Gap::Fault(format!("the allocator is inconsistent: {fault}")))
+    }
+}
+
+fn gap(error: Error) -> Gap {
+    match error {
+        Error::Unsupported(why) => Gap::Unsupported(why),
+        other => Gap::Fault(other.to_string()),
+    }
+}

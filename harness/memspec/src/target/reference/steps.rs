@@ -1,0 +1,126 @@
+//! Carries out each operation on the reference.
+
+use memspec_reference::{
+    self as reference, Binary, DType, Error, Layout, Location, MemoryFormat, Result, allocator::Device, nn,
+};
+
+use super::{Interpreter, Object};
+use crate::case::{Call, Creation, Operand, Operation::*};
+
+impl Interpreter {
+    pub(super) fn carry_out(&mut self, call: &Call) -> Result<Option<Object>> {
+        let machine = &self.machine;
+        match &call.operation {
+            Inspect => {}
+            Del => call.of.iter().for_each(|name| drop(self.names.remove(name))),
+            Fill { value } => self.first(call)?.fill(*value)?,
+            MaskedScatter { mask, source } => {
+                self.first(call)?.masked_scatter(self.tensor(mask)?, self.tensor(source)?)?
+            }
+            RecordStream { stream } => self.first(call)?.storage().record_stream(*stream)?,
+            EmptyCache => machine.allocator().empty_cache(),
+            ResetPeaks => machine.allocator().reset_peaks(),
+            Launch { stream } => machine.allocator().device_mut().launch(stream.unwrap_or_default()),
+            Synchronize { stream: Some(stream) } => machine.allocator().device_mut().synchronize(*stream),
+            Synchronize { stream: None } => machine.allocator().device_mut().synchronize_all(),
+            Module { layers, dtype, device } => {
+                let (dtype, location) = or_defaults(dtype, device);
+                return Ok(Some(Object::Module(nn::Module::new(machine, layers, dtype, location)?)));
+            }
+            _ => return Ok(Some(Object::Tensor(self.compute(call)?))),
+        }
+        Ok(None)
+    }
+
+    fn compute(&self, call: &Call) -> Result<reference::Tensor> {
+        let machine = &self.machine;
+        let x = || self.first(call);
+        let all = || call.of.iter().map(|name| self.tensor(name).cloned()).collect::<Result<Vec<_>>>();
+        let create = |make: fn(&_, &[i64], DType, Location) -> _, Creation { shape, dtype, device }: &Creation| {
+            let (dtype, location) = or_defaults(dtype, device);
+            make(machine, shape, dtype, location)
+        };
+        let empty = |layout, dtype, device| {
+            let (dtype, location) = or_defaults(dtype, device);
+            machine.empty(layout, dtype, location)
+        };
+        let binary = |operation, other: &Operand| match other {
+            Operand::Name(name) => x()?.binary(operation, reference::Operand::Tensor(self.tensor(name)?)),
+            Operand::Number(number) => x()?.binary(operation, reference::Operand::Number(*number)),
+        };
+        match &call.operation {
+            Empty { shape, dtype, device, memory_format } => {
+                empty(Layout::dense(shape, memory_format.unwrap_or(MemoryFormat::Contiguous))?, dtype, device)
+            }
+            EmptyStrided { shape, strides, dtype, device } => {
+                empty(Layout::new(shape.clone(), strides.clone(), 0)?, dtype, device)
+            }
+            Zeros(new) => create(reference::Machine::zeros, new),
+            Ones(new) => create(reference::Machine::ones, new),
+            Randn(new) => create(reference::Machine::randn, new),
+            Arange(new) => create(reference::Machine::arange, new),
+            Tensor { values, dtype, device } => {
+                let shape = values.shape().ok_or_else(|| Error::Invalid("the lists differ in length".into()))?;
+                let (dtype, location) = or_defaults(dtype, device);
+                machine.tensor(&shape, &values.flattened(), dtype, location)
+            }
+            Alloc { bytes, stream } => {
+                let count =
+                    i64::try_from(*bytes).map_err(|_| Error::Invalid(format!("{bytes} overflows a 64-bit integer")))?;
+                machine.bytes(count, stream.unwrap_or_default())
+            }
+
+            Index { index } => x()?.view_with(|layout| layout.index(index)),
+            View { shape: Some(shape), .. } => x()?.view_with(|layout| layout.view(shape)),
+            View { dtype: Some(dtype), .. } => x()?.view_as(*dtype),
+            Reshape { shape } => x()?.reshape(shape),
+            Expand { shape } => x()?.view_with(|layout| layout.expand(shape)),
+            Flatten { start_dim, end_dim } => x()?.flatten(start_dim.unwrap_or(0), end_dim.unwrap_or(-1)),
+            Transpose { dim0, dim1 } => x()?.view_with(|layout| layout.transpose(*dim0, *dim1)),
+            Permute { dims } => x()?.view_with(|layout| layout.permute(dims)),
+            Squeeze { dim } => x()?.view_with(|layout| layout.squeeze(*dim)),
+            Unsqueeze { dim } => x()?.view_with(|layout| layout.unsqueeze(*dim)),
+            Narrow { dim, start, length } => x()?.view_with(|layout| layout.narrow(*dim, *start, *length)),
+            Diagonal { offset, dim1, dim2 } => {
+                x()?.view_with(|layout| layout.diagonal(offset.unwrap_or(0), dim1.unwrap_or(0), dim2.unwrap_or(1)))
+            }
+            Unfold { dimension, size, step } => x()?.view_with(|layout| layout.unfold(*dimension, *size, *step)),
+            AsStrided { shape, strides, offset } => {
+                x()?.view_with(|layout| Layout::new(shape.clone(), strides.clone(), offset.unwrap_or(layout.offset())))
+            }
+            Detach => x().cloned(),
+
+            Clone { memory_format } => x()?.copy(memory_format.unwrap_or(MemoryFormat::Preserve)),
+            Contiguous { memory_format } => x()?.contiguous(memory_format.unwrap_or(MemoryFormat::Contiguous)),
+            To { dtype, device, memory_format } => x()?.to(*dtype, *device, *memory_format),
+            Repeat { repeats } => x()?.repeat(repeats),
+            Cat { dim } => reference::Tensor::cat(&all()?, dim.unwrap_or(0)),
+            Stack { dim } => reference::Tensor::stack(&all()?, dim.unwrap_or(0)),
+
+            Add { other } => binary(Binary::Add, other),
+            Mul { other } => binary(Binary::Mul, other),
+            Gt { other } => binary(Binary::Gt, other),
+            Ge { other } => binary(Binary::Ge, other),
+            Lt { other } => binary(Binary::Lt, other),
+            Le { other } => binary(Binary::Le, other),
+            LogicalNot => x()?.logical_not(),
+            MaskedSelect { mask } => x()?.masked_select(self.tensor(mask)?),
+            other => Err(Error::Unsupported(format!("`{}` steps are not supported", other.name()))),
+        }
+    }
+
+    fn first(&self, call: &Call) -> Result<&reference::Tensor> {
+        self.tensor(call.of.first().map_or("", String::as_str))
+    }
+
+    fn tensor(&self, name: &str) -> Result<&reference::Tensor> {
+        match self.names.get(name) {
+            Some(Object::Tensor(tensor)) => Ok(tensor),
+            _ => Err(Error::Invalid(format!("no tensor is named `{name}`"))),
+        }
+    }
+}
+
+fn or_defaults(dtype: &Option<DType>, device: &Option<Location>) -> (DType, Location) {
+    (dtype.unwrap_or(DType::DEFAULT), device.unwrap_or_default())
+}

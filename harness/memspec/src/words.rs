@@ -1,0 +1,41 @@
+//! Helpers for messages.
+
+use std::borrow::Cow;
+
+/// "unknown key `shap`; did you mean `shape`?", or the valid words where none is near.
+pub fn unknown<S: AsRef<str>>(what: &str, word: &str, valid: impl IntoIterator<Item = S>) -> String {
+    const MAX_LISTED: usize = 16;
+    let valid: Vec<_> = valid.into_iter().collect();
+    let valid: Vec<_> = valid.iter().map(AsRef::as_ref).collect();
+    let word = shortened(word, 80);
+    let likeness = |other: &str| {
+        let (a, b) = (word.to_lowercase(), shortened(other, 80).to_lowercase());
+        strsim::jaro_winkler(&a, &b) + strsim::normalized_damerau_levenshtein(&a, &b)
+    };
+    let nearest = valid.iter().rev().map(|&other| (likeness(other), other)).max_by(|a, b| a.0.total_cmp(&b.0));
+    let advice = match nearest {
+        None => String::new(),
+        Some((likeness, nearest)) if likeness > 1.1 => format!("; did you mean `{nearest}`?"),
+        Some((_, nearest)) if valid.len() > MAX_LISTED => format!("; the nearest is `{nearest}`"),
+        Some(_) => format!("; expected one of: {}", valid.join(", ")),
+    };
+    format!("unknown {what} `{word}`{advice}")
+}
+
+/// At most `limit` characters, with an ellipsis where the text was cut.
+pub fn shortened(text: &str, limit: usize) -> Cow<'_, str> {
+    match text.char_indices().nth(limit) {
+        Some((end, _)) => format!("{}…", &text[..end]).into(),
+        None => text.into(),
+    }
+}
+
+/// Users' text on one line, with nothing in it that a terminal would act on.
+pub fn printable(text: &str) -> String {
+    text.chars().flat_map(|c| if c.is_control() { c.escape_default().collect() } else { vec![c] }).collect()
+}
+
+/// `1 case` or `2 cases`.
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{} {noun}{}", crate::units::grouped(count as u64), if count == 1 { "" } else { "s" })
+}

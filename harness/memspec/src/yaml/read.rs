@@ -1,0 +1,150 @@
+//! From text to [`Node`]s.
+//!
+//! serde_yaml reports positions only for its own errors. But it lends out strings as slices of the text, so a string's
+//! address gives its line, and anything else takes the line of the string before it, which is nearly always its key.
+
+use std::{collections::HashSet, fmt};
+
+use serde::de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor};
+
+use super::{Content, Entry, Error, Map, Node, Result};
+use crate::units::GROUPING_HINT;
+
+/// What aliases may add to a text's own size, in bytes of the tree.
+const ALIAS_ALLOWANCE: usize = 256 << 20;
+
+/// The documents of a text, less the empty ones. It ends after the first error.
+pub fn documents(text: &str) -> impl Iterator<Item = Result<Node>> {
+    let line_starts = text.match_indices('\n').map(|(at, _)| at + 1).collect();
+    let budget = ALIAS_ALLOWANCE + text.len() * size_of::<Entry>();
+    let mut reader = Reader { text, line_starts, line: 1, budget, problem: None };
+    let mut failed = false;
+    let nodes = serde_yaml::Deserializer::from_str(text).map_while(move |document| {
+        let node = (!failed).then(|| reader.deserialize(document))?;
+        failed = node.is_err();
+        Some(node.map_err(|error| reader.problem.take().unwrap_or_else(|| reader.explain(&error))))
+    });
+    nodes.filter(|node| !matches!(node, Ok(Node { content: Content::Null, .. })))
+}
+
+struct Reader<'a> {
+    text: &'a str,
+    line_starts: Vec<usize>,
+    line: u32,
+    budget: usize,
+    /// Our own error, which serde_yaml would otherwise reword.
+    problem: Option<Error>,
+}
+
+impl Reader<'_> {
+    fn explain(&self, error: &serde_yaml::Error) -> Error {
+        let line = error.location().map_or(self.line, |location| location.line() as u32);
+        let source = self.text.lines().nth(line as usize - 1).unwrap_or_default();
+        if source.trim_start_matches(' ').starts_with('\t') {
+            return Error::at(line, "YAML is indented with spaces, and this line has a tab");
+        }
+        Error::at(line, format!("invalid YAML: {error}"))
+    }
+
+    fn fail<T, E: de::Error>(&mut self, error: Error) -> std::result::Result<T, E> {
+        Err(E::custom(self.problem.insert(error)))
+    }
+
+    fn node<E: de::Error>(&mut self, line: u32, content: Content) -> std::result::Result<Node, E> {
+        let size = size_of::<Node>() + if let Content::Text(text) = &content { text.len() } else { 0 };
+        match self.budget.checked_sub(size) {
+            Some(left) => self.budget = left,
+            None => return self.fail(Error::at(line, format!("aliases expand to over {} MiB", ALIAS_ALLOWANCE >> 20))),
+        }
+        Ok(Node { line, content })
+    }
+}
+
+impl<'de> DeserializeSeed<'de> for &mut Reader<'de> {
+    type Value = Node;
+
+    fn deserialize<D: de::Deserializer<'de>>(self, deserializer: D) -> std::result::Result<Node, D::Error> {
+        deserializer.deserialize_any(self)
+    }
+}
+
+macro_rules! visit_scalars {
+    ($($method:ident($($value:ident: $type:ty)?) => $content:expr;)*) => {$(
+        fn $method<E: de::Error>(self $(, $value: $type)?) -> std::result::Result<Node, E> {
+            self.node(self.line, $content)
+        }
+    )*};
+}
+
+impl<'de> Visitor<'de> for &mut Reader<'de> {
+    type Value = Node;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a value with no `!tag`")
+    }
+
+    visit_scalars! {
+        visit_unit() => Content::Null;
+        visit_none() => Content::Null;
+        visit_bool(value: bool) => Content::Bool(value);
+        visit_i64(value: i64) => Content::Int(value.into());
+        visit_u64(value: u64) => Content::Int(value.into());
+        visit_i128(value: i128) => Content::Int(value);
+        visit_f64(value: f64) => Content::Float(value);
+        visit_str(value: &str) => Content::Text(value.into());
+    }
+
+    fn visit_borrowed_str<E: de::Error>(self, value: &'de str) -> std::result::Result<Node, E> {
+        let offset = value.as_ptr().addr().wrapping_sub(self.text.as_ptr().addr());
+        if offset < self.text.len() {
+            self.line = self.line_starts.partition_point(|&start| start <= offset) as u32 + 1;
+        }
+        self.visit_str(value)
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut access: A) -> std::result::Result<Node, A::Error> {
+        let (line, mut items) = (self.line, Vec::new());
+        while let Some(item) = access.next_element_seed(&mut *self)? {
+            items.push(item);
+        }
+        items.shrink_to_fit();
+        self.node(line, Content::List(items))
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> std::result::Result<Node, A::Error> {
+        let mut pairs = Vec::new();
+        while let Some(key) = access.next_key_seed(&mut *self)? {
+            pairs.push((key, access.next_value_seed(&mut *self)?));
+        }
+        let line = pairs.first().map_or(self.line, |(key, _)| key.line);
+        match map(pairs) {
+            Ok(map) => self.node(line, Content::Map(map)),
+            Err(error) => self.fail(error),
+        }
+    }
+}
+
+/// Refuses duplicate keys, and applies the merge key `<<`.
+fn map(pairs: Vec<(Node, Node)>) -> Result<Map> {
+    let (mut entries, mut merged, mut seen) = (Vec::with_capacity(pairs.len()), Vec::new(), HashSet::new());
+    for (key, value) in pairs {
+        let (line, key) = (key.line, key.read::<String>()?);
+        if key.bytes().all(|byte| byte.is_ascii_digit()) && matches!(value.content, Content::Null) {
+            return Err(Error::at(line, format!("a comma cut `{key}` off a number; {GROUPING_HINT}")));
+        }
+        if !seen.insert(key.clone()) {
+            return Err(Error::at(line, format!("the key `{key}` appears twice")));
+        }
+        match value.content {
+            Content::List(maps) if key == "<<" => merged = maps,
+            _ if key == "<<" => merged = vec![value],
+            _ => entries.push(Entry { line, key, value }),
+        }
+    }
+    for node in merged {
+        entries.extend(
+            node.into_map("a map to merge")?.entries.into_iter().filter(|entry| seen.insert(entry.key.clone())),
+        );
+    }
+    Ok(Map { entries, ..Map::default() })
+}

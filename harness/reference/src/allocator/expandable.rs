@@ -1,0 +1,144 @@
+//! Expandable segments: a pool reserves a long range of addresses, and maps pages into it as they are needed.
+
+use std::ops::Range;
+
+use super::{
+    Allocator, Device,
+    block::{Block, Id, State},
+    pool::{self, Key},
+    settings::PAGE,
+};
+
+impl<D: Device> Allocator<D> {
+    /// A block that borders unmapped addresses counts as the size it could grow to, so best fit passes over it.
+    pub(super) fn spare_growable(&self, pool: usize, mut best: Key) -> Key {
+        let potential = |key: Key| {
+            let unmapped = self.blocks[key.id].next.map(|next| &self.blocks[next]).filter(|next| next.is_unmapped());
+            key.size + unmapped.map_or(0, |next| next.size)
+        };
+        while potential(best) > best.size
+            && let Some(next) = self.pools[pool].free.after(best).filter(|&next| potential(next) < potential(best))
+        {
+            best = next;
+        }
+        best
+    }
+
+    /// Maps pages until a cached block has `size` bytes. If the device runs out on the way, what was mapped stays.
+    pub(super) fn expand(&mut self, pool: usize, size: u64) -> Option<Id> {
+        let mut id = self.first_room(pool, size).unwrap_or_else(|| self.add_expandable_segment(pool));
+        if self.blocks[id].is_unmapped() {
+            id = self.map_front(id, size)?;
+        }
+        while self.blocks[id].size < size {
+            id = self.map_front(self.blocks[id].next?, size - self.blocks[id].size)?;
+        }
+        Some(id)
+    }
+
+    /// The start of the first stretch of free and unmapped blocks that has a gap in it and spans `size`.
+    fn first_room(&self, pool: usize, size: u64) -> Option<Id> {
+        let is_spare = |&id: &Id| self.blocks[id].is_cached() || self.blocks[id].is_unmapped();
+        let mut starts =
+            self.pools[pool].unmapped.values().map(|&gap| self.blocks[gap].prev.filter(is_spare).unwrap_or(gap));
+        starts.find(|&start| {
+            let mut room = 0;
+            std::iter::successors(Some(start), |&id| self.blocks[id].next.filter(is_spare)).any(|id| {
+                room += self.blocks[id].size;
+                room >= size
+            })
+        })
+    }
+
+    /// Reserves an eighth more than the device holds, which leaves room to map at the end what was unmapped earlier.
+    fn add_expandable_segment(&mut self, pool: usize) -> Id {
+        let capacity = self.device.capacity();
+        let size = (capacity + capacity / 8).max(1).next_multiple_of(self.page_size(pool));
+        let address = self.device.reserve_addresses(size);
+        let id = self.add_segment(pool, address, size);
+        self.list_unmapped(id);
+        id
+    }
+
+    /// Maps the pages that cover up to `wanted` bytes of an unmapped block. Returns the cached block that they join.
+    fn map_front(&mut self, id: Id, wanted: u64) -> Option<Id> {
+        let block = self.blocks[id];
+        let page = self.page_size(block.pool as usize);
+        let size = wanted.min(block.size).next_multiple_of(page);
+        if !self.device.map(self.address_of(&block), size, page) {
+            return None;
+        }
+        self.unlist_unmapped(id);
+        if size < block.size {
+            let rest = self.blocks.split(id, size);
+            self.list_unmapped(rest);
+        }
+        self.count_reserved(size);
+        Some(self.merge_and_cache(id))
+    }
+
+    /// Unmaps the whole pages inside a cached block, and drops the segment if none of it is left.
+    pub(super) fn unmap_free_pages(&mut self, mut id: Id) {
+        let block = self.blocks[id];
+        let page = self.page_size(block.pool as usize);
+        let (start, end) = (block.offset.next_multiple_of(page), (block.offset + block.size) / page * page);
+        if start >= end {
+            return;
+        }
+        self.uncache(id);
+        if start > block.offset {
+            let head = id;
+            id = self.blocks.split(head, start - block.offset);
+            self.cache(head);
+        }
+        if end < block.offset + block.size {
+            let tail = self.blocks.split(id, end - start);
+            self.cache(tail);
+        }
+        // Unlike freeing, unmapping does not wait for kernels that may still use the memory.
+        self.device.synchronize(pool::stream(block.pool as usize));
+        self.device.unmap(self.address_of(&self.blocks[id]), end - start, page);
+        self.count_released(end - start);
+
+        let Block { prev, next, .. } = self.blocks[id];
+        if let Some(next) = next.filter(|&next| self.blocks[next].is_unmapped()) {
+            self.unlist_unmapped(next);
+            self.blocks.absorb_next(id);
+        }
+        if let Some(prev) = prev.filter(|&prev| self.blocks[prev].is_unmapped()) {
+            self.unlist_unmapped(prev);
+            self.blocks.absorb_next(prev);
+            id = prev;
+        }
+        if self.blocks[id].is_whole_segment() {
+            let (address, size) = self.remove_segment(id);
+            self.device.release_addresses(address, size);
+        } else {
+            self.list_unmapped(id);
+        }
+    }
+
+    /// The offsets of the unbroken mapped memory around a block: its whole segment, unless that is expandable.
+    pub(super) fn mapped_run(&self, block: &Block) -> Range<u64> {
+        let gaps = &self.pools[block.pool as usize].unmapped;
+        let (rank, here) = (block.rank, (block.rank, block.offset));
+        let before = gaps.range((rank, 0)..here).next_back().map(|(_, &gap)| &self.blocks[gap]);
+        let after = gaps.range(here..(rank, u64::MAX)).next().map(|(_, &gap)| &self.blocks[gap]);
+        before.map_or(0, |gap| gap.offset + gap.size)..after.map_or(self.segments[block.segment].size, |gap| gap.offset)
+    }
+
+    fn page_size(&self, pool: usize) -> u64 {
+        if pool::is_large(pool) { self.settings.large_segment_size } else { PAGE }
+    }
+
+    fn list_unmapped(&mut self, id: Id) {
+        let block = &mut self.blocks[id];
+        block.state = State::Unmapped;
+        self.pools[block.pool as usize].unmapped.insert((block.rank, block.offset), id);
+    }
+
+    fn unlist_unmapped(&mut self, id: Id) {
+        let block = &self.blocks[id];
+        self.pools[block.pool as usize].unmapped.remove(&(block.rank, block.offset));
+    }
+}

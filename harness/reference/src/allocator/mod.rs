@@ -1,0 +1,265 @@
+//! PyTorch's CUDA caching allocator.
+//!
+//! It takes *segments* from a [`Device`] and cuts them into *blocks*. A freed block merges with its free neighbours and
+//! waits in a *pool*, of which each stream has a small and a large one. Segments go back only on request or under
+//! pressure. This file holds the common path, where a pool has a block to give.
+
+mod block;
+mod checker;
+mod conf;
+mod device;
+mod expandable;
+mod pool;
+mod pressure;
+mod settings;
+mod snapshot;
+mod streams;
+
+use block::{Arena, Block, Id, Segment, State};
+pub use conf::ConfError;
+pub use device::{Device, SimulatedDevice, Stream};
+use pool::Pool;
+use serde::{Deserialize, Serialize};
+pub use settings::{BLOCK_SIZE, Settings, Ties};
+pub use snapshot::{BlockMap, BlockState, SegmentMap, Snapshot};
+use streams::StreamUses;
+
+/// The counters of `torch.cuda.memory_stats()`, in bytes or events.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Stats {
+    /// In blocks that a caller holds.
+    pub allocated: u64,
+    /// Taken from the device.
+    pub reserved: u64,
+    /// What was asked for the active blocks, before rounding.
+    pub requested: u64,
+    /// In blocks that a caller holds or a stream still uses.
+    pub active: u64,
+    /// Free, but in a segment that cannot be released because part of it is active.
+    pub inactive_split: u64,
+    pub peak_allocated: u64,
+    pub peak_reserved: u64,
+    pub device_allocs: u64,
+    pub device_frees: u64,
+    pub retries: u64,
+    pub ooms: u64,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("no room for {requested} bytes: {allocated} are allocated and {reserved} reserved, of {limit}")]
+pub struct OutOfMemory {
+    pub requested: u64,
+    pub allocated: u64,
+    pub reserved: u64,
+    /// The capacity, or the share of it that the process may use.
+    pub limit: u64,
+}
+
+/// A block that the caller holds until [`Allocator::free`]. A request for no bytes gets none.
+#[derive(Debug)]
+#[must_use = "a block stays allocated until it is freed"]
+pub struct Allocation(Option<Id>);
+
+/// Where a block lies. In an expandable segment, the unbroken run of mapped pages counts as the segment.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Placement {
+    pub address: u64,
+    pub size: u64,
+    pub offset: u64,
+    pub segment_size: u64,
+}
+
+pub struct Allocator<D: Device = SimulatedDevice> {
+    device: D,
+    settings: Settings,
+    blocks: Arena<Block>,
+    segments: Arena<Segment>,
+    /// Indexed by [`pool::index`].
+    pools: Vec<Pool>,
+    uses: StreamUses<D::Event>,
+    stats: Stats,
+    segments_made: u64,
+    /// The clock by which cached large blocks age.
+    large_requests: u64,
+}
+
+impl Default for Allocator {
+    fn default() -> Self {
+        Self::new(SimulatedDevice::default(), Settings::default())
+    }
+}
+
+impl<D: Device> Allocator<D> {
+    pub fn new(device: D, settings: Settings) -> Self {
+        Self {
+            device,
+            settings,
+            blocks: Arena::default(),
+            segments: Arena::default(),
+            pools: Vec::new(),
+            uses: StreamUses::default(),
+            stats: Stats::default(),
+            segments_made: 0,
+            large_requests: 0,
+        }
+    }
+
+    pub fn stats(&self) -> Stats {
+        self.stats
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    pub fn device_mut(&mut self) -> &mut D {
+        &mut self.device
+    }
+
+    pub fn reset_peaks(&mut self) {
+        self.stats.peak_allocated = self.stats.allocated;
+        self.stats.peak_reserved = self.stats.reserved;
+    }
+
+    pub fn allocate(&mut self, requested: u64, stream: Stream) -> Result<Allocation, OutOfMemory> {
+        match requested {
+            0 => return Ok(Allocation(None)),
+            // PyTorch turns these away before the allocator sees them, so no counter moves.
+            settings::REQUEST_LIMIT.. => return Err(self.out_of_memory(requested)),
+            _ => self.collect_finished(),
+        }
+        let size = self.settings.round(requested);
+        let pool = pool::index(stream, size);
+        if pool >= self.pools.len() {
+            self.pools.resize_with(pool + 1, Pool::default);
+        }
+        self.large_requests += u64::from(pool::is_large(pool));
+        let id = match self.best_fit(pool, size) {
+            Some(id) => id,
+            None => self.obtain(pool, size).ok_or_else(|| self.out_of_memory(requested))?,
+        };
+        self.uncache(id);
+        if self.settings.should_split(size, self.blocks[id].size - size) {
+            let remainder = self.blocks.split(id, size);
+            self.cache(remainder);
+        }
+        let block = &mut self.blocks[id];
+        block.state = State::Allocated { requested };
+        self.stats.allocated += block.size;
+        self.stats.active += block.size;
+        self.stats.requested += requested;
+        self.stats.peak_allocated = self.stats.peak_allocated.max(self.stats.allocated);
+        Ok(Allocation(Some(id)))
+    }
+
+    pub fn free(&mut self, allocation: Allocation) {
+        let Allocation(Some(id)) = allocation else { return };
+        self.stats.allocated -= self.blocks[id].size;
+        if !self.await_streams(id) {
+            self.retire(id);
+        }
+    }
+
+    pub fn placement(&self, allocation: &Allocation) -> Option<Placement> {
+        let block = &self.blocks[allocation.0?];
+        let run = self.mapped_run(block);
+        Some(Placement {
+            address: self.address_of(block),
+            size: block.size,
+            offset: block.offset - run.start,
+            segment_size: run.end - run.start,
+        })
+    }
+
+    fn best_fit(&self, pool: usize, size: u64) -> Option<Id> {
+        let mut key = self.pools[pool].free.first_of_size(size)?;
+        if self.settings.expandable_segments {
+            key = self.spare_growable(pool, key);
+        }
+        self.settings.may_serve(size, key.size).then_some(key.id)
+    }
+
+    /// Returns a block that nothing uses any more to its pool.
+    fn retire(&mut self, id: Id) {
+        let block = &self.blocks[id];
+        self.stats.active -= block.size;
+        self.stats.requested -= block.state.requested();
+        self.merge_and_cache(id);
+    }
+
+    /// Returns the merged block.
+    fn merge_and_cache(&mut self, mut id: Id) -> Id {
+        let Block { prev, next, .. } = self.blocks[id];
+        if let Some(next) = next.filter(|&next| self.blocks[next].is_cached()) {
+            self.uncache(next);
+            self.blocks.absorb_next(id);
+        }
+        if let Some(prev) = prev.filter(|&prev| self.blocks[prev].is_cached()) {
+            self.uncache(prev);
+            self.blocks.absorb_next(prev);
+            id = prev;
+        }
+        self.cache(id);
+        id
+    }
+
+    fn cache(&mut self, id: Id) {
+        self.blocks[id].state = State::Cached { since: self.large_requests };
+        let block = &self.blocks[id];
+        self.stats.inactive_split += self.stranded(block);
+        self.pools[block.pool as usize].free.insert(block.key(id));
+    }
+
+    /// Takes a block out of its pool, which has to happen before its size or its neighbours change.
+    fn uncache(&mut self, id: Id) {
+        let block = &self.blocks[id];
+        self.stats.inactive_split -= self.stranded(block);
+        self.pools[block.pool as usize].free.remove(block.key(id));
+    }
+
+    /// What a cached block adds to `inactive_split`. PyTorch leaves expandable segments out.
+    fn stranded(&self, block: &Block) -> u64 {
+        if block.is_whole_segment() || self.settings.expandable_segments { 0 } else { block.size }
+    }
+
+    /// Adds a segment as one block, in no pool yet.
+    fn add_segment(&mut self, pool: usize, address: u64, size: u64) -> Id {
+        self.segments_made += 1;
+        let rank = match self.settings.ties {
+            Ties::Oldest => self.segments_made,
+            Ties::Address => address,
+        };
+        let segment = self.segments.insert(Segment { address, size });
+        let state = State::Unmapped;
+        self.blocks.insert(Block { rank, offset: 0, size, state, prev: None, next: None, segment, pool: pool as u32 })
+    }
+
+    /// Forgets the segment of which `id` is the only block, and returns its address and size.
+    fn remove_segment(&mut self, id: Id) -> (u64, u64) {
+        let segment = self.blocks[id].segment;
+        let range = (self.segments[segment].address, self.segments[segment].size);
+        self.segments.remove(segment);
+        self.blocks.remove(id);
+        range
+    }
+
+    fn address_of(&self, block: &Block) -> u64 {
+        self.segments[block.segment].address.wrapping_add(block.offset)
+    }
+
+    fn count_reserved(&mut self, size: u64) {
+        self.stats.device_allocs += 1;
+        self.stats.reserved += size;
+        self.stats.peak_reserved = self.stats.peak_reserved.max(self.stats.reserved);
+    }
+
+    fn count_released(&mut self, size: u64) {
+        self.stats.device_frees += 1;
+        self.stats.reserved -= size;
+    }
+
+    fn out_of_memory(&self, requested: u64) -> OutOfMemory {
+        let Stats { allocated, reserved, .. } = self.stats;
+        OutOfMemory { requested, allocated, reserved, limit: self.process_limit().unwrap_or(self.device.capacity()) }
+    }
+}

@@ -1,0 +1,76 @@
+//! The allocator's whole state as plain data.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Allocator, Device, Stats, Stream, block::State, pool};
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Snapshot {
+    /// In the order in which ties between them are settled.
+    pub segments: Vec<SegmentMap>,
+    pub stats: Stats,
+    /// The sum of the blocks that the pools list as free.
+    pub pooled: u64,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SegmentMap {
+    pub address: u64,
+    pub size: u64,
+    pub stream: Stream,
+    pub expandable: bool,
+    pub blocks: Vec<BlockMap>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct BlockMap {
+    pub offset: u64,
+    pub size: u64,
+    pub requested: u64,
+    pub state: BlockState,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum BlockState {
+    Allocated,
+    /// Freed, but still in use on another stream.
+    Awaiting,
+    Cached,
+    Unmapped,
+}
+
+impl<D: Device> Allocator<D> {
+    /// How many blocks there are in any state, which is what a snapshot costs.
+    pub fn block_count(&self) -> usize {
+        self.blocks.len()
+    }
+
+    pub fn snapshot(&self) -> Snapshot {
+        let mut firsts: Vec<_> = self.blocks.iter().filter(|block| block.prev.is_none()).collect();
+        firsts.sort_by_key(|block| block.rank);
+        let segments = firsts.into_iter().map(|first| {
+            let blocks = std::iter::successors(Some(first), |block| block.next.map(|next| &self.blocks[next]));
+            let blocks = blocks.map(|block| BlockMap {
+                offset: block.offset,
+                size: block.size,
+                requested: block.state.requested(),
+                state: match block.state {
+                    State::Allocated { .. } => BlockState::Allocated,
+                    State::Awaiting { .. } => BlockState::Awaiting,
+                    State::Cached { .. } => BlockState::Cached,
+                    State::Unmapped => BlockState::Unmapped,
+                },
+            });
+            SegmentMap {
+                address: self.segments[first.segment].address,
+                size: self.segments[first.segment].size,
+                stream: pool::stream(first.pool as usize),
+                expandable: self.settings.expandable_segments,
+                blocks: blocks.collect(),
+            }
+        });
+        let pooled = self.pools.iter().flat_map(|pool| pool.free.iter()).map(|key| key.size).sum();
+        Snapshot { segments: segments.collect(), stats: self.stats, pooled }
+    }
+}

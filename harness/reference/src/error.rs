@@ -1,0 +1,46 @@
+use crate::allocator::OutOfMemory;
+
+/// Why an operation gave no result.
+#[derive(Debug, Clone, PartialEq, thiserror::Error)]
+pub enum Error {
+    /// PyTorch refuses these arguments.
+    #[error("{0}")]
+    Invalid(String),
+    #[error(transparent)]
+    OutOfMemory(#[from] OutOfMemory),
+    /// The answer depends on values that nothing has set.
+    #[error("the values are undefined, as they are after empty, randn, add, mul or a view as another dtype")]
+    UndefinedValues,
+    /// PyTorch has an answer, but it lies past a limit of this model.
+    #[error("{0}")]
+    Unsupported(String),
+}
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Returns [`Error::Invalid`] with the message unless the condition holds.
+macro_rules! require {
+    ($condition:expr, $($message:tt)+) => {
+        let holds: bool = $condition;
+        if !holds {
+            return Err($crate::Error::Invalid(format!($($message)+)));
+        }
+    };
+}
+pub(crate) use require;
+
+pub(crate) fn overflow() -> Error {
+    Error::Invalid("the size overflows a 64-bit integer".into())
+}
+
+pub(crate) fn add(a: i64, b: i64) -> Result<i64> {
+    a.checked_add(b).ok_or_else(overflow)
+}
+
+pub(crate) fn mul(a: i64, b: i64) -> Result<i64> {
+    a.checked_mul(b).ok_or_else(overflow)
+}
+
+pub(crate) fn product(factors: &[i64]) -> Result<i64> {
+    factors.iter().try_fold(1, |total, &factor| mul(total, factor))
+}

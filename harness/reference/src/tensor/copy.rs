@@ -1,0 +1,79 @@
+//! Operations that copy one tensor, always or when they must.
+
+use super::{Tensor, kernels::Kernel};
+use crate::{
+    DType, Layout, Location, MemoryFormat, Result,
+    allocator::{Device, Stream},
+    error::{mul, require},
+};
+
+impl Tensor {
+    /// `Tensor.clone`.
+    pub fn copy(&self, format: MemoryFormat) -> Result<Self> {
+        self.convert(self.dtype, self.location(), format)
+    }
+
+    pub fn contiguous(&self, format: MemoryFormat) -> Result<Self> {
+        if self.layout.is_contiguous_in(format) {
+            return Ok(self.clone());
+        }
+        require!(format != MemoryFormat::Preserve, "contiguous cannot preserve a format");
+        self.copy(format)
+    }
+
+    /// Returns the tensor itself if it has the dtype and location, and its strides resemble the format.
+    pub fn to(&self, dtype: Option<DType>, location: Option<Location>, format: Option<MemoryFormat>) -> Result<Self> {
+        let (dtype, location) = (dtype.unwrap_or(self.dtype), location.unwrap_or(self.location()));
+        let format = format.unwrap_or(MemoryFormat::Preserve);
+        let has_format = format == MemoryFormat::Preserve || format == self.layout.suggested_format();
+        if has_format && dtype == self.dtype && location == self.location() {
+            return Ok(self.clone());
+        }
+        self.convert(dtype, location, format)
+    }
+
+    fn convert(&self, dtype: DType, location: Location, format: MemoryFormat) -> Result<Self> {
+        let copy = self.machine().empty(self.layout.like(format)?, dtype, location)?;
+        if self.layout.nelement() > 0 {
+            if dtype != self.dtype {
+                Kernel::Cast.require(self.dtype, location)?;
+                Kernel::Cast.require(dtype, location)?;
+            }
+            if location != self.location() {
+                self.transfer_to(&copy)?;
+            }
+        }
+        Ok(copy.holding(self.elements().cast(self.dtype, dtype)))
+    }
+
+    /// Only a run of bytes crosses between host and device. Unless both ends are laid out alike, it is a row-major run,
+    /// which the device's end may need a temporary for. Conversion happens on the host.
+    fn transfer_to(&self, copy: &Self) -> Result<()> {
+        let mut dims = self.layout.dims().zip(copy.layout.strides());
+        let alike = self.dtype == copy.dtype && dims.all(|((size, from), &to)| size == 1 || from == to);
+        let on_device = if self.location() == Location::Cuda { self } else { copy };
+        let staged = !alike && !on_device.layout.is_contiguous();
+        let _staging = self.machine().storage(if staged { on_device.nbytes()? } else { 0 }, Location::Cuda)?;
+        self.machine().allocator().device_mut().synchronize(Stream::DEFAULT);
+        Ok(())
+    }
+
+    pub fn repeat(&self, repeats: &[i64]) -> Result<Self> {
+        let rank = self.layout.rank();
+        require!(repeats.len() >= rank, "{repeats:?} has fewer entries than the tensor's {rank} dimensions");
+        require!(repeats.iter().all(|&count| count >= 0), "{repeats:?} has a negative count");
+        let tile = [&vec![1; repeats.len() - rank], self.layout.shape()].concat();
+        let shape = tile.iter().zip(repeats).map(|(&size, &count)| mul(size, count)).collect::<Result<Vec<_>>>()?;
+        let result = self.machine().empty(Layout::contiguous(&shape)?, self.dtype, self.location())?;
+        let source = move |mut nth: i64| {
+            let (mut source, mut step) = (0, 1);
+            for (size, tile_size) in shape.iter().zip(&tile).rev() {
+                source += nth % tile_size * step;
+                nth /= size;
+                step *= tile_size;
+            }
+            source
+        };
+        Ok(result.holding(self.elements().in_order().rearranged(source)))
+    }
+}

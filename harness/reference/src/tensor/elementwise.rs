@@ -1,0 +1,131 @@
+//! Arithmetic, comparisons and negation: broadcasting, type promotion and stride propagation.
+
+use super::{Tensor, kernels::Kernel, values::Values};
+use crate::{DType, Layout, Location, MemoryFormat, Result, Scalar, error::require};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Binary {
+    Add,
+    Mul,
+    Gt,
+    Ge,
+    Lt,
+    Le,
+}
+
+#[derive(Clone, Copy)]
+pub enum Operand<'a> {
+    Tensor(&'a Tensor),
+    Number(Scalar),
+}
+
+/// How much say an operand has in the result's dtype.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Standing {
+    Number,
+    ZeroDimensional,
+    Dimensioned,
+}
+
+impl Tensor {
+    pub fn binary(&self, operation: Binary, other: Operand) -> Result<Self> {
+        let this = Operand::Tensor(self);
+        let location = if other.location() == Location::Cuda { Location::Cuda } else { self.location() };
+        let reachable = |operand: Operand| operand.location() == location || operand.standing() < Standing::Dimensioned;
+        require!(reachable(this) && reachable(other), "one tensor is on the host and one on the device");
+
+        let common = this.promote(other)?;
+        let layout = Layout::elementwise(&[this.layout_as(common, location)?, other.layout_as(common, location)?])?;
+        let holds: Option<fn(&Scalar, &Scalar) -> bool> = match operation {
+            Binary::Add | Binary::Mul => None,
+            Binary::Gt => Some(Scalar::gt),
+            Binary::Ge => Some(Scalar::ge),
+            Binary::Lt => Some(Scalar::lt),
+            Binary::Le => Some(Scalar::le),
+        };
+        let result = self.machine().empty(layout, if holds.is_some() { DType::Bool } else { common }, location)?;
+        let kernel = match operation {
+            Binary::Add => Kernel::Add,
+            Binary::Mul if other.is_single_value() => Kernel::Scale,
+            Binary::Mul => Kernel::Mul,
+            _ => Kernel::Compare,
+        };
+        kernel.require(common, location)?;
+
+        let Some(holds) = holds else { return Ok(result) };
+        let shape = result.layout.shape();
+        let (a, b) = (this.values(shape, common)?, other.values(shape, common)?);
+        Ok(result.holding(a.zip(b, move |a, b| Scalar::Bool(holds(&a, &b)))))
+    }
+
+    pub fn logical_not(&self) -> Result<Self> {
+        let layout = Layout::elementwise(std::slice::from_ref(&self.layout))?;
+        let result = self.machine().empty(layout, DType::Bool, self.location())?;
+        Kernel::LogicalNot.require(self.dtype, self.location())?;
+        Ok(result.holding(self.elements().in_order().map(|value| Ok(Scalar::Bool(!value.is_true())))))
+    }
+}
+
+impl Operand<'_> {
+    fn location(self) -> Location {
+        match self {
+            Self::Tensor(tensor) => tensor.location(),
+            Self::Number(_) => Location::Cpu,
+        }
+    }
+
+    fn standing(self) -> Standing {
+        match self {
+            Self::Tensor(tensor) if tensor.layout.rank() > 0 => Standing::Dimensioned,
+            Self::Tensor(_) => Standing::ZeroDimensional,
+            Self::Number(_) => Standing::Number,
+        }
+    }
+
+    fn dtype(self) -> Result<DType> {
+        match self {
+            Self::Tensor(tensor) => Ok(tensor.dtype),
+            Self::Number(number) => number.dtype(),
+        }
+    }
+
+    fn is_single_value(self) -> bool {
+        match self {
+            Self::Tensor(tensor) => {
+                tensor.layout.nelement() == 0 || tensor.layout.extent() == Ok(tensor.layout.offset() + 1)
+            }
+            Self::Number(_) => true,
+        }
+    }
+
+    /// `torch.result_type`.
+    fn promote(self, other: Self) -> Result<DType> {
+        let (a, b) = (self.dtype()?, other.dtype()?);
+        match self.standing().cmp(&other.standing()) {
+            std::cmp::Ordering::Equal => a.promote(b),
+            std::cmp::Ordering::Greater => a.promote_with_lesser(b),
+            std::cmp::Ordering::Less => b.promote_with_lesser(a),
+        }
+    }
+
+    /// The layout that the kernel sees. Device kernels convert as they read, but the host converts into a copy first.
+    fn layout_as(self, dtype: DType, location: Location) -> Result<Layout> {
+        match self {
+            Self::Tensor(tensor) if tensor.dtype != dtype && location == Location::Cpu => {
+                if tensor.layout.nelement() > 0 {
+                    Kernel::Cast.require(tensor.dtype, location)?;
+                }
+                tensor.layout.like(MemoryFormat::Preserve)
+            }
+            Self::Tensor(tensor) => Ok(tensor.layout.clone()),
+            Self::Number(_) => Layout::contiguous(&[]),
+        }
+    }
+
+    fn values(self, shape: &[i64], dtype: DType) -> Result<Values> {
+        Ok(match self {
+            Self::Tensor(tensor) => tensor.elements().expand(shape)?.cast(tensor.dtype, dtype),
+            Self::Number(number) => Values::Uniform(number.cast(dtype)),
+        })
+    }
+}

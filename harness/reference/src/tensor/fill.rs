@@ -1,0 +1,82 @@
+//! `Tensor.fill_`, whose write shows in every view of the storage.
+
+use super::{Tensor, kernels::Kernel, values::Values};
+use crate::{Error, Layout, Location, Result, Scalar};
+
+/// The most candidates tried in deciding whether a layout that overlaps itself covers a position.
+const MAX_SEARCH: u32 = 1 << 16;
+
+impl Tensor {
+    pub fn fill(&self, value: Scalar) -> Result<()> {
+        let single_on_host = self.location() == Location::Cpu && self.layout.nelement() == 1;
+        // One host element is stored directly, with no kernel.
+        let kernel = if single_on_host { Kernel::Cast } else { Kernel::Fill };
+        kernel.require(self.dtype, self.location())?;
+        let unchecked = single_on_host && self.dtype.is_floating() && self.dtype.size() <= 2;
+        if !unchecked {
+            value.require_fit(self.dtype)?;
+        }
+        let value = value.cast(self.dtype);
+        if self.layout.nelement() == 0 {
+            return Ok(());
+        }
+        if self.layout.is_dense() && self.nbytes()? == self.storage().nbytes() {
+            self.store(Values::Uniform(value));
+            return Ok(());
+        }
+        let (before, region) = (self.stored(), Region::of(&self.layout));
+        let cost = before.cost();
+        self.store(Values::computed(cost, move |at| if region.covers(at)? { value.clone() } else { before.at(at) }));
+        Ok(())
+    }
+}
+
+/// The storage positions of a layout's elements, without listing them.
+struct Region {
+    offset: i64,
+    /// The dimensions that move, widest stride first.
+    dims: Vec<Dim>,
+}
+
+struct Dim {
+    size: i64,
+    stride: i64,
+    /// How far the narrower dimensions reach together.
+    inner_reach: i64,
+}
+
+impl Region {
+    fn of(layout: &Layout) -> Self {
+        let mut moving: Vec<_> = layout.dims().filter(|&(size, stride)| size > 1 && stride > 0).collect();
+        moving.sort_by_key(|&(_, stride)| stride);
+        let mut reach = 0;
+        let mut dims = Vec::new();
+        for (size, stride) in moving {
+            dims.insert(0, Dim { size, stride, inner_reach: reach });
+            reach += (size - 1) * stride;
+        }
+        Self { offset: layout.offset(), dims }
+    }
+
+    fn covers(&self, position: i64) -> Result<bool> {
+        let mut budget = MAX_SEARCH;
+        Ok(position >= self.offset && reaches(&self.dims, position - self.offset, &mut budget)?)
+    }
+}
+
+/// Unless the layout overlaps itself, each dimension has at most one candidate index.
+fn reaches(dims: &[Dim], distance: i64, budget: &mut u32) -> Result<bool> {
+    let Some((dim, inner)) = dims.split_first() else { return Ok(distance == 0) };
+    for index in (0..=(distance / dim.stride).min(dim.size - 1)).rev() {
+        let rest = distance - index * dim.stride;
+        if rest > dim.inner_reach {
+            break;
+        }
+        let too_tangled = || Error::Unsupported("the values were filled through a view that overlaps too much".into());
+        *budget = budget.checked_sub(1).ok_or_else(too_tangled)?;
+        if reaches(inner, rest, budget)? {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}

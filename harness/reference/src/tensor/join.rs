@@ -1,0 +1,75 @@
+//! `torch.cat` and `torch.stack`.
+
+use super::{Tensor, kernels::Kernel, values::Values};
+use crate::{
+    Layout, MemoryFormat, Result,
+    error::{add, require},
+    layout::wrap_dim,
+};
+
+impl Tensor {
+    pub fn cat(tensors: &[Self], dim: i64) -> Result<Self> {
+        require!(!tensors.is_empty(), "there is nothing to join");
+        require!(tensors.iter().all(|tensor| tensor.layout.rank() > 0), "a 0-dimensional tensor cannot be joined");
+        let first = &tensors[0];
+        require!(tensors.iter().all(|tensor| tensor.location() == first.location()), "the tensors' devices differ");
+        let dtype = tensors.iter().try_fold(first.dtype, |dtype, tensor| dtype.promote(tensor.dtype))?;
+        let suggested = first.layout.suggested_format();
+        let agreed = tensors.iter().all(|tensor| tensor.layout.suggested_format() == suggested);
+        let format = if agreed { suggested } else { MemoryFormat::Contiguous };
+
+        // A tensor of shape [0] goes with any other. It counts for dtype and format, but not for shape.
+        let parts: Vec<_> = tensors.iter().filter(|tensor| tensor.layout.shape() != [0]).collect();
+        let Some(model) = parts.first().map(|part| part.layout.shape()) else {
+            return first.machine().empty(Layout::contiguous(&[0])?, dtype, first.location());
+        };
+        let dim = wrap_dim(dim, model.len())?;
+        let mut shape = model.to_vec();
+        shape[dim] = 0;
+        let mut pieces = Vec::new();
+        for part in parts {
+            let own = part.layout.shape();
+            let lines_up = own.len() == model.len() && (0..own.len()).all(|d| d == dim || own[d] == model[d]);
+            require!(lines_up, "shapes {model:?} and {own:?} differ outside dimension {dim}");
+            if part.dtype != dtype && part.layout.nelement() > 0 {
+                Kernel::Cast.require(part.dtype, part.location())?;
+            }
+            pieces.push(Piece { start: shape[dim], length: own[dim], values: part.elements().cast(part.dtype, dtype) });
+            shape[dim] = add(shape[dim], own[dim])?;
+        }
+        let result = first.machine().empty(Layout::dense(&shape, format)?, dtype, first.location())?;
+        let inner = Layout::contiguous(&shape)?.strides()[dim];
+        Ok(result.holding(joined(pieces, shape[dim], inner)))
+    }
+
+    pub fn stack(tensors: &[Self], dim: i64) -> Result<Self> {
+        require!(!tensors.is_empty(), "there is nothing to stack");
+        let shape = tensors[0].layout.shape();
+        require!(tensors.iter().all(|tensor| tensor.layout.shape() == shape), "the tensors' shapes differ");
+        let dim = wrap_dim(dim, shape.len() + 1)?;
+        // The two routes give the same values, but can give different strides.
+        if dim < shape.len() {
+            let stacked = [&shape[..dim], &[tensors.len() as i64], &shape[dim..]].concat();
+            return Self::cat(tensors, dim as i64)?.view_with(|layout| layout.view(&stacked));
+        }
+        let columns = tensors.iter().map(|tensor| tensor.view_with(|layout| layout.unsqueeze(-1)));
+        Self::cat(&columns.collect::<Result<Vec<_>>>()?, -1)
+    }
+}
+
+/// One input's stretch of the joined dimension.
+struct Piece {
+    start: i64,
+    length: i64,
+    values: Values,
+}
+
+/// `size` is that of the joined dimension, and `inner` the number of elements inside each of its steps.
+fn joined(pieces: Vec<Piece>, size: i64, inner: i64) -> Values {
+    let cost = pieces.iter().map(|piece| piece.values.cost()).max().unwrap_or(0);
+    Values::computed(cost, move |nth| {
+        let (outer, index) = (nth / inner / size, nth / inner % size);
+        let piece = &pieces[pieces.partition_point(|piece| piece.start + piece.length <= index)];
+        piece.values.at((outer * piece.length + index - piece.start) * inner + nth % inner)
+    })
+}
