@@ -78,7 +78,7 @@ impl Scalar {
                 match self {
                     // A negative integer may wrap around into an unsigned dtype.
                     Self::Int(value) => (min.min(-max)..=max).contains(&value),
-                    _ => (min as f64..=max as f64).contains(&self.to_f64()),
+                    _ => (min as f64..(max + 1) as f64).contains(&self.to_f64()),
                 }
             }
             _ => FloatFormat::of(dtype).holds(self.to_f64()),
@@ -125,8 +125,7 @@ impl FloatFormat {
     }
 
     fn holds(&self, value: f64) -> bool {
-        let lowest = if self.is_exponent_only() { 2f64.powi(self.min_exponent) } else { -self.max };
-        value.is_nan() || (lowest..=self.max).contains(&value) || value.abs() == self.overflow
+        value.is_nan() || value.abs() <= self.max || value.abs() == self.overflow
     }
 }
 

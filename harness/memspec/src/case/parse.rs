@@ -122,7 +122,10 @@ fn call(Entry { line, key: word, value }: Entry) -> Result<Call> {
     for entry in &mut arguments.entries {
         match entry.key.as_str() {
             "expect" => {
-                return Err(Error::at(entry.line, format!("`expect` belongs beside `{word}`, not among its arguments")));
+                return Err(Error::at(
+                    entry.line,
+                    format!("`expect` belongs beside `{word}`, not among its arguments"),
+                ));
             }
             "layers" => nest_layers(&mut entry.value)?,
             _ => {}

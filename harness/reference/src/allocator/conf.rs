@@ -135,7 +135,7 @@ impl Parser {
             divisions.fill(count);
             return self.require(count.is_power_of_two(), "must be a power of two");
         }
-        let mut last = 0;
+        let mut last = None;
         while self.tokens.next_if_eq("]").is_none() {
             let bound = if self.tokens.next_if_eq(">").is_some() { None } else { Some(self.integer()?) };
             self.token()?;
@@ -145,10 +145,11 @@ impl Parser {
                 self.require(bound.is_power_of_two(), "takes bounds that are powers of two")?;
                 let interval = (bound.ilog2() as usize).min(INTERVALS - 1);
                 // The first bound also covers everything below it.
-                divisions[if last == 0 { 0 } else { interval }..=interval].fill(count);
-                last = interval;
+                divisions[last.map_or(0, |_| interval)..=interval].fill(count);
+                last = Some(interval);
             } else {
-                divisions[if last == 0 { 0 } else { last + 1 }..].fill(count);
+                // On its own, `>` starts at 2 MiB.
+                divisions[last.unwrap_or(0) + 1..].fill(count);
             }
             self.tokens.next_if(|token| token != "]");
         }

@@ -26,7 +26,7 @@ impl<D: Device> Allocator<D> {
 
     /// Maps pages until a cached block has `size` bytes. If the device runs out on the way, what was mapped stays.
     pub(super) fn expand(&mut self, pool: usize, size: u64) -> Option<Id> {
-        let mut id = self.first_room(pool, size).unwrap_or_else(|| self.add_expandable_segment(pool));
+        let mut id = self.first_room(pool, size).or_else(|| self.add_expandable_segment(pool, size))?;
         if self.blocks[id].is_unmapped() {
             id = self.map_front(id, size)?;
         }
@@ -51,13 +51,16 @@ impl<D: Device> Allocator<D> {
     }
 
     /// Reserves an eighth more than the device holds, which leaves room to map at the end what was unmapped earlier.
-    fn add_expandable_segment(&mut self, pool: usize) -> Id {
+    fn add_expandable_segment(&mut self, pool: usize, needed: u64) -> Option<Id> {
         let capacity = self.device.capacity();
-        let size = (capacity + capacity / 8).max(1).next_multiple_of(self.page_size(pool));
+        let size = (capacity + capacity / 8).next_multiple_of(self.page_size(pool));
+        if size < needed {
+            return None;
+        }
         let address = self.device.reserve_addresses(size);
         let id = self.add_segment(pool, address, size);
         self.list_unmapped(id);
-        id
+        Some(id)
     }
 
     /// Maps the pages that cover up to `wanted` bytes of an unmapped block. Returns the cached block that they join.
@@ -121,9 +124,9 @@ impl<D: Device> Allocator<D> {
     /// The offsets of the unbroken mapped memory around a block: its whole segment, unless that is expandable.
     pub(super) fn mapped_run(&self, block: &Block) -> Range<u64> {
         let gaps = &self.pools[block.pool as usize].unmapped;
-        let (rank, here) = (block.rank, (block.rank, block.offset));
-        let before = gaps.range((rank, 0)..here).next_back().map(|(_, &gap)| &self.blocks[gap]);
-        let after = gaps.range(here..(rank, u64::MAX)).next().map(|(_, &gap)| &self.blocks[gap]);
+        let in_segment = |(_, &gap): (_, &Id)| Some(&self.blocks[gap]).filter(|gap| gap.segment == block.segment);
+        let before = gaps.range(..self.address_of(block)).next_back().and_then(in_segment);
+        let after = gaps.range(self.address_of(block)..).next().and_then(in_segment);
         before.map_or(0, |gap| gap.offset + gap.size)..after.map_or(self.segments[block.segment].size, |gap| gap.offset)
     }
 
@@ -132,13 +135,13 @@ impl<D: Device> Allocator<D> {
     }
 
     fn list_unmapped(&mut self, id: Id) {
-        let block = &mut self.blocks[id];
-        block.state = State::Unmapped;
-        self.pools[block.pool as usize].unmapped.insert((block.rank, block.offset), id);
+        self.blocks[id].state = State::Unmapped;
+        let address = self.address_of(&self.blocks[id]);
+        self.pools[self.blocks[id].pool as usize].unmapped.insert(address, id);
     }
 
     fn unlist_unmapped(&mut self, id: Id) {
-        let block = &self.blocks[id];
-        self.pools[block.pool as usize].unmapped.remove(&(block.rank, block.offset));
+        let address = self.address_of(&self.blocks[id]);
+        self.pools[self.blocks[id].pool as usize].unmapped.remove(&address);
     }
 }

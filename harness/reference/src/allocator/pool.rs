@@ -22,8 +22,8 @@ pub(super) fn stream(index: usize) -> Stream {
 #[derive(Default)]
 pub(super) struct Pool {
     pub free: FreeList,
-    /// The unmapped blocks of expandable segments, by rank and offset.
-    pub unmapped: BTreeMap<(u64, u64), Id>,
+    /// The unmapped blocks of expandable segments, by address, whatever the tie rule.
+    pub unmapped: BTreeMap<u64, Id>,
 }
 
 /// The order of the fields is the order of preference.

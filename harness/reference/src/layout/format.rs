@@ -44,6 +44,19 @@ impl Layout {
         Self::nested(shape, &format.order(shape.len())?, least_size)
     }
 
+    /// The layout of `torch.empty_strided`. A negative stride that is never stepped along gives way to a row-major one.
+    pub fn strided(shape: &[i64], strides: &[i64]) -> Result<Self> {
+        let mut strides = strides.to_vec();
+        let mut row_major = Ok(1);
+        for (&size, stride) in shape.iter().zip(&mut strides).rev() {
+            if *stride < 0 && (size == 1 || shape.contains(&0)) {
+                *stride = row_major?;
+            }
+            row_major = mul(size.max(1), *stride);
+        }
+        Self::new(shape.to_vec(), strides, 0)
+    }
+
     /// Packs the dimensions in `order`, innermost first.
     pub(super) fn nested(shape: &[i64], order: &[usize], least_size: i64) -> Result<Self> {
         let mut strides = vec![1; shape.len()];

@@ -33,15 +33,16 @@ impl Tensor {
     }
 
     fn convert(&self, dtype: DType, location: Location, format: MemoryFormat) -> Result<Self> {
-        let copy = self.machine().empty(self.layout.like(format)?, dtype, location)?;
-        if self.layout.nelement() > 0 {
-            if dtype != self.dtype {
-                Kernel::Cast.require(self.dtype, location)?;
-                Kernel::Cast.require(dtype, location)?;
-            }
-            if location != self.location() {
-                self.transfer_to(&copy)?;
-            }
+        let copy = match format {
+            MemoryFormat::Preserve => self.machine().allocate(self.layout.like(format)?, dtype, location)?,
+            _ => self.machine().empty(self.layout.shape(), format, dtype, location)?,
+        };
+        if dtype != self.dtype {
+            Kernel::Cast.require(self.dtype, location)?;
+            Kernel::Cast.require(dtype, location)?;
+        }
+        if location != self.location() && self.layout.nelement() > 0 {
+            self.transfer_to(&copy)?;
         }
         Ok(copy.holding(self.elements().cast(self.dtype, dtype)))
     }
@@ -61,10 +62,10 @@ impl Tensor {
     pub fn repeat(&self, repeats: &[i64]) -> Result<Self> {
         let rank = self.layout.rank();
         require!(repeats.len() >= rank, "{repeats:?} has fewer entries than the tensor's {rank} dimensions");
-        require!(repeats.iter().all(|&count| count >= 0), "{repeats:?} has a negative count");
+
         let tile = [&vec![1; repeats.len() - rank], self.layout.shape()].concat();
         let shape = tile.iter().zip(repeats).map(|(&size, &count)| mul(size, count)).collect::<Result<Vec<_>>>()?;
-        let result = self.machine().empty(Layout::contiguous(&shape)?, self.dtype, self.location())?;
+        let result = self.machine().allocate(Layout::contiguous(&shape)?, self.dtype, self.location())?;
         let source = move |mut nth: i64| {
             let (mut source, mut step) = (0, 1);
             for (size, tile_size) in shape.iter().zip(&tile).rev() {

@@ -2,14 +2,24 @@
 
 use super::{Tensor, kernels::Kernel, values::Values};
 use crate::{
-    DType, Layout, Location, Machine, Result, Scalar,
+    DType, Layout, Location, Machine, MemoryFormat, Result, Scalar,
     allocator::Stream,
     error::{mul, require},
 };
 
 impl Machine {
-    /// `torch.empty` and `torch.empty_strided`: the storage reaches just as far as the layout.
-    pub fn empty(&self, layout: Layout, dtype: DType, location: Location) -> Result<Tensor> {
+    pub fn empty(&self, shape: &[i64], format: MemoryFormat, dtype: DType, location: Location) -> Result<Tensor> {
+        // PyTorch looks at the format only once it has allocated, so a refusal still leaves its mark on the peaks.
+        let tensor = self.allocate(Layout::contiguous(shape)?, dtype, location)?;
+        Ok(Tensor { layout: Layout::dense(shape, format)?, ..tensor })
+    }
+
+    pub fn empty_strided(&self, shape: &[i64], strides: &[i64], dtype: DType, location: Location) -> Result<Tensor> {
+        self.allocate(Layout::strided(shape, strides)?, dtype, location)
+    }
+
+    /// A tensor whose storage reaches just as far as its layout.
+    pub(super) fn allocate(&self, layout: Layout, dtype: DType, location: Location) -> Result<Tensor> {
         Ok(Tensor::over(self.storage(mul(layout.extent()?, dtype.size())?, location)?, layout, dtype))
     }
 
@@ -20,7 +30,7 @@ impl Machine {
     }
 
     pub fn zeros(&self, shape: &[i64], dtype: DType, location: Location) -> Result<Tensor> {
-        let tensor = self.empty(Layout::contiguous(shape)?, dtype, location)?;
+        let tensor = self.allocate(Layout::contiguous(shape)?, dtype, location)?;
         // Zeroing bytes needs no kernel, but an empty tensor takes the general path.
         if tensor.layout.nelement() == 0 {
             Kernel::Fill.require(dtype, location)?;
@@ -29,13 +39,13 @@ impl Machine {
     }
 
     pub fn ones(&self, shape: &[i64], dtype: DType, location: Location) -> Result<Tensor> {
-        let tensor = self.empty(Layout::contiguous(shape)?, dtype, location)?;
+        let tensor = self.allocate(Layout::contiguous(shape)?, dtype, location)?;
         tensor.fill(Scalar::Int(1))?;
         Ok(tensor)
     }
 
     pub fn randn(&self, shape: &[i64], dtype: DType, location: Location) -> Result<Tensor> {
-        let tensor = self.empty(Layout::contiguous(shape)?, dtype, location)?;
+        let tensor = self.allocate(Layout::contiguous(shape)?, dtype, location)?;
         if tensor.layout.nelement() > 0 {
             Kernel::Randn.require(dtype, location)?;
         }
@@ -45,11 +55,9 @@ impl Machine {
     /// A contiguous tensor that holds 0, 1, 2, … cast to its dtype.
     pub fn arange(&self, shape: &[i64], dtype: DType, location: Location) -> Result<Tensor> {
         let layout = Layout::contiguous(shape)?;
-        if layout.nelement() > 0 {
-            Kernel::Cast.require(dtype, location)?;
-        }
+        Kernel::Cast.require(dtype, location)?;
         let counting = Values::computed(0, move |nth| Scalar::Int(nth.into()).cast(dtype));
-        Ok(self.empty(layout, dtype, location)?.holding(counting))
+        Ok(self.allocate(layout, dtype, location)?.holding(counting))
     }
 
     /// `torch.tensor`, from values in row-major order. It is built on the host and then moved.
@@ -58,12 +66,14 @@ impl Machine {
         require!(layout.nelement() == values.len() as i64, "{} values do not fill shape {shape:?}", values.len());
         for &value in values {
             Kernel::Cast.require(dtype, Location::Cpu)?;
-            require!(dtype != DType::UInt64 || !matches!(value, Scalar::Float(_)), "uint64 takes integers only");
+            value.dtype()?;
+            let natural = matches!(value, Scalar::Bool(_) | Scalar::Int(0..));
+            require!(dtype != DType::UInt64 || natural, "uint64 takes only integers from 0 up");
             if !dtype.is_floating() && !dtype.is_complex() {
                 value.require_fit(dtype)?;
             }
         }
         let values = Values::listed(values.iter().map(|value| value.cast(dtype)).collect());
-        self.empty(layout, dtype, Location::Cpu)?.holding(values).to(None, Some(location), None)
+        self.allocate(layout, dtype, Location::Cpu)?.holding(values).to(None, Some(location), None)
     }
 }

@@ -35,6 +35,10 @@ impl Tensor {
         require!(reachable(this) && reachable(other), "one tensor is on the host and one on the device");
 
         let common = this.promote(other)?;
+        if this.dtype()? != other.dtype()? {
+            Kernel::Cast.require(this.dtype()?, location)?;
+            Kernel::Cast.require(other.dtype()?, location)?;
+        }
         let layout = Layout::elementwise(&[this.layout_as(common, location)?, other.layout_as(common, location)?])?;
         let holds: Option<fn(&Scalar, &Scalar) -> bool> = match operation {
             Binary::Add | Binary::Mul => None,
@@ -43,7 +47,7 @@ impl Tensor {
             Binary::Lt => Some(Scalar::lt),
             Binary::Le => Some(Scalar::le),
         };
-        let result = self.machine().empty(layout, if holds.is_some() { DType::Bool } else { common }, location)?;
+        let result = self.machine().allocate(layout, if holds.is_some() { DType::Bool } else { common }, location)?;
         let kernel = match operation {
             Binary::Add => Kernel::Add,
             Binary::Mul if other.is_single_value() => Kernel::Scale,
@@ -60,7 +64,7 @@ impl Tensor {
 
     pub fn logical_not(&self) -> Result<Self> {
         let layout = Layout::elementwise(std::slice::from_ref(&self.layout))?;
-        let result = self.machine().empty(layout, DType::Bool, self.location())?;
+        let result = self.machine().allocate(layout, DType::Bool, self.location())?;
         Kernel::LogicalNot.require(self.dtype, self.location())?;
         Ok(result.holding(self.elements().in_order().map(|value| Ok(Scalar::Bool(!value.is_true())))))
     }
@@ -91,9 +95,7 @@ impl Operand<'_> {
 
     fn is_single_value(self) -> bool {
         match self {
-            Self::Tensor(tensor) => {
-                tensor.layout.nelement() == 0 || tensor.layout.extent() == Ok(tensor.layout.offset() + 1)
-            }
+            Self::Tensor(tensor) => tensor.layout.dims().all(|(size, stride)| size == 1 || stride == 0),
             Self::Number(_) => true,
         }
     }
@@ -112,9 +114,6 @@ impl Operand<'_> {
     fn layout_as(self, dtype: DType, location: Location) -> Result<Layout> {
         match self {
             Self::Tensor(tensor) if tensor.dtype != dtype && location == Location::Cpu => {
-                if tensor.layout.nelement() > 0 {
-                    Kernel::Cast.require(tensor.dtype, location)?;
-                }
                 tensor.layout.like(MemoryFormat::Preserve)
             }
             Self::Tensor(tensor) => Ok(tensor.layout.clone()),

@@ -21,7 +21,7 @@ impl Tensor {
         // A tensor of shape [0] goes with any other. It counts for dtype and format, but not for shape.
         let parts: Vec<_> = tensors.iter().filter(|tensor| tensor.layout.shape() != [0]).collect();
         let Some(model) = parts.first().map(|part| part.layout.shape()) else {
-            return first.machine().empty(Layout::contiguous(&[0])?, dtype, first.location());
+            return first.machine().allocate(Layout::contiguous(&[0])?, dtype, first.location());
         };
         let dim = wrap_dim(dim, model.len())?;
         let mut shape = model.to_vec();
@@ -37,7 +37,7 @@ impl Tensor {
             pieces.push(Piece { start: shape[dim], length: own[dim], values: part.elements().cast(part.dtype, dtype) });
             shape[dim] = add(shape[dim], own[dim])?;
         }
-        let result = first.machine().empty(Layout::dense(&shape, format)?, dtype, first.location())?;
+        let result = first.machine().allocate(Layout::dense(&shape, format)?, dtype, first.location())?;
         let inner = Layout::contiguous(&shape)?.strides()[dim];
         Ok(result.holding(joined(pieces, shape[dim], inner)))
     }

@@ -14,12 +14,12 @@ impl Tensor {
         self.require_mask(mask)?;
         let shape = broadcast_shapes(self.layout.shape(), mask.layout.shape())?;
         let (source, mask) = (self.elements().expand(&shape)?.in_order(), mask.elements().expand(&shape)?);
-        if mask.len() > 0 {
+        let count = mask.count_true()?;
+        if count > 0 {
             Kernel::MaskedSelect.require(self.dtype, self.location())?;
         }
-        let count = mask.count_true()?;
         let _coordinates = self.scratch_indices(&[count, shape.len().max(1) as i64])?;
-        let result = self.machine().empty(Layout::contiguous(&[count])?, self.dtype, self.location())?;
+        let result = self.machine().allocate(Layout::contiguous(&[count])?, self.dtype, self.location())?;
 
         let cost = source.cost() + mask.clone().in_order().cost();
         let selected = LazyCell::new(move || mask.true_elements());

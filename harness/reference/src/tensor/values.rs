@@ -96,7 +96,7 @@ impl Elements {
         Self { stored, layout }
     }
 
-    pub fn len(&self) -> i64 {
+    fn len(&self) -> i64 {
         self.layout.nelement()
     }
 

@@ -40,20 +40,19 @@ impl Interpreter {
             let (dtype, location) = or_defaults(dtype, device);
             make(machine, shape, dtype, location)
         };
-        let empty = |layout, dtype, device| {
-            let (dtype, location) = or_defaults(dtype, device);
-            machine.empty(layout, dtype, location)
-        };
+
         let binary = |operation, other: &Operand| match other {
             Operand::Name(name) => x()?.binary(operation, reference::Operand::Tensor(self.tensor(name)?)),
             Operand::Number(number) => x()?.binary(operation, reference::Operand::Number(*number)),
         };
         match &call.operation {
             Empty { shape, dtype, device, memory_format } => {
-                empty(Layout::dense(shape, memory_format.unwrap_or(MemoryFormat::Contiguous))?, dtype, device)
+                let (dtype, location) = or_defaults(dtype, device);
+                machine.empty(shape, memory_format.unwrap_or(MemoryFormat::Contiguous), dtype, location)
             }
             EmptyStrided { shape, strides, dtype, device } => {
-                empty(Layout::new(shape.clone(), strides.clone(), 0)?, dtype, device)
+                let (dtype, location) = or_defaults(dtype, device);
+                machine.empty_strided(shape, strides, dtype, location)
             }
             Zeros(new) => create(reference::Machine::zeros, new),
             Ones(new) => create(reference::Machine::ones, new),
