@@ -49,3 +49,21 @@ steps:
     expect: {error: invalid}
   - alloc: {out: x, bytes: 18446744073709551615}
     expect: {error: invalid}
+---
+name: packed-floats-join-only-end-to-end
+about: Along the first dimension the host copies whole runs of bytes. Along any other it needs a kernel that float4 lacks.
+steps:
+  - empty: {out: x, shape: [2, 3], dtype: float4_e2m1fn_x2}
+  - cat: {out: tall, of: [x, x], dim: 0}
+    expect: {nbytes: 12}
+  - cat: {out: wide, of: [x, x], dim: 1}
+    expect: {error: invalid}
+---
+name: an-exponent-has-no-sign
+about: float8_e8m0fnu holds powers of two and nothing else, so a negative fill is refused.
+steps:
+  - empty: {out: scales, shape: [2], dtype: float8_e8m0fnu}
+  - fill: {of: scales, value: 4}
+    expect: {values: [4, 4]}
+  - fill: {of: scales, value: -1.5}
+    expect: {error: invalid}

@@ -15,7 +15,7 @@ use crate::{
 
 /// PyTorch's `device` argument.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[serde(rename = "Device", rename_all = "lowercase")]
 pub enum Location {
     #[default]
     Cpu,

@@ -81,6 +81,7 @@ impl Scalar {
                     _ => (min as f64..(max + 1) as f64).contains(&self.to_f64()),
                 }
             }
+            (_, Self::Float(value)) if value < 0.0 && FloatFormat::of(dtype).is_exponent_only() => false,
             _ => FloatFormat::of(dtype).holds(self.to_f64()),
         };
         require!(fits, "{self} cannot be converted to {dtype} without overflow");

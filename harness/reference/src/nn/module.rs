@@ -68,6 +68,10 @@ impl Module {
         Ok(module)
     }
 
+    pub fn storages(&self) -> &[Storage] {
+        &self.storages
+    }
+
     fn hold(&mut self, machine: &Machine, slot: Slot, dtype: DType, location: Location) -> Result<()> {
         let dtype = if slot.role == Role::Counter { DType::Int64 } else { dtype };
         let nbytes = mul(slot.nelement, dtype.size())?;

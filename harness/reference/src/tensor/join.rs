@@ -2,7 +2,7 @@
 
 use super::{Tensor, kernels::Kernel, values::Values};
 use crate::{
-    Layout, MemoryFormat, Result,
+    Layout, Location, MemoryFormat, Result,
     error::{add, require},
     layout::wrap_dim,
 };
@@ -31,13 +31,12 @@ impl Tensor {
             let own = part.layout.shape();
             let lines_up = own.len() == model.len() && (0..own.len()).all(|d| d == dim || own[d] == model[d]);
             require!(lines_up, "shapes {model:?} and {own:?} differ outside dimension {dim}");
-            if part.dtype != dtype && part.layout.nelement() > 0 {
-                Kernel::Cast.require(part.dtype, part.location())?;
-            }
+
             pieces.push(Piece { start: shape[dim], length: own[dim], values: part.elements().cast(part.dtype, dtype) });
             shape[dim] = add(shape[dim], own[dim])?;
         }
         let result = first.machine().allocate(Layout::dense(&shape, format)?, dtype, first.location())?;
+        require_kernels(tensors, &result, dim, format)?;
         let inner = Layout::contiguous(&shape)?.strides()[dim];
         Ok(result.holding(joined(pieces, shape[dim], inner)))
     }
@@ -54,6 +53,30 @@ impl Tensor {
         }
         let columns = tensors.iter().map(|tensor| tensor.view_with(|layout| layout.unsqueeze(-1)));
         Self::cat(&columns.collect::<Result<Vec<_>>>()?, -1)
+    }
+}
+
+/// Inputs are copied one by one, which works for every dtype, unless a batched kernel applies, which lacks some.
+fn require_kernels(inputs: &[Tensor], result: &Tensor, dim: usize, format: MemoryFormat) -> Result<()> {
+    /// Up to here the host joins on one thread.
+    const SERIAL_LIMIT: i64 = 32_768;
+    let (dtype, location, nelement) = (result.dtype, result.location(), result.layout.nelement());
+    if nelement == 0 {
+        return Ok(());
+    }
+    if let Some(other) = inputs.iter().find(|input| input.dtype != dtype && input.layout.shape() != [0]) {
+        return Kernel::Cast.require(other.dtype, location).and(Kernel::Cast.require(dtype, location));
+    }
+    let packed = inputs.iter().all(|input| input.layout.is_contiguous_in(format) && input.layout.shape() != [0]);
+    let row_major = format == MemoryFormat::Contiguous;
+    let batched = match location {
+        Location::Cpu => packed && nelement < SERIAL_LIMIT && !(dim == 0 && row_major),
+        Location::Cuda => inputs.len() > 1 && result.layout.rank() <= 4 && !packed && row_major,
+    };
+    if batched && inputs.iter().all(|input| input.dtype == dtype) {
+        Kernel::Join.require(dtype, location)
+    } else {
+        Ok(())
     }
 }
 

@@ -7,6 +7,7 @@ pub(super) enum Kernel {
     Fill,
     Cast,
     Randn,
+    Join,
     Add,
     Mul,
     /// Multiplication by a single value, which takes a path of its own on the host.
@@ -21,6 +22,13 @@ impl Kernel {
     pub fn require(self, dtype: DType, location: Location) -> Result<()> {
         let on_host = location == Location::Cpu;
         let exists = match (self, dtype.kind()) {
+            (Self::Join, kind) => {
+                if on_host {
+                    kind != Kind::Packed
+                } else {
+                    dtype != DType::Float8E8M0Fnu
+                }
+            }
             (_, Kind::Packed) => false,
             (Self::Cast, _) => true,
             (Self::Randn, kind) => matches!(kind, Kind::Float | Kind::Complex),
