@@ -1,20 +1,25 @@
 //! The project's own tasks: `cargo xtask --help`.
 
+mod bench;
 mod conformance;
 
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::Parser;
 use xshell::{Shell, cmd};
 
 #[derive(Parser)]
 #[command(name = "cargo xtask")]
 enum Task {
-    /// Runs all that CI runs: formatting, lints, tests, the suite and, given DATA, conformance
+    /// Runs all that CI runs: lints, tests, the suite and, given DATA, conformance. Needs actionlint and Chromium
     Ci { data: Option<PathBuf> },
     /// Checks memspec against the answers that were recorded from PyTorch under DATA
     Conformance { data: PathBuf },
+    /// Measures time and memory, and writes them to reports/
+    Bench(bench::Bench),
+    /// Writes the JSON Schema of the report to docs/
+    Schema,
 }
 
 fn main() -> Result<()> {
@@ -23,7 +28,18 @@ fn main() -> Result<()> {
     match Task::parse() {
         Task::Ci { data } => ci(&shell, data.as_deref()),
         Task::Conformance { data } => conformance::run(&shell, &data),
+        Task::Bench(bench) => bench.run(&shell),
+        Task::Schema => Ok(shell.write_file("docs/report.schema.json", memspec::report::schema())?),
     }
+}
+
+/// Builds memspec as users get it, and returns its path.
+fn release_binary(shell: &Shell) -> Result<PathBuf> {
+    let messages =
+        cmd!(shell, "cargo build --release --bin memspec --message-format json-render-diagnostics").read()?;
+    let executable =
+        |line: &str| Some(serde_json::from_str::<serde_json::Value>(line).ok()?["executable"].as_str()?.into());
+    messages.lines().find_map(executable).context("cargo built no executable")
 }
 
 fn ci(shell: &Shell, data: Option<&Path>) -> Result<()> {
@@ -31,5 +47,7 @@ fn ci(shell: &Shell, data: Option<&Path>) -> Result<()> {
     cmd!(shell, "cargo clippy --locked --workspace --all-targets -- --deny warnings").run()?;
     cmd!(shell, "cargo test --workspace").run()?;
     cmd!(shell, "cargo run --release -- check").run()?;
+    cmd!(shell, "actionlint").run()?;
+    cmd!(shell, "cargo test --workspace --test browser -- --ignored").run()?;
     data.map_or(Ok(()), |data| conformance::run(shell, data))
 }

@@ -3,6 +3,7 @@
 use std::{collections::BTreeMap, fmt};
 
 use memspec_reference::{DType, Scalar};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::units::grouped;
@@ -34,7 +35,7 @@ pub enum Type {
 
 macro_rules! facts {
     ($($fact:ident: $type:ident, $($about:ident)|+;)*) => {
-        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
         #[derive(strum::Display, strum::EnumString, strum::VariantNames)]
         #[serde(rename_all = "snake_case")]
         #[strum(serialize_all = "snake_case")]
@@ -128,6 +129,9 @@ pub enum Gap {
     Fault(String),
 }
 
+/// Numeric facts, as reports keep them.
+pub type Figures = BTreeMap<Fact, u64>;
+
 /// The facts of one step.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Facts(pub BTreeMap<Fact, Result<Value, Gap>>);
@@ -151,7 +155,7 @@ impl Facts {
 }
 
 /// The ways in which a step can be refused.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
 #[serde(rename = "Error", rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Refusal {

@@ -15,11 +15,15 @@
 
 pub mod case;
 pub mod cli;
+pub mod diff;
 pub mod fact;
+mod github;
+pub mod golden;
 pub mod judge;
 pub mod report;
 pub mod suite;
 pub mod target;
-mod units;
+pub mod timing;
+pub mod units;
 mod words;
 mod yaml;

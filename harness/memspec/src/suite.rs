@@ -66,7 +66,7 @@ fn find(path: &Path) -> impl Iterator<Item = Result<PathBuf, Mistake>> {
     })
 }
 
-fn is_case_file(path: &Path) -> bool {
+pub(crate) fn is_case_file(path: &Path) -> bool {
     path.extension().is_some_and(|extension| ["yaml", "yml"].iter().any(|known| extension.eq_ignore_ascii_case(known)))
 }
 

@@ -15,6 +15,8 @@ pub fn unknown<S: AsRef<str>>(what: &str, word: &str, valid: impl IntoIterator<I
     let nearest = valid.iter().rev().map(|&other| (likeness(other), other)).max_by(|a, b| a.0.total_cmp(&b.0));
     let advice = match nearest {
         None => String::new(),
+        // Among so few words the nearest may be the opposite, as `cpu` is to `gpu`.
+        Some(_) if valid.len() == 2 => format!("; expected `{}` or `{}`", valid[0], valid[1]),
         Some((likeness, nearest)) if likeness > 1.1 => format!("; did you mean `{nearest}`?"),
         Some((_, nearest)) if valid.len() > MAX_LISTED => format!("; the nearest is `{nearest}`"),
         Some(_) => format!("; expected one of: {}", valid.join(", ")),
@@ -30,9 +32,11 @@ pub fn shortened(text: &str, limit: usize) -> Cow<'_, str> {
     }
 }
 
-/// Users' text on one line, with nothing in it that a terminal would act on.
+/// Users' text on one line, with nothing in it that a terminal would act on, nor GitHub's runner, which takes `##[`
+/// anywhere in a log for a command.
 pub fn printable(text: &str) -> String {
-    text.chars().flat_map(|c| if c.is_control() { c.escape_default().collect() } else { vec![c] }).collect()
+    let escaped = text.chars().flat_map(|c| if c.is_control() { c.escape_default().collect() } else { vec![c] });
+    escaped.collect::<String>().replace("##[", "##\\[")
 }
 
 /// `1 case` or `2 cases`.

@@ -1,17 +1,29 @@
 //! `memspec check`.
 
 use std::{
+    fs,
     num::NonZeroUsize,
     path::{Path, PathBuf},
 };
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use clap::{Args, ValueEnum};
 
-use super::emit;
-use crate::{case::Case, judge, report::text, suite, target::Reference};
+use super::output::ReportOutput;
+use crate::{
+    case::Case,
+    golden::{Census, Folder, Mirror, Tolerance},
+    judge,
+    report::{Report, Shard},
+    suite,
+    target::Reference,
+    words::counted,
+};
 
-/// Runs cases, and checks their expectations and the invariants
+const CASES: &str = "cases";
+const GOLDEN: &str = "golden";
+
+/// Runs cases, and checks their expectations, the invariants and the goldens
 #[derive(Args)]
 pub struct Check {
     /// Case files or folders [default: ./cases, or the built-in suite where there is no such folder]
@@ -22,17 +34,23 @@ pub struct Check {
     /// Run only the cases whose name or file contains TEXT; may be repeated
     #[arg(long, value_name = "TEXT")]
     filter: Vec<String>,
+    /// Run only the Kth of N equal parts; `memspec merge` joins their JSON reports
+    #[arg(long, value_name = "K/N")]
+    shard: Option<Shard>,
+    /// Compare each case's memory with the goldens in DIR [default with no PATH: ./golden, if it exists]
+    #[arg(long, value_name = "DIR")]
+    golden: Option<PathBuf>,
+    /// Write the goldens and remove orphans, unless a case fails
+    #[arg(long)]
+    bless: bool,
+    /// Let a case differ from its golden if no figure grows by more than this, such as 2% or 10MiB
+    #[arg(long, value_name = "AMOUNT", conflicts_with = "bless")]
+    max_increase: Option<Tolerance>,
     /// How many threads to use [default: one for each core]
     #[arg(long, short, value_name = "N")]
     jobs: Option<NonZeroUsize>,
-    /// Show each case's memory step by step
-    #[arg(long, short)]
-    verbose: bool,
-    #[arg(long, value_enum, default_value_t)]
-    format: Format,
-    /// Write the report to FILE in place of standard output
-    #[arg(long, short, value_name = "FILE")]
-    output: Option<PathBuf>,
+    #[command(flatten)]
+    output: ReportOutput,
 }
 
 #[derive(Clone, Copy, Default, ValueEnum)]
@@ -41,40 +59,82 @@ enum TargetName {
     Reference,
 }
 
-#[derive(Clone, Copy, Default, ValueEnum)]
-enum Format {
-    #[default]
-    Text,
-    Json,
-}
-
 impl Check {
     pub fn run(self) -> Result<bool> {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(self.jobs.map_or(0, NonZeroUsize::get)).build()?;
-        let target = match self.target {
-            TargetName::Reference => Reference,
-        };
-        let report = pool.install(|| self.cases().map(|cases| judge::run(&cases, &target)))?;
-        emit(self.output.as_deref(), |out| match self.format {
-            Format::Text => text::write(&report, self.verbose, out),
-            Format::Json => serde_json::to_writer(&mut *out, &report).map_err(Into::into).and_then(|()| writeln!(out)),
-        })?;
+        let report = pool.install(|| self.report())?;
+        self.output.emit(&report)?;
         Ok(report.holds())
     }
 
-    fn cases(&self) -> Result<Vec<Case>> {
-        let mut cases = match &self.paths[..] {
-            [] if Path::new("cases").is_dir() => suite::load(&["cases".into()])?,
-            [] => suite::built_in()?,
+    fn report(&self) -> Result<Report> {
+        let built_in = self.paths.is_empty() && !Path::new(CASES).is_dir();
+        let cases = match &self.paths[..] {
+            [] if built_in => suite::built_in()?,
+            [] => suite::load(&[CASES.into()])?,
             paths => suite::load(paths)?,
         };
         ensure!(!cases.is_empty(), "found no .yaml or .yml file to run");
+        let folder = self.golden_folder(built_in)?.map(Folder::open).transpose()?;
+        let mirror = match &self.paths[..] {
+            [] => Mirror::rooted(CASES.as_ref()),
+            paths => Mirror::new(paths, folder.as_ref().map_or(&[], Folder::keys))?,
+        };
+        // Orphans are the business of a whole run. Of several shards, the first reports them and none removes them.
+        let seeks_orphans = self.filter.is_empty() && self.shard.is_none_or(|shard| shard.index == 1 && !self.bless);
+        let census = if seeks_orphans { mirror.census(&cases) } else { Census::default() };
+
+        let cases = self.select(cases)?;
+        let target = match self.target {
+            TargetName::Reference => Reference,
+        };
+        let mut report = Report { filtered: !self.filter.is_empty(), shard: self.shard, ..judge::run(&cases, &target) };
+        report.cases.iter_mut().zip(&cases).for_each(|(report, case)| report.key = mirror.key(&case.file));
+        if self.output.shows_peak_maps() {
+            judge::map_peaks(&mut report, &cases, &target);
+        }
+        match folder {
+            Some(folder) if self.bless => bless(&folder, &report, &census)?,
+            Some(folder) => folder.gate(&mut report, &census, self.max_increase)?,
+            None => ensure!(self.max_increase.is_none(), "--max-increase needs goldens; name them with --golden DIR"),
+        }
+        Ok(report)
+    }
+
+    /// `--bless` alone may rewrite ./golden only from ./cases, since any other suite would make orphans of all of it.
+    fn golden_folder(&self, built_in: bool) -> Result<Option<&Path>> {
+        let default = Path::new(GOLDEN);
+        let in_cases = |path: &PathBuf| {
+            fs::canonicalize(path).is_ok_and(|path| fs::canonicalize(CASES).is_ok_and(|cases| path.starts_with(cases)))
+        };
+        let foreign = built_in || !self.paths.iter().all(in_cases);
+        Ok(match &self.golden {
+            Some(folder) => Some(folder),
+            None if self.bless && foreign && default.exists() => {
+                bail!("./golden is for the cases in ./cases; name a folder for these with --golden DIR")
+            }
+            None => (self.bless || (self.paths.is_empty() && default.is_dir())).then_some(default),
+        })
+    }
+
+    fn select(&self, mut cases: Vec<Case>) -> Result<Vec<Case>> {
         let matches =
             |case: &Case, text: &String| case.name.contains(text) || case.file.to_string_lossy().contains(text);
         for text in &self.filter {
             ensure!(cases.iter().any(|case| matches(case, text)), "no case matches the filter `{text}`");
         }
         cases.retain(|case| self.filter.is_empty() || self.filter.iter().any(|text| matches(case, text)));
-        Ok(cases)
+        Ok(if let Some(shard) = self.shard { shard.select(cases) } else { cases })
     }
+}
+
+fn bless(folder: &Folder, report: &Report, census: &Census) -> Result<()> {
+    if !report.holds() {
+        eprintln!("nothing was blessed, because a case did not pass");
+        return Ok(());
+    }
+    let blessing = folder.bless(report, census)?;
+    blessing.removed.iter().for_each(|file| eprintln!("removed the orphan {}", file.display()));
+    eprintln!("wrote {}", counted(blessing.written.len(), "golden file"));
+    Ok(())
 }

@@ -1,15 +1,13 @@
 //! The command line.
 
 mod check;
+mod diff;
+mod github;
+mod merge;
+mod output;
 
-use std::{
-    fs::File,
-    io::{self, BufWriter, Write},
-    path::Path,
-    process::ExitCode,
-};
+use std::process::ExitCode;
 
-use anyhow::{Context, Result};
 use clap::Parser;
 
 /// Says to the byte, with no GPU, how much memory tensors and models take.
@@ -21,11 +19,17 @@ use clap::Parser;
 )]
 enum Command {
     Check(check::Check),
+    Diff(diff::Diff),
+    Merge(merge::Merge),
+    Github(github::Github),
 }
 
 pub fn main() -> ExitCode {
     let held = match Command::parse() {
-        Command::Check(check) => check.run(),
+        Command::Check(command) => command.run(),
+        Command::Diff(command) => command.run(),
+        Command::Merge(command) => command.run(),
+        Command::Github(command) => command.run(),
     };
     match held {
         Ok(true) => ExitCode::SUCCESS,
@@ -34,22 +38,5 @@ pub fn main() -> ExitCode {
             eprintln!("error: {error:#}");
             ExitCode::from(2)
         }
-    }
-}
-
-/// Writes a result to a file, or else to standard output. A reader that has gone away is not an error.
-fn emit(file: Option<&Path>, render: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
-    let write = |out: &mut dyn Write| {
-        let mut out = BufWriter::new(out);
-        render(&mut out).and_then(|()| out.flush())
-    };
-    match file {
-        Some(file) => File::create(file)
-            .and_then(|mut out| write(&mut out))
-            .with_context(|| format!("cannot write {}", file.display())),
-        None => match write(&mut io::stdout().lock()) {
-            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-            other => other.context("cannot write the result"),
-        },
     }
 }

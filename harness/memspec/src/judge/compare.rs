@@ -6,7 +6,7 @@ use super::Bindings;
 use crate::{
     case::{Expectation, Expected},
     fact::{Fact, Facts, Refusal, Value},
-    report::Failure,
+    report::{Cause, Failure},
     target::Answer,
     units::{grouped, signed},
 };
@@ -48,7 +48,7 @@ fn mismatch(fact: &str, expected: String, found: String, difference: Option<i128
         expected: Some(expected),
         found: Some(found),
         difference,
-        ..Failure::new(message)
+        ..Failure::new(Cause::Expectation, message)
     }
 }
 

@@ -6,7 +6,7 @@ use super::Bindings;
 use crate::{
     case::{Call, Product},
     fact::{Fact, Fact::*, Facts},
-    report::Failure,
+    report::{Cause, Failure},
     target::Answer,
     units::grouped,
 };
@@ -58,7 +58,10 @@ pub(super) fn sharing(call: &Call, answer: &Answer, bindings: &Bindings) -> Opti
 }
 
 fn broken(invariant: &str, problem: String) -> Failure {
-    Failure { invariant: Some(invariant.into()), ..Failure::new(format!("invariant broken, {invariant}: {problem}")) }
+    Failure {
+        invariant: Some(invariant.into()),
+        ..Failure::new(Cause::Invariant, format!("invariant broken, {invariant}: {problem}"))
+    }
 }
 
 fn nelement(facts: &Facts) -> Option<String> {

@@ -3,14 +3,16 @@
 mod bindings;
 mod compare;
 mod invariants;
+mod record;
 
 use bindings::Bindings;
 use rayon::prelude::*;
+use record::{blank, record};
 
 use crate::{
     case::{Call, Case, Expect, Operation, Step},
     fact::{About, Fact, Gap, Value},
-    report::{CaseReport, Failure, Report, StepReport},
+    report::{CaseReport, Cause, Failure, PeakMap, Report},
     target::{Answer, Run, Target},
 };
 
@@ -32,9 +34,23 @@ pub fn run(cases: &[Case], target: &dyn Target) -> Report {
 }
 
 pub fn run_case(case: &Case, target: &dyn Target) -> CaseReport {
-    let mut trial = Trial { report: CaseReport::new(case), bindings: Bindings::default() };
+    let mut trial = Trial { report: blank(case), bindings: Bindings::default() };
     trial.report.complete = trial.run(case, target).is_ok();
     trial.report
+}
+
+/// Adds the allocator's segments at each case's peak. Where the peak lies is known only afterwards, and a map of every
+/// step would take quadratic time, so the case is run again as far as that step.
+pub fn map_peaks(report: &mut Report, cases: &[Case], target: &dyn Target) {
+    report.cases.par_iter_mut().zip(cases).for_each(|(report, case)| report.peak_map = map_peak(report, case, target));
+}
+
+fn map_peak(report: &CaseReport, case: &Case, target: &dyn Target) -> Option<PeakMap> {
+    let peak = Some(report.highest(Fact::Allocated)).filter(|&bytes| bytes > 0)?;
+    let last = report.steps.iter().position(|step| step.figures.get(&Fact::Allocated) == Some(&peak))?;
+    let mut run = target.start(&case.device).ok()?;
+    case.steps[..=last].iter().try_for_each(|step| run.step(&step.call, &[]).map(drop)).ok()?;
+    Some(PeakMap { step: last + 1, segments: run.segments()? })
 }
 
 struct Trial {
@@ -64,10 +80,10 @@ impl Trial {
     fn step(&mut self, run: &mut dyn Run, step: &Step, number: Option<usize>) -> Result<(), Stopped> {
         let Step { line, call, expect } = step;
         let mut answer = run.step(call, &self.wanted(step)).map_err(|gap| {
-            self.report.steps.extend(number.map(|_| StepReport::new(step, &Answer::default())));
+            self.report.steps.extend(number.map(|_| record(step, &Answer::default())));
             self.stop(*line, number, gap)
         })?;
-        self.report.steps.extend(number.map(|_| StepReport::new(step, &answer)));
+        self.report.steps.extend(number.map(|_| record(step, &answer)));
         self.report.approximate = answer.approximation.take().or(self.report.approximate.take());
 
         let refusal = answer.refusal.as_ref().map(|&(refusal, _)| refusal);
@@ -96,7 +112,7 @@ impl Trial {
                     }
                 }
                 Some(Err(Gap::Fault(why))) => {
-                    self.report.fail(Failure::new(format!("{fact}: {why}")).at(expectation.line, number))
+                    self.report.fail(Failure::new(Cause::Fault, format!("{fact}: {why}")).at(expectation.line, number))
                 }
                 Some(Err(Gap::Unsupported(why))) => {
                     self.report.unsupported(expectation.line, &format!("{fact}: {why}"))
@@ -120,7 +136,7 @@ impl Trial {
     fn stop(&mut self, line: u32, number: Option<usize>, gap: Gap) -> Stopped {
         match gap {
             Gap::Unsupported(why) => self.report.unsupported(line, &why),
-            Gap::Fault(why) => self.report.fail(Failure::new(why).at(line, number)),
+            Gap::Fault(why) => self.report.fail(Failure::new(Cause::Fault, why).at(line, number)),
         }
         Stopped
     }

@@ -1,10 +1,10 @@
-//! The report for a terminal.
+//! Reports and diffs for a terminal.
 
 use std::io::{self, Write};
 
 use comfy_table::{CellAlignment, Table, presets};
 
-use super::{CaseReport, Outcome, Report, StepReport};
+use super::{CaseReport, Cause, Change, ChangeKind, Diff, Outcome, Report, StepReport};
 use crate::{
     fact::Fact,
     units::{grouped, human},
@@ -19,14 +19,40 @@ pub fn write(report: &Report, verbose: bool, out: &mut dyn Write) -> io::Result<
     for case in &report.cases {
         if verbose || case.outcome != Outcome::Passed || case.approximate.is_some() {
             write_case(case, verbose, out)?;
+            writeln!(out)?;
         }
     }
-    let super::Summary { passed, failed, unsupported } = report.summary;
-    let (cases, target) = (counted(report.cases.len(), "case"), printable(&report.target));
-    writeln!(out, "{cases} on {target}: {passed} passed, {failed} failed, {unsupported} unsupported")
+    for orphan in report.orphans() {
+        writeln!(out, "ORPHANED {} ({})\n  the golden has no case\n", printable(&orphan.name), printable(&orphan.key))?;
+    }
+    if let Some(diff) = &report.golden {
+        diff.changes.iter().filter(|change| change.tolerated).try_for_each(|change| write_change(change, out))?;
+        let advice = if diff.holds() { "" } else { "; if that is intended, run again with --bless" };
+        writeln!(out, "goldens: {}{advice}", diff.tally())?;
+    }
+    writeln!(out, "{}", printable(&report.tally()))
 }
 
-fn write_case(case: &CaseReport, verbose: bool, out: &mut dyn Write) -> io::Result<()> {
+pub fn write_diff(diff: &Diff, out: &mut dyn Write) -> io::Result<()> {
+    diff.changes.iter().try_for_each(|change| write_change(change, out))?;
+    diff.timings.iter().try_for_each(|timing| writeln!(out, "TIMING {}\n  {timing}\n", printable(&timing.name)))?;
+    diff.notes.iter().try_for_each(|note| writeln!(out, "{}", printable(note)))?;
+    writeln!(out, "{}", diff.tally())
+}
+
+fn write_change(change: &Change, out: &mut dyn Write) -> io::Result<()> {
+    let tolerated = if change.tolerated && change.kind == ChangeKind::Changed { ", within the tolerance" } else { "" };
+    let kind = change.kind.to_string().to_uppercase();
+    writeln!(out, "{kind} {} ({}{tolerated})", printable(&change.name), printable(&change.key))?;
+    change.peaks.iter().try_for_each(|delta| writeln!(out, "  {delta}"))?;
+    change
+        .parting
+        .iter()
+        .try_for_each(|parting| writeln!(out, "  first difference: {}", printable(&parting.to_string())))?;
+    writeln!(out)
+}
+
+pub(super) fn write_case(case: &CaseReport, verbose: bool, out: &mut dyn Write) -> io::Result<()> {
     let file = printable(&case.file);
     let optional = if case.outcome == Outcome::Unsupported && case.optional { ", optional" } else { "" };
     writeln!(
@@ -36,14 +62,15 @@ fn write_case(case: &CaseReport, verbose: bool, out: &mut dyn Write) -> io::Resu
         printable(&case.name),
         case.line
     )?;
+    let mut place = None;
     for failure in &case.failures {
-        let step = failure.step.and_then(|number| Some((number, case.steps.get(number.checked_sub(1)?)?)));
-        let step = step.map(|(number, step)| format!(", step {number} ({})", printable(&step.label)));
-        writeln!(out, "  at {file}:{}{}", failure.line, step.unwrap_or_default())?;
-        writeln!(out, "    {}", printable(&failure.message))?;
-        if let Some(reason) = &failure.reason {
-            writeln!(out, "    why: {}", printable(reason))?;
+        if place.replace((failure.line, failure.step)) != place {
+            let step = failure.step.and_then(|number| Some((number, case.steps.get(number.checked_sub(1)?)?)));
+            let step = step.map(|(number, step)| format!(", step {number} ({})", printable(&step.label)));
+            writeln!(out, "  at {file}:{}{}", failure.line, step.unwrap_or_default())?;
         }
+        writeln!(out, "    {}", printable(&failure.message))?;
+        failure.reason.iter().try_for_each(|reason| writeln!(out, "    why: {}", printable(reason)))?;
     }
     if let Some(unsupported) = &case.unsupported {
         writeln!(out, "  at {file}:{}\n    unsupported: {}", unsupported.line, printable(&unsupported.reason))?;
@@ -51,44 +78,36 @@ fn write_case(case: &CaseReport, verbose: bool, out: &mut dyn Write) -> io::Resu
     if let Some(cause) = &case.approximate {
         writeln!(out, "  device figures are approximate: {}", printable(cause))?;
     }
-    if verbose {
-        write_memory(case, out)?;
-    } else if let Some(last) = case.failures.first().and_then(|failure| failure.step) {
-        write_code(&case.steps[..last.min(case.steps.len())], out)?;
+    match case.failures.iter().find(|failure| failure.cause != Cause::Golden).and_then(|failure| failure.step) {
+        _ if verbose => write_memory(case, out),
+        Some(last) => write_code(&case.steps[..last.min(case.steps.len())], out),
+        None => Ok(()),
     }
-    writeln!(out)
 }
 
 fn write_code(steps: &[StepReport], out: &mut dyn Write) -> io::Result<()> {
     writeln!(out, "  in PyTorch:")?;
     let (skipped, shown) = steps.split_at(steps.len().saturating_sub(CONTEXT));
     if !skipped.is_empty() {
-        writeln!(out, "    # after {}", counted(skipped.len(), "earlier step"))?;
+        writeln!(out, "    >>> # after {}", counted(skipped.len(), "earlier step"))?;
     }
-    shown.iter().try_for_each(|step| writeln!(out, "    {}", printable(&step.code)))
+    shown.iter().try_for_each(|step| writeln!(out, "    >>> {}", printable(&step.code)))
 }
 
-/// A column for each figure that is not 0 throughout.
 fn write_memory(case: &CaseReport, out: &mut dyn Write) -> io::Result<()> {
-    use Fact::*;
-    let columns =
-        [Nbytes, StorageNbytes, Parameters, ParameterBytes, BufferBytes, FileBytes, HostAllocated, Allocated, Reserved];
-    let columns: Vec<_> = columns.into_iter().filter(|&fact| case.highest(fact) > 0).collect();
+    let columns = case.columns();
     let mut table = Table::new();
     table.load_preset(presets::NOTHING);
     table.set_header(["line".into(), "step".into()].into_iter().chain(columns.iter().map(Fact::to_string)));
     for step in &case.steps {
-        let error = step.error.map(|error| format!(": {error}")).unwrap_or_default();
-        let label = format!("{}{error}", printable(&shortened(&step.label, 40)));
         let figures = columns.iter().map(|fact| step.figures.get(fact).copied().map(grouped).unwrap_or_default());
-        table.add_row([step.line.to_string(), label].into_iter().chain(figures));
+        table.add_row([step.line.to_string(), printable(&shortened(&step.title(), 60))].into_iter().chain(figures));
     }
     let numeric = table.column_iter_mut().enumerate().filter(|&(index, _)| index != 1);
     numeric.for_each(|(_, column)| column.set_cell_alignment(CellAlignment::Right));
     table.lines().try_for_each(|line| writeln!(out, " {}", line.trim_end()))?;
 
-    let peaks = [(HostAllocated, "on the host"), (PeakAllocated, "allocated"), (PeakReserved, "reserved")];
-    let peaks = peaks.into_iter().map(|(fact, word)| (case.highest(fact), word)).filter(|&(bytes, _)| bytes > 0);
-    let peaks: Vec<_> = peaks.map(|(bytes, word)| format!("{} ({}) {word}", grouped(bytes), human(bytes))).collect();
+    let peaks: Vec<_> =
+        case.peaks().map(|(bytes, words)| format!("{} ({}) {words}", grouped(bytes), human(bytes))).collect();
     if peaks.is_empty() { Ok(()) } else { writeln!(out, "  peak: {}", peaks.join(", ")) }
 }

@@ -3,12 +3,12 @@
 
 mod reference;
 
-use memspec_reference::allocator::SegmentMap;
 pub use reference::Reference;
 
 use crate::{
     case::{Call, Device},
     fact::{Fact, Facts, Gap, Refusal},
+    report::Segment,
 };
 
 pub trait Target: Sync {
@@ -25,7 +25,7 @@ pub trait Run {
     fn step(&mut self, call: &Call, wanted: &[Fact]) -> Result<Answer, Gap>;
 
     /// The allocator's segments and blocks, if the target can list them.
-    fn segments(&mut self) -> Option<Vec<SegmentMap>> {
+    fn segments(&mut self) -> Option<Vec<Segment>> {
         None
     }
 }

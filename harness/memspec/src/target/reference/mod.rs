@@ -7,7 +7,7 @@ use std::collections::HashMap;
 
 use memspec_reference::{
     Error, Machine, Tensor,
-    allocator::{Allocator, SegmentMap, SimulatedDevice},
+    allocator::{Allocator, SimulatedDevice},
     nn::Module,
 };
 
@@ -15,6 +15,7 @@ use super::{Answer, Run, Target};
 use crate::{
     case::{Call, Device},
     fact::{Fact, Facts, Gap, Refusal},
+    report::Segment,
 };
 
 /// The allocator's checker visits this many blocks a step, on average. So it runs after every step of an ordinary case,
@@ -71,8 +72,21 @@ impl Run for Interpreter {
         })
     }
 
-    fn segments(&mut self) -> Option<Vec<SegmentMap>> {
-        Some(self.machine.allocator().snapshot().segments)
+    fn segments(&mut self) -> Option<Vec<Segment>> {
+        let mut names: Vec<_> = self.names.iter().collect();
+        // Of the names on one block, the first in the alphabet is inserted last, and stays.
+        names.sort_unstable_by_key(|&(name, _)| std::cmp::Reverse(name));
+        let mut holders = HashMap::new();
+        for (name, object) in names {
+            let storages = match object {
+                Object::Tensor(tensor) => std::slice::from_ref(tensor.storage()),
+                Object::Module(module) => module.storages(),
+            };
+            holders.extend(storages.iter().filter_map(|storage| Some((storage.placement()?.address, name))));
+        }
+        Some(Segment::list(&self.machine.allocator().snapshot(), |address| {
+            holders.get(&address).map(|&name| name.clone())
+        }))
     }
 }
 

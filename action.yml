@@ -1,0 +1,55 @@
+name: memspec
+description: Fails a pull request that changes memory, and says what changed.
+
+inputs:
+  cases:
+    description: The folder of cases.
+    default: cases
+  golden:
+    description: The folder of goldens.
+    default: golden
+  max-increase:
+    description: How much any figure may grow without new goldens, such as 2% or 10MiB. By default any change fails.
+    default: ""
+  comment-id:
+    description: Tells this job's comment from those of other memspec jobs.
+    default: memory
+  token:
+    description: Used to comment, if it may write to pull requests. An empty one turns the comment off.
+    default: ${{ github.token }}
+
+outputs:
+  html:
+    description: The path of the HTML report.
+    value: ${{ steps.check.outputs.html }}
+
+runs:
+  using: composite
+  steps:
+    - name: Install memspec
+      shell: bash
+      run: cargo install --locked --root "$RUNNER_TEMP/memspec" --path "$GITHUB_ACTION_PATH/harness/memspec"
+
+    # Inputs reach the script through the environment, so that they stay text.
+    - name: Check memory
+      id: check
+      shell: bash
+      env:
+        CASES: ${{ inputs.cases }}
+        GOLDEN: ${{ inputs.golden }}
+        MAX_INCREASE: ${{ inputs.max-increase }}
+        COMMENT_ID: ${{ inputs.comment-id }}
+        BASE: ${{ github.event.pull_request.base.sha }}
+        GITHUB_TOKEN: ${{ inputs.token }}
+      run: |
+        memspec=$RUNNER_TEMP/memspec/bin/memspec
+        out=$(mktemp -d "$RUNNER_TEMP/report.XXXXXX")
+        # Status 1 is a verdict, which the last command gives again. Status 2 ends the job here.
+        GITHUB_TOKEN='' "$memspec" check --golden="$GOLDEN" ${MAX_INCREASE:+"--max-increase=$MAX_INCREASE"} \
+          --format json --output "$out/report.json" -- "$CASES" || [ $? -eq 1 ]
+        "$memspec" merge "$out/report.json" --format html --output "$out/report.html" || [ $? -eq 1 ]
+        echo "html=$out/report.html" >> "$GITHUB_OUTPUT"
+        if [ -n "$BASE" ]; then
+          git cat-file -e "$BASE" 2>/dev/null || git fetch --quiet --depth 1 origin "$BASE" || true
+        fi
+        "$memspec" github "$out/report.json" --base="$BASE" --cases="$CASES" --golden="$GOLDEN" --comment-id="$COMMENT_ID"

@@ -1,0 +1,82 @@
+//! `memspec github`.
+
+use std::{env, fs, io::Write, path::PathBuf};
+
+use anyhow::{Context, Result};
+use clap::Args;
+
+use super::{merge, output::Destination};
+use crate::{
+    diff::{self, Places, Side},
+    github::PullRequest,
+    report::{Diff, Report, annotations, markdown},
+};
+
+/// In a GitHub workflow, publishes a report: annotations, the job summary and, with GITHUB_TOKEN, one comment
+#[derive(Args)]
+pub struct Github {
+    /// Reports of `memspec check --format json`, one for each shard
+    #[arg(required = true)]
+    reports: Vec<PathBuf>,
+    /// Show the change from the goldens of this revision, which still shows once the change is blessed
+    #[arg(long, value_name = "REVISION")]
+    base: Option<String>,
+    #[command(flatten)]
+    places: Places,
+    /// Tells this comment from those of other memspec jobs
+    #[arg(long, value_name = "ID", default_value = "memory")]
+    comment_id: String,
+}
+
+impl Github {
+    /// Only the report decides the exit status. What cannot be published gets a notice.
+    pub fn run(self) -> Result<bool> {
+        let report = merge::read(&self.reports)?;
+        Destination::default().emit(|out| annotations::write(&report, out))?;
+        let diff = self.diff(&report);
+        let text = markdown::report_with(&report, diff.as_ref());
+        if let Some(summary) = variable("GITHUB_STEP_SUMMARY") {
+            let file = fs::OpenOptions::new().append(true).create(true).open(&summary);
+            file.and_then(|mut file| file.write_all(text.as_bytes()))
+                .with_context(|| format!("cannot write {summary}"))?;
+        }
+        let is_news = !report.holds() || diff.is_some_and(|diff| !diff.is_empty());
+        match pull_request().map(|pull_request| pull_request.comment(&self.comment_id, &text, is_news)) {
+            None | Some(Ok(())) => {}
+            Some(Err(ureq::Error::StatusCode(403 | 404))) => {
+                notice("the token may not comment, as in a fork; see the job summary")
+            }
+            Some(Err(error)) => notice(&format!("cannot comment: {error}")),
+        }
+        Ok(report.holds())
+    }
+
+    fn diff(&self, report: &Report) -> Option<Diff> {
+        let from_base =
+            |base: &str| diff::between(Side::of_revision(base, &self.places)?, Side::of_report(report), None);
+        match self.base.as_deref().filter(|base| !base.is_empty()).map(from_base) {
+            Some(Ok(diff)) => return Some(diff),
+            Some(Err(error)) => notice(&format!("comparing with the goldens and not with the base: {error:#}")),
+            None => {}
+        }
+        report.golden.clone()
+    }
+}
+
+fn pull_request() -> Option<PullRequest> {
+    let event: serde_json::Value = serde_json::from_slice(&fs::read(variable("GITHUB_EVENT_PATH")?).ok()?).ok()?;
+    Some(PullRequest {
+        api: variable("GITHUB_API_URL")?,
+        repository: variable("GITHUB_REPOSITORY")?,
+        number: event["pull_request"]["number"].as_u64()?,
+        token: variable("GITHUB_TOKEN")?,
+    })
+}
+
+fn variable(name: &str) -> Option<String> {
+    env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+fn notice(text: &str) {
+    println!("::notice title=memspec::{}", annotations::data(text));
+}

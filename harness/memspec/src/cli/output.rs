@@ -1,0 +1,85 @@
+//! Where results go, and in which format.
+
+use std::{
+    fs::File,
+    io::{self, BufWriter, Write},
+    path::PathBuf,
+};
+
+use anyhow::{Context, Result};
+use clap::{Args, ValueEnum};
+use serde::Serialize;
+
+use crate::report::{Report, annotations, html, junit, markdown, text};
+
+#[derive(Args, Default)]
+pub struct Destination {
+    /// Write the result to FILE in place of standard output
+    #[arg(long, short, value_name = "FILE")]
+    output: Option<PathBuf>,
+}
+
+impl Destination {
+    /// A reader that has gone away is not an error.
+    pub fn emit(&self, render: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+        let write = |out: &mut dyn Write| {
+            let mut out = BufWriter::new(out);
+            render(&mut out).and_then(|()| out.flush())
+        };
+        match &self.output {
+            Some(file) => File::create(file)
+                .and_then(|mut out| write(&mut out))
+                .with_context(|| format!("cannot write {}", file.display())),
+            None => match write(&mut io::stdout().lock()) {
+                Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+                other => other.context("cannot write the result"),
+            },
+        }
+    }
+}
+
+pub fn write_json(value: &impl Serialize, out: &mut dyn Write) -> io::Result<()> {
+    serde_json::to_writer(&mut *out, value)?;
+    writeln!(out)
+}
+
+/// The options of every command that gives a [`Report`].
+#[derive(Args)]
+pub struct ReportOutput {
+    /// The form of the report
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+    /// In text, show each case's memory step by step
+    #[arg(long, short)]
+    verbose: bool,
+    #[command(flatten)]
+    destination: Destination,
+}
+
+#[derive(Clone, Copy, Default, ValueEnum)]
+enum Format {
+    #[default]
+    Text,
+    Json,
+    Junit,
+    Markdown,
+    Html,
+    Github,
+}
+
+impl ReportOutput {
+    pub fn shows_peak_maps(&self) -> bool {
+        matches!(self.format, Format::Json | Format::Html)
+    }
+
+    pub fn emit(&self, report: &Report) -> Result<()> {
+        self.destination.emit(|out| match self.format {
+            Format::Text => text::write(report, self.verbose, out),
+            Format::Json => write_json(report, out),
+            Format::Junit => junit::write(report, out),
+            Format::Markdown => out.write_all(markdown::report(report).as_bytes()),
+            Format::Html => out.write_all(html::report(report).as_bytes()),
+            Format::Github => annotations::write(report, out),
+        })
+    }
+}

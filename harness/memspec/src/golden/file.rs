@@ -1,0 +1,94 @@
+//! A case's memory report, and the file that holds those of one case file: JSON with a line for each step.
+
+use anyhow::{Result, ensure};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    fact::{Fact, Figures},
+    report::CaseReport,
+};
+
+pub const SUFFIX: &str = ".golden";
+const VERSION: u32 = 1;
+
+/// The figures that carry on from step to step, starting at 0. A file gives them only where they change.
+const RUNNING: [Fact; 3] = [Fact::Allocated, Fact::Reserved, Fact::HostAllocated];
+/// Kept once for the case. The host's peak is the highest that it reaches after a step.
+const PEAKS: [Fact; 3] = [Fact::PeakAllocated, Fact::PeakReserved, Fact::HostAllocated];
+
+/// What is blessed of a case. It has no lines, paths, times or addresses, so only a change in memory changes it.
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Memory {
+    pub name: String,
+    /// Those that are not 0.
+    pub peaks: Figures,
+    pub steps: Vec<MemoryStep>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct MemoryStep {
+    pub step: String,
+    #[serde(flatten)]
+    pub figures: Figures,
+}
+
+impl Memory {
+    pub fn of(case: &CaseReport) -> Self {
+        let steps = case.steps.iter().map(|step| {
+            let mut figures = step.figures.clone();
+            figures.retain(|fact, _| !matches!(fact, Fact::PeakAllocated | Fact::PeakReserved));
+            MemoryStep { step: step.title(), figures }
+        });
+        let peaks = PEAKS.into_iter().map(|fact| (fact, case.highest(fact))).filter(|&(_, bytes)| bytes > 0);
+        Self { name: case.name.clone(), peaks: peaks.collect(), steps: steps.collect() }.carried_on()
+    }
+
+    fn carried_on(mut self) -> Self {
+        let mut running = [0; RUNNING.len()];
+        for step in &mut self.steps {
+            for (fact, bytes) in RUNNING.into_iter().zip(&mut running) {
+                *bytes = *step.figures.entry(fact).or_insert(*bytes);
+            }
+        }
+        self
+    }
+}
+
+pub fn parse(bytes: &[u8]) -> Result<Vec<Memory>> {
+    #[derive(Deserialize)]
+    struct File<Case> {
+        version: u32,
+        cases: Vec<Case>,
+    }
+    let (text, ..) = encoding_rs::UTF_8.decode(bytes);
+    let File::<serde::de::IgnoredAny> { version, .. } = serde_json::from_str(&text)?;
+    ensure!(version == VERSION, "it has format version {version}, and this memspec reads version {VERSION}");
+    Ok(serde_json::from_str::<File<Memory>>(&text)?.cases.into_iter().map(Memory::carried_on).collect())
+}
+
+pub(super) fn render<'a>(memories: impl Iterator<Item = &'a Memory>) -> String {
+    let cases: Vec<_> = memories.map(render_case).collect();
+    format!("{{\"version\": {VERSION}, \"cases\": [\n{}\n]}}\n", cases.join(",\n"))
+}
+
+fn render_case(memory: &Memory) -> String {
+    let quoted = |text: &str| serde_json::Value::from(text).to_string();
+    let member = |(fact, bytes): (&Fact, &u64)| format!("\"{fact}\": {bytes}");
+    let mut previous = None;
+    let steps = memory.steps.iter().map(|MemoryStep { step, figures }| {
+        let before = previous.replace(figures);
+        let is_news = |&(fact, bytes): &(&Fact, &u64)| {
+            !RUNNING.contains(fact) || *bytes != before.map_or(0, |before| before[fact])
+        };
+        let members: String = figures.iter().filter(is_news).map(|figure| format!(", {}", member(figure))).collect();
+        format!("    {{\"step\": {}{members}}}", quoted(step))
+    });
+    let (steps, peaks): (Vec<_>, Vec<_>) = (steps.collect(), memory.peaks.iter().map(member).collect());
+    format!(
+        "  {{\"name\": {}, \"peaks\": {{{}}}, \"steps\": [\n{}\n  ]}}",
+        quoted(&memory.name),
+        peaks.join(", "),
+        steps.join(",\n")
+    )
+}

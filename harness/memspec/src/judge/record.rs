@@ -1,0 +1,54 @@
+//! What of a case and its steps goes into the report.
+
+use crate::{
+    case::{Case, Step},
+    fact::Fact::{self, *},
+    report::{CaseReport, Outcome, StepReport},
+    target::Answer,
+    words::shortened,
+};
+
+/// All are deterministic, since goldens are made of them.
+const RECORDED: [Fact; 11] = [
+    Nbytes,
+    StorageNbytes,
+    Parameters,
+    ParameterBytes,
+    BufferBytes,
+    FileBytes,
+    Allocated,
+    Reserved,
+    PeakAllocated,
+    PeakReserved,
+    HostAllocated,
+];
+
+pub(super) fn blank(case: &Case) -> CaseReport {
+    let file = case.file.to_string_lossy().into_owned();
+    CaseReport {
+        name: case.name.clone(),
+        key: file.clone(),
+        file,
+        line: case.line,
+        about: case.about.clone(),
+        outcome: Outcome::Passed,
+        optional: case.optional,
+        failures: Vec::new(),
+        unsupported: None,
+        approximate: None,
+        complete: true,
+        steps: Vec::with_capacity(case.steps.len()),
+        peak_map: None,
+    }
+}
+
+pub(super) fn record(Step { line, call, .. }: &Step, answer: &Answer) -> StepReport {
+    let names = call.out.clone().unwrap_or_else(|| call.of.join(", "));
+    StepReport {
+        line: *line,
+        label: format!("{} {}", call.operation.name(), shortened(&names, 80)).trim_end().into(),
+        code: shortened(&call.to_string(), 2000).into(),
+        error: answer.refusal.as_ref().map(|&(refusal, _)| refusal),
+        figures: RECORDED.into_iter().filter_map(|fact| Some((fact, answer.facts.number(fact)?))).collect(),
+    }
+}

@@ -1,0 +1,126 @@
+//! The report as one HTML file, with no scripts and nothing to fetch.
+
+pub mod map;
+pub mod plot;
+
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+
+use super::{CaseReport, ChangeKind, Diff, Outcome, Report};
+use crate::{
+    fact::Fact,
+    units::{grouped, human},
+    words::{counted, printable},
+};
+
+/// The most rows in a case's table of steps.
+const MAX_ROWS: usize = 200;
+
+pub fn report(report: &Report) -> String {
+    let (failing, holding): (Vec<_>, Vec<_>) = report.cases.iter().partition(|case| !case.holds());
+    let verdict = if report.holds() { Outcome::Passed } else { Outcome::Failed };
+    let body = html! {
+        h1 { "memspec " span class={ "badge " (verdict) } { (verdict) } }
+        p #tally { (report.tally()) }
+        @if let Some(diff) = report.golden.as_ref().filter(|diff| !diff.is_empty()) { (changes(diff)) }
+        @if !failing.is_empty() {
+            h2 { "Not passed" }
+            @for case in failing { (case_section(case, true)) }
+        }
+        @for cases in holding.chunk_by(|a, b| a.file == b.file) {
+            h2 { (printable(&cases[0].file)) }
+            @for case in cases { (case_section(case, report.cases.len() == 1)) }
+        }
+    };
+    page("memspec report", body)
+}
+
+pub fn page(title: &str, body: Markup) -> String {
+    let page = html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'";
+                title { (title) }
+                style { (PreEscaped(include_str!("style.css"))) }
+            }
+            body { main { (body) } }
+        }
+    };
+    page.into_string() + "\n"
+}
+
+fn changes(diff: &Diff) -> Markup {
+    html! {
+        h2 { "Against the goldens: " (diff.tally()) }
+        ul .changes {
+            @for change in &diff.changes {
+                li {
+                    code { (printable(&change.name)) } " in " (printable(&change.key)) ": "
+                    @match change.kind {
+                        ChangeKind::New => "the case has no golden",
+                        ChangeKind::Removed => "the golden has no case",
+                        _ => (printable(&change.headline())),
+                    }
+                    @if change.tolerated { ", within the tolerance" }
+                }
+            }
+        }
+    }
+}
+
+fn case_section(case: &CaseReport, open: bool) -> Markup {
+    let peaks: Vec<_> = case.peaks().map(|(bytes, words)| format!("{} {words}", human(bytes))).collect();
+    html! {
+        details .case open[open] {
+            summary {
+                span class={ "badge " (case.outcome) } { (case.outcome) }
+                span .name { (printable(&case.name)) }
+                span .peaks { (peaks.join(" · ")) }
+            }
+            @if let Some(about) = &case.about { p .about { (about) } }
+            @for failure in &case.failures { (problem(case, failure.line, &failure.explained())) }
+            @if let Some(gap) = &case.unsupported { (problem(case, gap.line, &format!("unsupported: {}", gap.reason))) }
+            @if let Some(cause) = &case.approximate { p .note { "Device figures are approximate: " (cause) "." } }
+            div .figures {
+                (memory_plot(case))
+                @if let Some(peak) = &case.peak_map {
+                    (map::draw(&format!("Segments at the peak, after step {}", peak.step), &peak.segments))
+                }
+            }
+            (steps(case))
+        }
+    }
+}
+
+fn problem(case: &CaseReport, line: u32, text: &str) -> Markup {
+    html! { p .problem { code { (printable(&case.file)) ":" (line) } " " (printable(text)) } }
+}
+
+fn memory_plot(case: &CaseReport) -> Markup {
+    let lines = [("reserved", Fact::Reserved), ("allocated", Fact::Allocated), ("host", Fact::HostAllocated)];
+    let series = lines.into_iter().filter(|&(_, fact)| case.highest(fact) > 0).map(|(name, fact)| {
+        (name, case.steps.iter().map(|step| step.figures.get(&fact).copied().unwrap_or(0)).collect())
+    });
+    plot::draw("Memory after each step", "step", &series.collect::<Vec<_>>())
+}
+
+fn steps(case: &CaseReport) -> Markup {
+    let columns = case.columns();
+    html! {
+        div .scroll { table {
+            thead { tr { th { "step" } th .text { "in PyTorch" } @for fact in &columns { th { (fact) } } } }
+            tbody {
+                @for (step, number) in case.steps.iter().zip(1..=MAX_ROWS) {
+                    tr .bad[case.failures.iter().any(|failure| failure.step == Some(number))] {
+                        td { (number) }
+                        td .text { code { (printable(&step.code)) } @if let Some(error) = step.error { " " em { (error) } } }
+                        @for fact in &columns { td { @if let Some(&figure) = step.figures.get(fact) { (grouped(figure)) } } }
+                    }
+                }
+            }
+        } }
+        @if case.steps.len() > MAX_ROWS { p .note { "… and " (counted(case.steps.len() - MAX_ROWS, "more step")) "." } }
+    }
+}

@@ -1,0 +1,51 @@
+//! The report as JUnit XML, with a test suite for each case file.
+
+use std::io::{self, Write};
+
+use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
+
+use super::{CaseReport, Outcome, Report, text};
+use crate::words::printable;
+
+pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
+    let mut junit = quick_junit::Report::new("memspec");
+    for cases in report.cases.chunk_by(|a, b| a.file == b.file) {
+        let mut suite = TestSuite::new(printable(&cases[0].file));
+        for case in cases {
+            suite.add_test_case(test_case(&case.name, &case.file, status(case)?));
+        }
+        junit.add_test_suite(suite);
+    }
+    let mut orphans = TestSuite::new("orphaned goldens");
+    for orphan in report.orphans() {
+        let mut status = TestCaseStatus::non_success(NonSuccessKind::Failure);
+        status.set_message("the golden has no case");
+        orphans.add_test_case(test_case(&orphan.name, &orphan.key, status));
+    }
+    junit.add_test_suites(Some(orphans).filter(|suite| suite.tests > 0));
+    junit.serialize(out).map_err(io::Error::other)
+}
+
+fn test_case(name: &str, file: &str, status: TestCaseStatus) -> TestCase {
+    let mut case = TestCase::new(printable(name), status);
+    case.set_classname(printable(file));
+    case
+}
+
+/// A case that is unsupported and not optional is an error, because CI systems count a skipped one as green.
+fn status(case: &CaseReport) -> io::Result<TestCaseStatus> {
+    let mut status = match case.outcome {
+        Outcome::Passed => return Ok(TestCaseStatus::success()),
+        Outcome::Failed => TestCaseStatus::non_success(NonSuccessKind::Failure),
+        Outcome::Unsupported if case.optional => TestCaseStatus::skipped(),
+        Outcome::Unsupported => TestCaseStatus::non_success(NonSuccessKind::Error),
+    };
+    let message =
+        case.failures.first().map(|failure| &failure.message).or(case.unsupported.as_ref().map(|gap| &gap.reason));
+    let mut description = Vec::new();
+    text::write_case(case, false, &mut description)?;
+    status
+        .set_message(printable(message.map_or("", String::as_str)))
+        .set_description(String::from_utf8_lossy(&description).as_ref());
+    Ok(status)
+}

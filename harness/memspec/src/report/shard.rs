@@ -1,0 +1,70 @@
+//! Splitting a run over machines, and putting its reports back together.
+
+use std::{collections::HashSet, str::FromStr};
+
+use anyhow::{Context, Result, ensure};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Diff, Report};
+
+/// Every `count`th case, starting with the `index`th.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Shard {
+    /// Counted from 1.
+    pub index: usize,
+    pub count: usize,
+}
+
+impl Shard {
+    pub fn select<T>(self, cases: Vec<T>) -> Vec<T> {
+        cases.into_iter().skip(self.index - 1).step_by(self.count).collect()
+    }
+}
+
+impl FromStr for Shard {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let parsed = text
+            .split_once('/')
+            .and_then(|(index, count)| Some(Self { index: index.parse().ok()?, count: count.parse().ok()? }));
+        parsed.filter(|shard| (1..=shard.count).contains(&shard.index)).ok_or("expected K/N, where K is from 1 to N")
+    }
+}
+
+/// All the shards of a run give the report of the whole run. Reports that are not shards follow one another.
+pub fn merge(mut reports: Vec<Report>) -> Result<Report> {
+    reports.sort_by_key(|report| report.shard.map(|shard| shard.index));
+    let last = reports.last().context("there is no report to merge")?;
+    let (target, shard_count) = (last.target.clone(), last.shard.map(|shard| shard.count));
+    ensure!(reports.iter().all(|report| report.target == target), "the reports come from different targets");
+    if let Some(count) = shard_count {
+        ensure!(
+            reports.iter().all(|report| report.shard.is_some_and(|shard| shard.count == count)),
+            "the reports are not shards of one run"
+        );
+        let given: HashSet<_> = reports.iter().filter_map(|report| Some(report.shard?.index)).collect();
+        ensure!(given.len() == reports.len(), "a shard is given twice");
+        if let Some(missing) = (1..=count).find(|index| !given.contains(index)) {
+            anyhow::bail!("shard {missing}/{count} is missing");
+        }
+    }
+
+    let filtered = reports.iter().any(|report| report.filtered);
+    let golden = reports.iter_mut().filter_map(|report| report.golden.take()).reduce(|mut whole, part| {
+        whole.changes.extend(part.changes);
+        whole.unchanged += part.unchanged;
+        whole
+    });
+    let mut cases: Vec<_> = reports.into_iter().flat_map(|report| report.cases.into_iter().enumerate()).collect();
+    if shard_count.is_some() {
+        cases.sort_by_key(|&(turn, _)| turn);
+    }
+    let mut seen = HashSet::new();
+    for (_, case) in &cases {
+        ensure!(seen.insert((&case.file, &case.name)), "`{}` of {} is in two reports", case.name, case.file);
+    }
+    let merged = Report::new(&target, cases.into_iter().map(|(_, case)| case).collect());
+    Ok(Report { filtered, golden: golden.map(Diff::sorted), ..merged })
+}

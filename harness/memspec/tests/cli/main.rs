@@ -1,0 +1,21 @@
+//! The binary, as users run it.
+
+mod check;
+mod diff;
+mod formats;
+mod github;
+mod goldens;
+mod mistakes;
+mod project;
+mod typed;
+
+/// Compares text with its snapshot in `golden/snapshots`.
+#[macro_export]
+macro_rules! snapshot {
+    ($name:expr, $text:expr) => {
+        insta::with_settings!(
+            {snapshot_path => "../../../../golden/snapshots", prepend_module_to_snapshot => false, omit_expression => true},
+            { insta::assert_snapshot!($name, $text) }
+        )
+    };
+}
