@@ -2,13 +2,12 @@
 
 use std::{cmp::Ordering, fmt, ops::RangeInclusive};
 
-use serde::{Deserialize, Deserializer, Serialize, de};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use crate::{DType, Error, Result, dtype::Kind, error::require};
 
 /// A Python number. No operation makes an imaginary part, so a complex element is held as its real part.
-#[derive(Debug, Clone, Copy, Serialize)]
-#[serde(untagged)]
+#[derive(Debug, Clone, Copy)]
 pub enum Scalar {
     Bool(bool),
     Int(i128),
@@ -170,6 +169,24 @@ impl fmt::Display for Scalar {
     }
 }
 
+/// JSON has no such numbers, so they travel as text, in YAML's spelling.
+const NOT_FINITE: [(&str, f64); 3] = [(".inf", f64::INFINITY), ("-.inf", f64::NEG_INFINITY), (".nan", f64::NAN)];
+
+impl Serialize for Scalar {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match *self {
+            Self::Bool(value) => serializer.serialize_bool(value),
+            Self::Int(value) => serializer.serialize_i128(value),
+            Self::Float(value) => {
+                match NOT_FINITE.iter().find(|(_, special)| *special == value || (special.is_nan() && value.is_nan())) {
+                    Some((text, _)) => serializer.serialize_str(text),
+                    None => serializer.serialize_f64(value),
+                }
+            }
+        }
+    }
+}
+
 impl<'de> Deserialize<'de> for Scalar {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         struct Number;
@@ -189,6 +206,12 @@ impl<'de> Deserialize<'de> for Scalar {
             }
             fn visit_i128<E>(self, value: i128) -> Result<Scalar, E> {
                 Ok(Scalar::Int(value))
+            }
+            fn visit_str<E: de::Error>(self, text: &str) -> Result<Scalar, E> {
+                let special = NOT_FINITE.iter().find(|(spelling, _)| *spelling == text);
+                special
+                    .map(|&(_, value)| Scalar::Float(value))
+                    .ok_or_else(|| E::invalid_type(de::Unexpected::Str(text), &self))
             }
             fn visit_f64<E>(self, value: f64) -> Result<Scalar, E> {
                 Ok(Scalar::Float(value))

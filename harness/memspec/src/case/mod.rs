@@ -1,6 +1,7 @@
 //! The case language.
 
 mod expect;
+mod json;
 mod names;
 mod operation;
 mod parse;

@@ -3,7 +3,7 @@
 use std::{fmt, ops::RangeInclusive, path::PathBuf};
 
 use memspec_reference::{DType, Location, MemoryFormat, Scalar, allocator::Stream, layout::Index, nn};
-use serde::{Deserialize, Deserializer, de};
+use serde::{Deserialize, Deserializer, Serialize, de};
 
 use crate::fact::About;
 
@@ -15,7 +15,7 @@ pub struct Call {
     pub operation: Operation,
 }
 
-#[derive(Debug, Clone, Deserialize, strum::IntoStaticStr)]
+#[derive(Debug, Clone, Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Operation {
@@ -181,7 +181,7 @@ pub enum Operation {
     },
 }
 
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Creation {
     pub shape: Vec<i64>,
     pub dtype: Option<DType>,
@@ -260,7 +260,7 @@ impl Call {
     }
 }
 
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(untagged, expecting = "expected a name or a number")]
 pub enum Operand {
     Number(Scalar),
@@ -268,7 +268,8 @@ pub enum Operand {
 }
 
 /// A number, or nested lists of them.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize)]
+#[serde(untagged)]
 pub enum Literal {
     Number(Scalar),
     List(Vec<Literal>),

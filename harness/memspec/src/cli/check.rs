@@ -7,16 +7,15 @@ use std::{
 };
 
 use anyhow::{Result, bail, ensure};
-use clap::{Args, ValueEnum};
+use clap::Args;
 
-use super::output::ReportOutput;
+use super::{output::ReportOutput, target::TargetOptions};
 use crate::{
     case::Case,
     golden::{Census, Folder, Mirror, Tolerance},
     judge,
     report::{Report, Shard},
     suite,
-    target::Reference,
     words::counted,
 };
 
@@ -28,9 +27,8 @@ const GOLDEN: &str = "golden";
 pub struct Check {
     /// Case files or folders [default: ./cases, or the built-in suite where there is no such folder]
     paths: Vec<PathBuf>,
-    /// What to run the cases against
-    #[arg(long, value_enum, default_value_t)]
-    target: TargetName,
+    #[command(flatten)]
+    target: TargetOptions,
     /// Run only the cases whose name or file contains TEXT; may be repeated
     #[arg(long, value_name = "TEXT")]
     filter: Vec<String>,
@@ -51,12 +49,6 @@ pub struct Check {
     jobs: Option<NonZeroUsize>,
     #[command(flatten)]
     output: ReportOutput,
-}
-
-#[derive(Clone, Copy, Default, ValueEnum)]
-enum TargetName {
-    #[default]
-    Reference,
 }
 
 impl Check {
@@ -85,13 +77,12 @@ impl Check {
         let census = if seeks_orphans { mirror.census(&cases) } else { Census::default() };
 
         let cases = self.select(cases)?;
-        let target = match self.target {
-            TargetName::Reference => Reference,
-        };
-        let mut report = Report { filtered: !self.filter.is_empty(), shard: self.shard, ..judge::run(&cases, &target) };
+        let target = self.target.open()?;
+        let mut report =
+            Report { filtered: !self.filter.is_empty(), shard: self.shard, ..judge::run(&cases, &*target) };
         report.cases.iter_mut().zip(&cases).for_each(|(report, case)| report.key = mirror.key(&case.file));
         if self.output.shows_peak_maps() {
-            judge::map_peaks(&mut report, &cases, &target);
+            judge::map_peaks(&mut report, &cases, &*target);
         }
         match folder {
             Some(folder) if self.bless => bless(&folder, &report, &census)?,

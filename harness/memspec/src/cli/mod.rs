@@ -2,9 +2,14 @@
 
 mod check;
 mod diff;
+mod fuzz;
 mod github;
 mod merge;
 mod output;
+mod replay;
+mod size;
+mod target;
+mod tune;
 
 use std::process::ExitCode;
 
@@ -20,6 +25,10 @@ use clap::Parser;
 enum Command {
     Check(check::Check),
     Diff(diff::Diff),
+    Size(size::Size),
+    Replay(replay::Replay),
+    Tune(tune::Tune),
+    Fuzz(fuzz::Fuzz),
     Merge(merge::Merge),
     Github(github::Github),
 }
@@ -28,7 +37,12 @@ pub fn main() -> ExitCode {
     let held = match Command::parse() {
         Command::Check(command) => command.run(),
         Command::Diff(command) => command.run(),
+        Command::Size(command) => command.run(),
+        Command::Replay(command) => command.run(),
+        Command::Tune(command) => command.run(),
+        Command::Fuzz(command) => command.run(),
         Command::Merge(command) => command.run(),
+
         Command::Github(command) => command.run(),
     };
     match held {

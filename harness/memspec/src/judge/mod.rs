@@ -2,15 +2,17 @@
 
 mod bindings;
 mod compare;
+mod dispatch;
 mod invariants;
 mod record;
 
 use bindings::Bindings;
+use dispatch::Dispatch;
 use rayon::prelude::*;
 use record::{blank, record};
 
 use crate::{
-    case::{Call, Case, Expect, Operation, Step},
+    case::{Call, Case, Expect, Operation, Product, Step},
     fact::{About, Fact, Gap, Value},
     report::{CaseReport, Cause, Failure, PeakMap, Report},
     target::{Answer, Run, Target},
@@ -48,8 +50,10 @@ pub fn map_peaks(report: &mut Report, cases: &[Case], target: &dyn Target) {
 fn map_peak(report: &CaseReport, case: &Case, target: &dyn Target) -> Option<PeakMap> {
     let peak = Some(report.highest(Fact::Allocated)).filter(|&bytes| bytes > 0)?;
     let last = report.steps.iter().position(|step| step.figures.get(&Fact::Allocated) == Some(&peak))?;
+    let on_target = |step: &&Step| !matches!(step.call.operation.product(), Product::Figures(_));
+    case.steps.get(last).filter(on_target)?;
     let mut run = target.start(&case.device).ok()?;
-    case.steps[..=last].iter().try_for_each(|step| run.step(&step.call, &[]).map(drop)).ok()?;
+    case.steps[..=last].iter().filter(on_target).try_for_each(|step| run.step(&step.call, &[]).map(drop)).ok()?;
     Some(PeakMap { step: last + 1, segments: run.segments()? })
 }
 
@@ -63,9 +67,9 @@ struct Stopped;
 
 impl Trial {
     fn run(&mut self, case: &Case, target: &dyn Target) -> Result<(), Stopped> {
-        let mut run = target.start(&case.device).map_err(|gap| self.stop(case.line, None, gap))?;
+        let mut run = Dispatch::new(case, target);
         for (index, step) in case.steps.iter().enumerate() {
-            self.step(&mut *run, step, Some(index + 1))?;
+            self.step(&mut run, step, Some(index + 1))?;
         }
         // Whatever is left is dropped, so that a leak shows in every case.
         let call = Call { out: None, of: self.bindings.names(), operation: Operation::Del };
@@ -73,7 +77,7 @@ impl Trial {
         if call.of.is_empty() {
             Ok(())
         } else {
-            self.step(&mut *run, &Step { line, call, expect: Expect::default() }, None)
+            self.step(&mut run, &Step { line, call, expect: Expect::default() }, None)
         }
     }
 
@@ -96,7 +100,9 @@ impl Trial {
             broken.extend(invariants::sharing(call, &answer, &self.bindings));
             self.bindings.apply(call, answer.storage);
         }
-        broken.extend(invariants::figures(&answer.facts, self.bindings.is_empty()));
+        // A trace or a script reports on a device of its own, which the case's names say nothing about.
+        let own_device = matches!(call.operation.product(), Product::Figures(_));
+        broken.extend(invariants::figures(&answer.facts, self.bindings.is_empty() && !own_device));
         broken.into_iter().for_each(|failure| self.report.fail(failure.at(*line, number)));
 
         for expectation in &expect.facts {

@@ -3,10 +3,14 @@
 mod check;
 mod diff;
 mod formats;
+mod fuzz;
 mod github;
 mod goldens;
 mod mistakes;
 mod project;
+mod replay;
+mod size;
+mod targets;
 mod typed;
 
 /// Compares text with its snapshot in `golden/snapshots`.
