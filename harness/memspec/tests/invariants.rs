@@ -1,11 +1,14 @@
 //! Each invariant can fail: a target that is the reference with one deliberate fault breaks it, with no expectations.
 
+mod broken;
+
+use broken::{Broken, Fault, change};
 use memspec::{
-    case::{self, Call, Device, Operation},
-    fact::{Fact, Gap, Value},
+    case::{self, Call, Operation},
+    fact::Fact,
     judge,
     report::{CaseReport, Outcome},
-    target::{Answer, Reference, Run, Target},
+    target::Answer,
 };
 
 const PROGRAM: &str = "
@@ -17,38 +20,8 @@ steps:
   - reshape: {out: either, of: x, shape: [-1]}
 ";
 
-type Fault = fn(&Call, &mut Answer);
-
-struct Broken(Fault);
-
-impl Target for Broken {
-    fn name(&self) -> &str {
-        "broken"
-    }
-
-    fn start(&self, device: &Device) -> Result<Box<dyn Run + '_>, Gap> {
-        Ok(Box::new(BrokenRun(Reference.start(device)?, self.0)))
-    }
-}
-
-struct BrokenRun(Box<dyn Run>, Fault);
-
-impl Run for BrokenRun {
-    fn step(&mut self, call: &Call, wanted: &[Fact]) -> Result<Answer, Gap> {
-        let mut answer = self.0.step(call, wanted)?;
-        self.1(call, &mut answer);
-        Ok(answer)
-    }
-}
-
 fn run(program: &str, fault: Fault) -> CaseReport {
     judge::run_case(&case::parse("case.yaml".as_ref(), program.as_bytes()).unwrap()[0], &Broken(fault))
-}
-
-fn change(answer: &mut Answer, fact: Fact, change: fn(u64) -> u64) {
-    if let Some(Ok(Value::Number(number))) = answer.facts.0.get_mut(&fact) {
-        *number = change(*number);
-    }
 }
 
 /// The reference numbers storages in the order it makes them: `host` is on 0 and `x` on 1.

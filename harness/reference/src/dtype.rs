@@ -116,8 +116,8 @@ impl DType {
         let wider = if self.size() > other.size() { self } else { other };
         match (self.kind(), other.kind()) {
             _ if self == other => Ok(self),
-            (Float, WideUnsigned) => Ok(self),
-            (WideUnsigned, Float) => Ok(other),
+            (Float | Packed, WideUnsigned) => Ok(self),
+            (WideUnsigned, Float | Packed) => Ok(other),
             (Float8 | Packed | WideUnsigned, _) | (_, Float8 | Packed | WideUnsigned) => {
                 Err(Error::Invalid(format!("{self} and {other} have no common dtype")))
             }

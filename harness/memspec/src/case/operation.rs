@@ -310,6 +310,9 @@ impl<'de> Deserialize<'de> for Literal {
             fn visit_i128<E>(self, value: i128) -> Result<Literal, E> {
                 Ok(Literal::Number(Scalar::Int(value)))
             }
+            fn visit_str<E: de::Error>(self, text: &str) -> Result<Literal, E> {
+                Scalar::deserialize(de::value::StrDeserializer::new(text)).map(Literal::Number)
+            }
             fn visit_f64<E>(self, value: f64) -> Result<Literal, E> {
                 Ok(Literal::Number(Scalar::Float(value)))
             }

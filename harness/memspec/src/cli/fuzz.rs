@@ -1,10 +1,120 @@
 //! `memspec fuzz`.
 
-#[derive(clap::Args)]
-pub struct Fuzz {}
+use std::{
+    fs,
+    hash::{BuildHasher, RandomState},
+    io::{self, Write},
+    num::{NonZeroU64, NonZeroUsize},
+    path::PathBuf,
+};
+
+use anyhow::{Context, Result};
+use clap::{Args, ValueEnum};
+use comfy_table::{CellAlignment, Table, presets};
+use indicatif::ProgressBar;
+
+use super::{
+    output::{Destination, write_json},
+    target::TargetOptions,
+};
+use crate::{
+    fuzz::{self, Search, Subject},
+    units::grouped,
+    words::printable,
+};
+
+/// Looks for a program on which a target and the reference disagree, and saves the smallest as a case
+#[derive(Args)]
+pub struct Fuzz {
+    #[command(flatten)]
+    target: TargetOptions,
+    /// How many programs to try
+    #[arg(long, short = 'n', value_name = "N", default_value = "1000")]
+    programs: NonZeroU64,
+    /// Repeats an earlier search [default: a new one]
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+    /// What the programs are about; may be repeated [default: all]
+    #[arg(long, value_enum)]
+    subject: Vec<Subject>,
+    /// The folder in which to save a disagreement
+    #[arg(long, value_name = "DIR", default_value = ".")]
+    save: PathBuf,
+    /// How many threads to use [default: one for each core]
+    #[arg(long, short, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+    /// The form of the result
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+    #[command(flatten)]
+    destination: Destination,
+}
+
+#[derive(Clone, Copy, Default, ValueEnum)]
+enum Format {
+    #[default]
+    Text,
+    Json,
+}
 
 impl Fuzz {
-    pub fn run(self) -> anyhow::Result<bool> {
-        anyhow::bail!("not built yet")
+    pub fn run(self) -> Result<bool> {
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(self.jobs.map_or(0, NonZeroUsize::get)).build()?;
+        let target = self.target.open()?;
+        let subjects = if self.subject.is_empty() { Subject::value_variants() } else { &self.subject };
+        let seed = self.seed.unwrap_or_else(|| RandomState::new().hash_one(()) % 1_000_000);
+        let bar = ProgressBar::new(self.programs.get());
+        let search =
+            pool.install(|| fuzz::search(&*target, subjects, seed, self.programs.get(), |done| bar.set_position(done)));
+        bar.finish_and_clear();
+
+        self.destination.emit(|out| match self.format {
+            Format::Text => write_text(&search, out),
+            Format::Json => write_json(&search, out),
+        })?;
+        if let Some(finding) = &search.finding {
+            // An earlier finding of this name may have been edited since.
+            let copies = (2..).map(|copy| format!("{}-{copy}", finding.name));
+            let mut files =
+                [finding.name.clone()].into_iter().chain(copies).map(|stem| self.save.join(format!("{stem}.yaml")));
+            let file = files.find(|file| !file.exists()).expect("the names do not end");
+            let saved = fs::create_dir_all(&self.save).and_then(|()| fs::write(&file, &finding.case));
+            saved.with_context(|| format!("cannot write {}", file.display()))?;
+            eprintln!("saved the case as {}", file.display());
+        }
+        Ok(search.holds())
     }
+}
+
+fn write_text(search: &Search, out: &mut dyn Write) -> io::Result<()> {
+    let programs = search
+        .programs
+        .iter()
+        .map(|(subject, count)| (subject.to_string(), vec![count.agreed, count.unsupported, count.disagreed]));
+    write_counts(&["programs", "agreed", "unsupported", "disagreed"], programs, out)?;
+    let steps =
+        search.steps.iter().map(|(operation, count)| (operation.to_string(), vec![count.succeeded, count.refused]));
+    write_counts(&["steps", "succeeded", "refused"], steps, out)?;
+    let (target, seed) = (printable(&search.target), search.seed);
+    match &search.finding {
+        Some(finding) => {
+            writeln!(out, "{target} and the reference disagree (seed {seed}):\n\n{}", finding.case.trim_end())
+        }
+        None if search.holds() => writeln!(out, "no disagreement between {target} and the reference (seed {seed})"),
+        None => writeln!(out, "nothing was compared: {target} supports none of the programs"),
+    }
+}
+
+fn write_counts(
+    header: &[&str],
+    rows: impl Iterator<Item = (String, Vec<u64>)>,
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    let mut table = Table::new();
+    table.load_preset(presets::NOTHING).set_header(header);
+    table.add_rows(
+        rows.map(|(name, counts)| [name].into_iter().chain(counts.into_iter().map(grouped)).collect::<Vec<_>>()),
+    );
+    table.column_iter_mut().skip(1).for_each(|column| column.set_cell_alignment(CellAlignment::Right));
+    writeln!(out, "{}\n", table.trim_fmt())
 }

@@ -1,1 +1,177 @@
+//! Looks for programs on which a target and the reference disagree.
+//!
+//! proptest draws only dice rolls. A [`Builder`] reads them as steps that suit the tensors alive at that point, and notes
+//! the reference's facts as expectations. So any rolls give a well-formed case, however they are shrunk, and judging it is
+//! the judge's ordinary job.
 
+mod allocator;
+mod builder;
+mod dice;
+mod finding;
+mod models;
+mod tensors;
+mod views;
+
+use std::{
+    cell::RefCell,
+    collections::{BTreeMap, HashMap},
+};
+
+use builder::Builder;
+use dice::Dice;
+pub use finding::Finding;
+use proptest::{
+    collection::vec,
+    prelude::*,
+    strategy::ValueTree,
+    test_runner::{RngAlgorithm, TestError, TestRng, TestRunner},
+};
+use rayon::prelude::*;
+use serde::Serialize;
+
+use crate::{
+    case::{Case, Device},
+    judge,
+    report::{CaseReport, Outcome},
+    target::Target,
+};
+
+/// Programs run in parallel in batches of this many, and are counted in order, so a seed always gives the same result.
+const BATCH: u64 = 256;
+const MAX_SHRINK_STEPS: u32 = 100_000;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, clap::ValueEnum, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Subject {
+    /// Tensors on the host, with their values
+    Host,
+    /// Tensors on the device, and moves to and from it
+    Device,
+    /// Layers, repeated and tied
+    Models,
+    /// Blocks and streams under random settings and a small capacity
+    Allocator,
+}
+
+/// What a search exercised, and what it found.
+#[derive(Debug, Default, Serialize)]
+pub struct Search {
+    pub target: String,
+    pub seed: u64,
+    pub programs: BTreeMap<Subject, Programs>,
+    /// The steps that the target carried out, by operation.
+    pub steps: BTreeMap<&'static str, Steps>,
+    pub finding: Option<Finding>,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Programs {
+    pub agreed: u64,
+    /// They agreed as far as they went, but the target lacked a step or a fact.
+    pub unsupported: u64,
+    pub disagreed: u64,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Steps {
+    pub succeeded: u64,
+    pub refused: u64,
+}
+
+/// Tries `count` programs, taking the subjects in turn, and stops at the first disagreement.
+pub fn search(target: &dyn Target, subjects: &[Subject], seed: u64, count: u64, progress: impl Fn(u64)) -> Search {
+    let mut search = Search { target: target.name().into(), seed, ..Search::default() };
+    let subject = |number: u64| subjects[(number % subjects.len() as u64) as usize];
+    for first in (0..count).step_by(BATCH as usize) {
+        let trial = |number| {
+            let case = program(subject(number), &draw(seed, number).1.current()).case;
+            (number, judge::run_case(&case, target), case)
+        };
+        let trials: Vec<_> = (first..count.min(first.saturating_add(BATCH))).into_par_iter().map(trial).collect();
+        for (number, report, case) in trials {
+            search.count(subject(number), &case, &report);
+            if report.outcome == Outcome::Failed {
+                let (case, report) = shrink(target, subject(number), seed, number).unwrap_or((case, report));
+                search.finding = Some(Finding::new(format!("fuzz-{seed}-{number}"), &search.target, &case, &report));
+                return search;
+            }
+            progress(number + 1);
+        }
+    }
+    search
+}
+
+impl Search {
+    /// A search that compared nothing has shown nothing.
+    pub fn holds(&self) -> bool {
+        self.finding.is_none() && !self.steps.is_empty()
+    }
+
+    fn count(&mut self, subject: Subject, case: &Case, report: &CaseReport) {
+        let programs = self.programs.entry(subject).or_default();
+        *match report.outcome {
+            Outcome::Passed => &mut programs.agreed,
+            Outcome::Unsupported => &mut programs.unsupported,
+            Outcome::Failed => &mut programs.disagreed,
+        } += 1;
+        let answered = report.steps.len().saturating_sub(usize::from(!report.complete));
+        for step in &case.steps[..answered] {
+            let steps = self.steps.entry(step.call.operation.name()).or_default();
+            *if step.expect.error.is_some() { &mut steps.refused } else { &mut steps.succeeded } += 1;
+        }
+    }
+}
+
+/// The dice for a case's device, and for each of its moves.
+type Rolls = (Dice, Vec<Dice>);
+
+fn draw(seed: u64, number: u64) -> (TestRunner, impl ValueTree<Value = Rolls>) {
+    let rng = TestRng::from_seed(RngAlgorithm::ChaCha, &[seed, number, 0, 0].map(u64::to_le_bytes).concat());
+    let config =
+        ProptestConfig { max_shrink_iters: MAX_SHRINK_STEPS, failure_persistence: None, ..ProptestConfig::default() };
+    let mut runner = TestRunner::new_with_rng(config, rng);
+    let tree = (Dice::strategy(), vec(Dice::strategy(), 1..40)).new_tree(&mut runner).expect("no roll is rejected");
+    (runner, tree)
+}
+
+fn program(subject: Subject, (device, moves): &Rolls) -> Builder {
+    let device = if subject == Subject::Allocator { allocator::device(&mut device.clone()) } else { Device::default() };
+    let mut builder = Builder::new(device);
+    // A module is far slower to build than a tensor.
+    let count = if subject == Subject::Models { moves.len().div_ceil(10) } else { moves.len() };
+    for mut dice in moves[..count].iter().cloned() {
+        builder.next_id = dice.id;
+        match subject {
+            Subject::Host | Subject::Device => tensors::play(&mut builder, &mut dice, subject == Subject::Device),
+            Subject::Models => models::play(&mut builder, &mut dice),
+            Subject::Allocator => allocator::play(&mut builder, &mut dice),
+        }
+    }
+    builder
+}
+
+/// `None` if the disagreement does not repeat.
+fn shrink(target: &dyn Target, subject: Subject, seed: u64, number: u64) -> Option<(Case, CaseReport)> {
+    // Most changes to the rolls leave the program as it was, and the target need not be asked again.
+    let verdicts = RefCell::new(HashMap::new());
+    let agrees = |rolls: Rolls| {
+        let case = program(subject, &rolls).case;
+        let text = format!("{:?}", (&case.device, case.steps.iter().map(|step| &step.call).collect::<Vec<_>>()));
+        let outcome = *verdicts.borrow_mut().entry(text).or_insert_with(|| judge::run_case(&case, target).outcome);
+        if outcome == Outcome::Failed { Err(TestCaseError::fail("disagrees")) } else { Ok(()) }
+    };
+    let (mut runner, tree) = draw(seed, number);
+    let Err(TestError::Fail(_, smallest)) = runner.run_one(tree, agrees) else { return None };
+    let disagreeing = |program: Builder| {
+        let report = judge::run_case(&program.case, target);
+        (report.outcome == Outcome::Failed).then_some((program, report))
+    };
+    // One move can make several steps, and some steps only pass a tensor on, so steps are then dropped one by one.
+    let (mut program, mut report) = disagreeing(program(subject, &smallest))?;
+    while let Some(shorter) = (0..program.case.steps.len()).rev().find_map(|index| disagreeing(program.without(index)))
+    {
+        (program, report) = shorter;
+    }
+    Some((program.case, report))
+}

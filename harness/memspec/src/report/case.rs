@@ -175,7 +175,7 @@ impl Failure {
     }
 
     /// The message, with its reason.
-    pub(super) fn explained(&self) -> String {
+    pub(crate) fn explained(&self) -> String {
         self.reason.as_ref().map_or_else(|| self.message.clone(), |reason| format!("{}; {reason}", self.message))
     }
 }
