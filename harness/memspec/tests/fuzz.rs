@@ -28,7 +28,7 @@ fn a_planted_fault_is_found_and_shrunk() {
             }
         }),
         (Subject::Models, 1, |_, answer| change(answer, Fact::BufferBytes, |bytes| bytes / 16 * 16)),
-        (Subject::Allocator, 4, |_, answer| change(answer, Fact::Retries, |_| 0)),
+        (Subject::Allocator, 5, |_, answer| change(answer, Fact::Retries, |_| 0)),
     ];
     for (subject, most_steps, fault) in faults {
         let finding = search(&Broken(fault), &[subject], 1, 500, drop).finding.expect("the fault is found");

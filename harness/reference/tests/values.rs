@@ -53,3 +53,11 @@ fn casts_round_and_wrap_as_pytorch_does() {
     }
     assert_eq!(Float(1e30).cast(Int32), Err(Error::UndefinedValues));
 }
+
+#[test]
+fn scattering_a_tensor_into_itself_leaves_it_undefined() {
+    let machine = Machine::default();
+    let (x, mask) = (machine.arange(&[2], DType::Int64, Cpu).unwrap(), machine.arange(&[2], DType::Bool, Cpu).unwrap());
+    x.masked_scatter(&mask, &x).unwrap();
+    assert_eq!(x.values(), Err(Error::UndefinedValues));
+}

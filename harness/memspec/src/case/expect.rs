@@ -82,6 +82,11 @@ impl Expected {
             min: Option<u64>,
             max: Option<u64>,
         }
+        if let Content::Map(map) = &node.content
+            && let Some(empty) = map.entries.iter().find(|entry| matches!(entry.value.content, Content::Null))
+        {
+            return Err(Error::at(empty.line, format!("`{}` has no value", empty.key)));
+        }
         match node.read()? {
             Range { min: None, max: None } => Err(Error::at(node.line, "a range needs `min` or `max`")),
             Range { min: Some(min), max: Some(max) } if min > max => Err(Error::at(node.line, "`min` is above `max`")),

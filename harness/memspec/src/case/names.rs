@@ -7,6 +7,7 @@ use memspec_reference::nn;
 use super::{Call, Expected, Operation, Product, Step};
 use crate::{
     fact::{About, Value},
+    units::parse_integer,
     words,
     yaml::{Error, Result},
 };
@@ -49,6 +50,9 @@ impl<'a> Scope<'a> {
         }
         if call.out.is_some() && product == Product::Nothing {
             return Err(format!("`{word}` has no result to name with `out`"));
+        }
+        if let Some(out) = call.out.as_ref().filter(|out| parse_integer(out).is_ok()) {
+            return Err(format!("`{out}` cannot be a name, because it reads as a number"));
         }
         let takes_anything = matches!(call.operation, Operation::Del | Operation::Inspect);
         for name in call.inputs() {

@@ -152,6 +152,20 @@ pub(super) fn names(node: &Node) -> Result<Vec<String>> {
 
 /// Rewrites each `{layer: Linear, bias: false, repeat: 2}` as `{layer: {Linear: {bias: false}}, repeat: 2}`.
 fn nest_layers(list: &mut Node) -> Result<()> {
+    /// How the names of the common classes that hold nothing begin.
+    const WEIGHTLESS: [&str; 11] = [
+        "Dropout",
+        "MaxPool",
+        "AvgPool",
+        "AdaptiveAvgPool",
+        "ReLU",
+        "GELU",
+        "SiLU",
+        "Tanh",
+        "Sigmoid",
+        "Softmax",
+        "Flatten",
+    ];
     const KEYS: [&str; 5] = ["layer", "layers", "repeat", "name", "tied_to"];
     let Content::List(entries) = &mut list.content else { return Err(list.mismatch("a list of layers")) };
     for node in entries {
@@ -161,7 +175,14 @@ fn nest_layers(list: &mut Node) -> Result<()> {
         let arguments = std::mem::take(map);
         match (&mut layer, &mut layers) {
             (Some(class), None) => {
-                *class = Node::keyed(class.line, &class.read::<String>()?, arguments.into_node(line))
+                let name: String = class.read()?;
+                if WEIGHTLESS.iter().any(|part| name.starts_with(part)) {
+                    return Err(Error::at(
+                        class.line,
+                        format!("`{name}` has no parameters or buffers, so leave it out"),
+                    ));
+                }
+                *class = Node::keyed(class.line, &name, arguments.into_node(line));
             }
             (None, Some(group)) if tied_to.is_none() => arguments.allow(&[]).and_then(|()| nest_layers(group))?,
             (None, Some(_)) => return Err(Error::at(line, "a group has no `weight` to tie")),

@@ -74,8 +74,9 @@ fn index(dice: &mut Dice, shape: &[i64]) -> String {
     let from_the_end = count == 0 || dice.one_in(3);
     let mut items = if from_the_end { vec!["...".into()] } else { vec![] };
     for &size in if from_the_end { &shape[shape.len() - count..] } else { &shape[..count] } {
-        let bound =
-            |dice: &mut Dice| dice.one_in(2).then(|| dice.between(-size - 1, size + 1).to_string()).unwrap_or_default();
+        let bound = |dice: &mut Dice| {
+            if dice.one_in(2) { dice.between(-size - 1, size + 1).to_string() } else { String::new() }
+        };
         items.extend(dice.one_in(6).then(|| "None".into()));
         items.push(match dice.below(4) {
             0 => dice.between(-size, size).to_string(),

@@ -130,7 +130,8 @@ fn map(pairs: Vec<(Node, Node)>) -> Result<Map> {
     for (key, value) in pairs {
         let (line, key) = (key.line, key.read::<String>()?);
         if key.bytes().all(|byte| byte.is_ascii_digit()) && matches!(value.content, Content::Null) {
-            return Err(Error::at(line, format!("a comma cut `{key}` off a number; {GROUPING_HINT}")));
+            let advice = if key.len() == 3 { GROUPING_HINT } else { "put the whole value in quotes" };
+            return Err(Error::at(line, format!("a comma cut `{key}` off the value before it; {advice}")));
         }
         if !seen.insert(key.clone()) {
             return Err(Error::at(line, format!("the key `{key}` appears twice")));

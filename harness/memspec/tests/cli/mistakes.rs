@@ -21,7 +21,7 @@ const WHOLE_FILES: [&str; 15] = [
 ];
 
 /// Each follows a step that binds `weights`.
-const STEPS: [&str; 33] = [
+const STEPS: [&str; 37] = [
     "zeroes: {out: x, shape: [1]}",
     "zeros: {out: x, shap: [1]}",
     "zeros: {otu: x, shape: [1]}",
@@ -45,6 +45,10 @@ const STEPS: [&str; 33] = [
     "empty_cache:\n    expect: {nbytes: 4}",
     "clone: {out: x, of: weigths}",
     "clone: {out: x}",
+    "clone: {out: 7B, of: weights}",
+    "index: {out: x, of: weights, index: 0, 1}",
+    "inspect: weights\n    expect: {nbytes: {min: 1, max: }}",
+    "module: {out: m, layers: [{layer: Dropout}]}",
     "del: [weights, weights]",
     "fill: {out: x, of: weights, value: 1}",
     "view: {out: x, of: weights}",

@@ -34,12 +34,18 @@ impl Tensor {
         require!(source.location() == self.location(), "the source is on another device");
         let overlaps = !self.layout.is_dense() && self.layout.dims().any(|(size, stride)| size > 1 && stride == 0);
         require!(!overlaps, "an expanded tensor cannot be written to");
+        // What is read while it is being overwritten depends on the order of the kernel's loop.
+        let races = [mask, source].iter().any(|input| input.storage().id() == self.storage().id());
         let mask = mask.elements().expand(self.layout.shape())?;
         Kernel::MaskedScatter.require(self.dtype, self.location())?;
         let (needed, given) = (mask.count_true()?, source.layout.nelement());
         require!(needed <= given, "the mask selects {needed} elements, but the source has {given}");
         let _running_count = self.scratch_indices(self.layout.shape())?;
 
+        if races && needed > 0 {
+            self.store(Values::UNDEFINED);
+            return Ok(());
+        }
         let (before, source, layout) = (self.stored(), source.elements().in_order(), self.layout.clone());
         let cost = before.cost().max(source.cost()) + mask.clone().in_order().cost();
         let written = LazyCell::new(move || -> Result<HashMap<i64, i64>> {
