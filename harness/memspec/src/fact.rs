@@ -36,7 +36,7 @@ pub enum Type {
 macro_rules! facts {
     ($($fact:ident: $type:ident, $($about:ident)|+;)*) => {
         #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
-        #[derive(strum::Display, strum::EnumString, strum::VariantNames)]
+        #[derive(strum::Display, strum::EnumString, strum::IntoStaticStr, strum::VariantNames)]
         #[serde(rename_all = "snake_case")]
         #[strum(serialize_all = "snake_case")]
         pub enum Fact { $($fact),* }
@@ -66,6 +66,8 @@ facts! {
     StorageNbytes: Bytes, Tensor | Checkpoint;
     Shares: Names, Tensor;
     Values: Numbers, Tensor;
+    Getsizeof: Bytes, Tensor;
+    Alignment: Bytes, Tensor;
     BlockSize: Bytes, Tensor;
     BlockOffset: Bytes, Tensor;
     SegmentSize: Bytes, Tensor;
@@ -88,6 +90,15 @@ facts! {
     Ooms: Count, Machine;
     HostAllocated: Bytes, Machine;
     RssGrowth: Bytes, Machine;
+}
+
+impl Fact {
+    /// These vary from run to run or from machine to machine, so they never enter a golden.
+    pub const MEASURED: [Self; 3] = [Self::Getsizeof, Self::Alignment, Self::RssGrowth];
+
+    pub fn name(self) -> &'static str {
+        self.into()
+    }
 }
 
 #[derive(Debug, Clone, PartialEq)]

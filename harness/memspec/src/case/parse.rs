@@ -15,10 +15,14 @@ use crate::{
 pub fn parse(file: &Path, bytes: &[u8]) -> std::result::Result<Vec<Case>, Mistake> {
     let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
     let cases = if malformed { Err(not_text(&text)) } else { cases(file, &text) };
-    cases.map_err(|Error { line, message }| {
+    cases.map_err(|error| Mistake::of(file, &text, error))
+}
+
+impl Mistake {
+    pub(crate) fn of(file: &Path, text: &str, Error { line, message }: Error) -> Self {
         let line = line.map(|line| (line, text.lines().nth(line as usize - 1).unwrap_or_default().into()));
-        Mistake { file: file.into(), line, message }
-    })
+        Self { file: file.into(), line, message }
+    }
 }
 
 fn not_text(decoded: &str) -> Error {

@@ -13,7 +13,7 @@ use super::{output::ReportOutput, target::TargetOptions};
 use crate::{
     case::Case,
     golden::{Census, Folder, Mirror, Tolerance},
-    judge,
+    judge::{self, Known},
     report::{Report, Shard},
     suite,
     words::counted,
@@ -29,6 +29,9 @@ pub struct Check {
     paths: Vec<PathBuf>,
     #[command(flatten)]
     target: TargetOptions,
+    /// A list of the target's known differences, which do not fail the run; may be repeated
+    #[arg(long, value_name = "FILE")]
+    known: Vec<PathBuf>,
     /// Run only the cases whose name or file contains TEXT; may be repeated
     #[arg(long, value_name = "TEXT")]
     filter: Vec<String>,
@@ -78,9 +81,12 @@ impl Check {
 
         let cases = self.select(cases)?;
         let target = self.target.open()?;
+        let mut known = Known::built_in(target.name())?;
+        self.known.iter().try_for_each(|file| known.add(file))?;
         let mut report =
             Report { filtered: !self.filter.is_empty(), shard: self.shard, ..judge::run(&cases, &*target) };
         report.cases.iter_mut().zip(&cases).for_each(|(report, case)| report.key = mirror.key(&case.file));
+        known.apply(&mut report);
         if self.output.shows_peak_maps() {
             judge::map_peaks(&mut report, &cases, &*target);
         }

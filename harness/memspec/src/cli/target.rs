@@ -1,27 +1,86 @@
 //! The options that choose a target.
 
-use anyhow::Result;
-use clap::{Args, ValueEnum};
+use std::{
+    env,
+    path::{Path, PathBuf},
+    process::Command,
+    time::Duration,
+};
 
-use crate::target::{Reference, Target};
+use anyhow::{Context, Result, ensure};
+use clap::Args;
+
+use crate::{
+    target::{Adapter, Python, Reference, Target},
+    words::{self, printable},
+};
+
+const BUILT_IN: [&str; 5] = ["reference", "torch", "numpy", "candle", "cuda"];
+const CANDLE: &str = "memspec-candle";
 
 #[derive(Args)]
 pub struct TargetOptions {
-    /// What to run the cases against
-    #[arg(long, value_enum, default_value_t)]
-    target: Name,
-}
-
-#[derive(Clone, Copy, Default, ValueEnum)]
-enum Name {
-    #[default]
-    Reference,
+    /// What to run against: reference, torch, numpy, candle, cuda, or the command line of an adapter
+    #[arg(long, value_name = "TARGET", default_value = "reference")]
+    target: String,
+    /// The Python, or its environment, for torch and numpy [default: the active one]
+    #[arg(long, value_name = "PATH")]
+    python: Option<PathBuf>,
+    /// Run torch on a GPU in place of the simulated one
+    #[arg(long)]
+    real_gpu: bool,
+    /// How long an adapter may take to start, or over one step
+    #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = seconds)]
+    timeout: Duration,
 }
 
 impl TargetOptions {
     pub fn open(&self) -> Result<Box<dyn Target>> {
-        Ok(match self.target {
-            Name::Reference => Box::new(Reference),
+        let target = self.target.as_str();
+        ensure!(!self.real_gpu || matches!(target, "torch" | "cuda"), "--real-gpu is for --target torch");
+        ensure!(self.python.is_none() || matches!(target, "torch" | "numpy"), "--python is for --target torch or numpy");
+        let python = || Python::new(self.python.clone());
+        Ok(match target {
+            "reference" => Box::new(Reference),
+            "torch" => Box::new(python()?.torch(self.real_gpu, self.timeout)?),
+            "numpy" => Box::new(python()?.numpy(self.timeout)?),
+            "candle" => Box::new(self.candle()?),
+            line => Box::new(self.command(line)?),
         })
     }
+
+    fn candle(&self) -> Result<Adapter> {
+        let beside = env::current_exe().ok().map(|memspec| memspec.with_file_name(CANDLE)).filter(|path| path.is_file());
+        let program = beside.unwrap_or(CANDLE.into());
+        let advice = "candle is its own program: in memspec's source, run `cargo install --path harness/adapters/candle`";
+        advised(Adapter::open(move || Command::new(&program), self.timeout), advice.into())
+    }
+
+    /// The line is split as a shell would split it, unless the whole of it names a file.
+    fn command(&self, line: &str) -> Result<Adapter> {
+        let words = if Path::new(line).is_file() { Some(vec![line.into()]) } else { shlex::split(line) };
+        let words = words.filter(|words| !words.is_empty()).context("--target is empty or has an open quote")?;
+        let advice = printable(&words::unknown("target", &words[0], BUILT_IN));
+        let is_word = words.len() == 1 && !line.contains(std::path::is_separator);
+        let command = move || {
+            let mut command = Command::new(&words[0]);
+            command.args(&words[1..]);
+            command
+        };
+        let opened = Adapter::open(command, self.timeout);
+        if is_word { advised(opened, advice) } else { opened }
+    }
+}
+
+/// Adds `advice` where the program was not found.
+fn advised(opened: Result<Adapter>, advice: String) -> Result<Adapter> {
+    opened.map_err(|error| match error.downcast_ref().map(std::io::Error::kind) {
+        Some(std::io::ErrorKind::NotFound) => error.context(advice),
+        _ => error,
+    })
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let duration = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    duration.filter(|duration| !duration.is_zero()).ok_or("expected a number of seconds above 0")
 }

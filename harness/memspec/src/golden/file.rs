@@ -1,15 +1,19 @@
 //! A case's memory report, and the file that holds those of one case file: JSON with a line for each step.
 
+use std::collections::{BTreeSet, HashSet};
+
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use crate::{
     fact::{Fact, Figures},
-    report::CaseReport,
+    report::{CaseReport, StepReport},
 };
 
 pub const SUFFIX: &str = ".golden";
 const VERSION: u32 = 1;
+/// The target of a file that names none.
+const DEFAULT_TARGET: &str = "reference";
 
 /// The figures that carry on from step to step, starting at 0. A file gives them only where they change.
 const RUNNING: [Fact; 3] = [Fact::Allocated, Fact::Reserved, Fact::HostAllocated];
@@ -17,7 +21,7 @@ const RUNNING: [Fact; 3] = [Fact::Allocated, Fact::Reserved, Fact::HostAllocated
 const PEAKS: [Fact; 3] = [Fact::PeakAllocated, Fact::PeakReserved, Fact::HostAllocated];
 
 /// What is blessed of a case. It has no lines, paths, times or addresses, so only a change in memory changes it.
-#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Memory {
     pub name: String,
@@ -44,6 +48,20 @@ impl Memory {
         Self { name: case.name.clone(), peaks: peaks.collect(), steps: steps.collect() }.carried_on()
     }
 
+    /// Takes out the figures that the case's target was asked for and never gave, and names those that were not 0.
+    pub(super) fn forget_unreported(&mut self, case: &CaseReport) -> BTreeSet<Fact> {
+        let titles: HashSet<_> = case.steps.iter().map(StepReport::title).collect();
+        let reported: BTreeSet<_> = case.steps.iter().flat_map(|step| step.figures.keys()).collect();
+        let steps = self.steps.iter_mut().filter(|step| titles.contains(&step.step)).map(|step| &mut step.figures);
+        let mut unreported = BTreeSet::new();
+        for figures in steps.chain([&mut self.peaks]) {
+            let gaps = figures.extract_if(.., |fact, _| !reported.contains(fact));
+            unreported.extend(gaps.filter(|&(_, figure)| figure > 0).map(|(fact, _)| fact));
+        }
+        *self = std::mem::take(self).carried_on();
+        unreported
+    }
+
     fn carried_on(mut self) -> Self {
         let mut running = [0; RUNNING.len()];
         for step in &mut self.steps {
@@ -67,13 +85,27 @@ pub fn parse(bytes: &[u8]) -> Result<Vec<Memory>> {
     Ok(serde_json::from_str::<File<Memory>>(&text)?.cases.into_iter().map(Memory::carried_on).collect())
 }
 
-pub(super) fn render<'a>(memories: impl Iterator<Item = &'a Memory>) -> String {
+/// The target that blessed a file, unless the file is damaged.
+pub(super) fn blessed_by(bytes: &[u8]) -> Option<String> {
+    #[derive(Deserialize)]
+    struct File {
+        target: Option<String>,
+    }
+    let File { target } = serde_json::from_str(&encoding_rs::UTF_8.decode(bytes).0).ok()?;
+    Some(target.unwrap_or(DEFAULT_TARGET.into()))
+}
+
+pub(super) fn render<'a>(target: &str, memories: impl Iterator<Item = &'a Memory>) -> String {
+    let target = if target == DEFAULT_TARGET { String::new() } else { format!(" \"target\": {},", quoted(target)) };
     let cases: Vec<_> = memories.map(render_case).collect();
-    format!("{{\"version\": {VERSION}, \"cases\": [\n{}\n]}}\n", cases.join(",\n"))
+    format!("{{\"version\": {VERSION},{target} \"cases\": [\n{}\n]}}\n", cases.join(",\n"))
+}
+
+fn quoted(text: &str) -> String {
+    serde_json::Value::from(text).to_string()
 }
 
 fn render_case(memory: &Memory) -> String {
-    let quoted = |text: &str| serde_json::Value::from(text).to_string();
     let member = |(fact, bytes): (&Fact, &u64)| format!("\"{fact}\": {bytes}");
     let mut previous = None;
     let steps = memory.steps.iter().map(|MemoryStep { step, figures }| {

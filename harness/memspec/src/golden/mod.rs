@@ -17,7 +17,10 @@ pub use file::{Memory, SUFFIX, parse};
 pub use mirror::Mirror;
 use walkdir::WalkDir;
 
-use crate::report::{CaseReport, Cause, Change, ChangeKind, Diff, Failure, Outcome, Report};
+use crate::{
+    report::{CaseReport, Cause, Change, ChangeKind, Diff, Failure, Report},
+    words::printable,
+};
 
 /// A folder of goldens. Each file is named by its *key*, the path of its case file in the suite, plus [`SUFFIX`].
 pub struct Folder {
@@ -78,14 +81,20 @@ impl Folder {
         read.and_then(|bytes| parse(&bytes)).with_context(|| format!("cannot read {}", file.display()))
     }
 
-    /// Fails the cases that differ from their goldens or have none, and lists every change in the report.
+    /// Fails the cases that differ from their goldens or have none, and lists every change in the report. Any target can be
+    /// held to any goldens, but a case is unsupported where its golden has a figure that the target does not report.
     pub fn gate(&self, report: &mut Report, census: &Census, tolerance: Option<Tolerance>) -> Result<()> {
         let mut diff = Diff::default();
         for (key, cases) in self.concerned(report.cases.iter_mut().map(|case| (case.key.clone(), case)), census) {
             let mut blessed: BTreeMap<_, _> =
                 self.read(&key)?.into_iter().map(|memory| (memory.name.clone(), memory)).collect();
             for case in cases.into_iter().filter(|case| case.is_comparable()) {
-                let change = compare(&key, blessed.remove(&case.name).as_ref(), Some(&Memory::of(case)), tolerance);
+                let mut golden = blessed.remove(&case.name);
+                let unreported = golden.as_mut().map(|golden| golden.forget_unreported(case)).unwrap_or_default();
+                if let Some(fact) = unreported.first() {
+                    case.unsupported(case.line, &format!("the target does not report `{fact}`, which the golden has"));
+                }
+                let change = compare(&key, golden.as_ref(), Some(&Memory::of(case)), tolerance);
                 // Whatever the tolerance, a golden has to exist.
                 let change = change.map(|change| Change {
                     tolerated: change.tolerated && change.kind == ChangeKind::Changed,
@@ -105,12 +114,13 @@ impl Folder {
         Ok(())
     }
 
-    /// Records the cases that passed and drops orphans; every other golden stays. No file is replaced until all the new
+    /// Records the cases that ran to their end and drops orphans; every other golden stays. No file is replaced until all the new
     /// ones are on disk, and then each by a rename, so an interruption leaves every golden whole.
     pub fn bless(&self, report: &Report, census: &Census) -> Result<Blessing> {
-        let passed = report.cases.iter().filter(|case| case.outcome == Outcome::Passed);
+        self.require_blessed_by(&report.target)?;
+        let whole = report.cases.iter().filter(|case| case.holds() && case.is_comparable());
         let (mut staged, mut blessing) = (Vec::new(), Blessing::default());
-        for (key, cases) in self.concerned(passed.map(|case| (case.key.clone(), case)), census) {
+        for (key, cases) in self.concerned(whole.map(|case| (case.key.clone(), case)), census) {
             let replaced_whole = census.covers(&key) && census.names.get(&key).map_or(0, HashSet::len) == cases.len();
             let old = match self.read(&key) {
                 // A damaged golden, say from a merge conflict, is mended by blessing all of its cases.
@@ -124,7 +134,7 @@ impl Folder {
                 blessing.removed.push(file);
                 continue;
             }
-            let text = file::render(memories.values());
+            let text = file::render(&report.target, memories.values());
             if !fs::read(&file).is_ok_and(|present| present == text.as_bytes()) {
                 staged.push(stage(&file, &text).with_context(|| format!("cannot write {}", file.display()))?);
                 blessing.written.push(file);
@@ -139,6 +149,13 @@ impl Folder {
             let _ = file.ancestors().skip(1).take_while(|&folder| folder != self.path).try_for_each(fs::remove_dir);
         }
         Ok(blessing)
+    }
+
+    fn require_blessed_by(&self, target: &str) -> Result<()> {
+        let mut blessers = self.keys.iter().filter_map(|key| file::blessed_by(&fs::read(self.file(key)).ok()?));
+        let Some(other) = blessers.find(|blesser| blesser != target) else { return Ok(()) };
+        let (folder, other, target) = (self.path.display(), printable(&other), printable(target));
+        anyhow::bail!("{folder} holds the goldens of {other}; name another folder for {target} with --golden DIR")
     }
 
     /// Groups cases by key, and adds the keys that may hold orphans.

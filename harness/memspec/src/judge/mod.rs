@@ -4,10 +4,12 @@ mod bindings;
 mod compare;
 mod dispatch;
 mod invariants;
+mod known;
 mod record;
 
 use bindings::Bindings;
 use dispatch::Dispatch;
+pub use known::Known;
 use rayon::prelude::*;
 use record::{blank, record};
 
@@ -32,7 +34,8 @@ fn standing_facts(about: About) -> &'static [Fact] {
 
 /// Runs the cases in parallel, on the current rayon pool. The report keeps their order.
 pub fn run(cases: &[Case], target: &dyn Target) -> Report {
-    Report::new(target.name(), cases.par_iter().map(|case| run_case(case, target)).collect())
+    let cases = cases.par_iter().map(|case| run_case(case, target)).collect();
+    Report { setup: target.setup(), ..Report::new(target.name(), cases) }
 }
 
 pub fn run_case(case: &Case, target: &dyn Target) -> CaseReport {
@@ -48,7 +51,7 @@ pub fn map_peaks(report: &mut Report, cases: &[Case], target: &dyn Target) {
 }
 
 fn map_peak(report: &CaseReport, case: &Case, target: &dyn Target) -> Option<PeakMap> {
-    let peak = Some(report.highest(Fact::Allocated)).filter(|&bytes| bytes > 0)?;
+    let peak = Some(report.highest(Fact::Allocated)).filter(|&bytes| bytes > 0 && target.lists_segments())?;
     let last = report.steps.iter().position(|step| step.figures.get(&Fact::Allocated) == Some(&peak))?;
     let on_target = |step: &&Step| !matches!(step.call.operation.product(), Product::Figures(_));
     case.steps.get(last).filter(on_target)?;
@@ -142,7 +145,10 @@ impl Trial {
     fn stop(&mut self, line: u32, number: Option<usize>, gap: Gap) -> Stopped {
         match gap {
             Gap::Unsupported(why) => self.report.unsupported(line, &why),
-            Gap::Fault(why) => self.report.fail(Failure::new(Cause::Fault, why).at(line, number)),
+            Gap::Fault(why) => {
+                let (message, log) = why.split_once('\n').map_or((&*why, None), |(first, rest)| (first, Some(rest.into())));
+                self.report.fail(Failure { log, ..Failure::new(Cause::Fault, message.into()) }.at(line, number))
+            }
         }
         Stopped
     }

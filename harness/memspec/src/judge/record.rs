@@ -33,6 +33,7 @@ pub(super) fn blank(case: &Case) -> CaseReport {
         about: case.about.clone(),
         outcome: Outcome::Passed,
         optional: case.optional,
+        known: None,
         failures: Vec::new(),
         unsupported: None,
         approximate: None,
@@ -50,5 +51,6 @@ pub(super) fn record(Step { line, call, .. }: &Step, answer: &Answer) -> StepRep
         code: shortened(&call.to_string(), 2000).into(),
         error: answer.refusal.as_ref().map(|&(refusal, _)| refusal),
         figures: RECORDED.into_iter().filter_map(|fact| Some((fact, answer.facts.number(fact)?))).collect(),
+        measured: Fact::MEASURED.into_iter().filter_map(|fact| Some((fact, answer.facts.number(fact)?))).collect(),
     }
 }

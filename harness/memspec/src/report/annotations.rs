@@ -6,7 +6,7 @@ use super::Report;
 use crate::words::printable;
 
 pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
-    for case in &report.cases {
+    for case in report.cases.iter().filter(|case| !case.holds()) {
         let failures = case.failures.iter().map(|failure| (failure.line, failure.explained()));
         let unsupported = case
             .unsupported

@@ -21,6 +21,9 @@ pub struct CaseReport {
     pub outcome: Outcome,
     /// Whether being unsupported is allowed.
     pub optional: bool,
+    /// The reason for which not passing is allowed, if the case is one of the target's known differences.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub known: Option<String>,
     pub failures: Vec<Failure>,
     /// The first thing that the target could not do or tell.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -65,6 +68,9 @@ pub struct Failure {
     pub difference: Option<i128>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
+    /// The end of the standard error of an adapter that broke.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub log: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
@@ -74,6 +80,8 @@ pub enum Cause {
     Expectation,
     Invariant,
     Golden,
+    /// The case passes, though it is listed as a known difference.
+    Known,
     /// The case asks what has no answer, or the target broke.
     Fault,
 }
@@ -95,16 +103,19 @@ pub struct StepReport {
     pub error: Option<Refusal>,
     /// The sizes of the step's tensor or module, and the memory in use after it.
     pub figures: Figures,
+    /// The measured facts that the step expects. Unlike the figures they vary between runs, and enter no golden.
+    #[serde(default, skip_serializing_if = "Figures::is_empty")]
+    pub measured: Figures,
 }
 
 impl CaseReport {
     pub fn holds(&self) -> bool {
-        self.outcome == Outcome::Passed || (self.outcome == Outcome::Unsupported && self.optional)
+        self.outcome == Outcome::Passed || self.known.is_some() || (self.outcome == Outcome::Unsupported && self.optional)
     }
 
     /// Whether its figures are whole, so that they can be held against another run's.
     pub fn is_comparable(&self) -> bool {
-        self.complete && self.unsupported.is_none()
+        self.complete && self.known.is_none()
     }
 
     /// The highest value that a recorded fact had after any step.
@@ -167,6 +178,7 @@ impl Failure {
             found: None,
             difference: None,
             reason: None,
+            log: None,
         }
     }
 
@@ -174,9 +186,10 @@ impl Failure {
         Self { line, step, ..self }
     }
 
-    /// The message, with its reason.
+    /// The message, with its reason or the last line of its log.
     pub(super) fn explained(&self) -> String {
-        self.reason.as_ref().map_or_else(|| self.message.clone(), |reason| format!("{}; {reason}", self.message))
+        let reason = self.reason.as_deref().or_else(|| self.log.as_ref()?.lines().last());
+        reason.map_or_else(|| self.message.clone(), |reason| format!("{}; {reason}", self.message))
     }
 }
 

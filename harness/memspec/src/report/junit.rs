@@ -32,12 +32,12 @@ fn test_case(name: &str, file: &str, status: TestCaseStatus) -> TestCase {
     case
 }
 
-/// A case that is unsupported and not optional is an error, because CI systems count a skipped one as green.
+/// A case that is unsupported and not excused is an error, because CI systems count a skipped one as green.
 fn status(case: &CaseReport) -> io::Result<TestCaseStatus> {
     let mut status = match case.outcome {
         Outcome::Passed => return Ok(TestCaseStatus::success()),
+        _ if case.holds() => TestCaseStatus::skipped(),
         Outcome::Failed => TestCaseStatus::non_success(NonSuccessKind::Failure),
-        Outcome::Unsupported if case.optional => TestCaseStatus::skipped(),
         Outcome::Unsupported => TestCaseStatus::non_success(NonSuccessKind::Error),
     };
     let message =

@@ -10,6 +10,8 @@ mod segments;
 mod shard;
 pub mod text;
 
+use std::collections::BTreeMap;
+
 use anyhow::{Context, Result, ensure};
 pub use case::{CaseReport, Cause, Failure, Outcome, StepReport, Unsupported};
 pub use diff::{Change, ChangeKind, Delta, Diff, Parting, TimingChange};
@@ -28,6 +30,8 @@ pub struct Report {
     /// The version of this format. Fields may be added without changing it.
     pub version: u32,
     pub target: String,
+    #[serde(default, skip_serializing_if = "Setup::is_empty")]
+    pub setup: Setup,
     pub summary: Summary,
     /// Whether `--filter` left cases out.
     pub filtered: bool,
@@ -44,6 +48,30 @@ pub struct Summary {
     pub passed: usize,
     pub failed: usize,
     pub unsupported: usize,
+    /// How many of the failed and unsupported cases are known differences.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub known: usize,
+}
+
+fn is_zero(count: &usize) -> bool {
+    *count == 0
+}
+
+/// What a target says of itself.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Setup {
+    /// The library's version.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub version: Option<String>,
+    /// What device tensors were on, such as `simulated GPU`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub device: Option<String>,
+}
+
+impl Setup {
+    fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
 }
 
 /// The JSON Schema of a [`Report`].
@@ -57,6 +85,7 @@ impl Report {
         let mut report = Self {
             version: VERSION,
             target: target.into(),
+            setup: Setup::default(),
             summary,
             filtered: false,
             shard: None,
@@ -89,14 +118,31 @@ impl Report {
         self.golden.iter().flat_map(|diff| &diff.changes).filter(|change| change.kind == ChangeKind::Removed)
     }
 
+    /// The cases that are known differences, by reason.
+    pub fn known_differences(&self) -> BTreeMap<&str, Vec<&CaseReport>> {
+        let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for case in &self.cases {
+            case.known.iter().for_each(|why| groups.entry(why.as_str()).or_default().push(case));
+        }
+        groups
+    }
+
+    /// `torch 2.16.0 (simulated GPU)`.
+    pub fn target_in_full(&self) -> String {
+        let version = self.setup.version.as_ref().map(|version| format!(" {version}")).unwrap_or_default();
+        let device = self.setup.device.as_ref().map(|device| format!(" ({device})")).unwrap_or_default();
+        format!("{}{version}{device}", self.target)
+    }
+
     /// `172 cases on reference: 171 passed, 1 failed, 0 unsupported`.
     pub fn tally(&self) -> String {
-        let Summary { passed, failed, unsupported } = self.summary;
+        let Summary { passed, failed, unsupported, known } = self.summary;
         let [passed, failed, unsupported] = [passed, failed, unsupported].map(|count| grouped(count as u64));
-        let orphans = Some(self.orphans().count()).filter(|&count| count > 0);
-        let orphans = orphans.map(|count| format!("; {}", counted(count, "orphaned golden"))).unwrap_or_default();
-        let cases = counted(self.cases.len(), "case");
-        format!("{cases} on {}: {passed} passed, {failed} failed, {unsupported} unsupported{orphans}", self.target)
+        let notes = [(known, "known difference"), (self.orphans().count(), "orphaned golden")].into_iter();
+        let notes: String =
+            notes.filter(|&(count, _)| count > 0).map(|(count, noun)| format!("; {}", counted(count, noun))).collect();
+        let (cases, target) = (counted(self.cases.len(), "case"), self.target_in_full());
+        format!("{cases} on {target}: {passed} passed, {failed} failed, {unsupported} unsupported{notes}")
     }
 
     pub(crate) fn recount(&mut self) {
@@ -105,6 +151,7 @@ impl Report {
             passed: count(Outcome::Passed),
             failed: count(Outcome::Failed),
             unsupported: count(Outcome::Unsupported),
+            known: self.cases.iter().filter(|case| case.known.is_some()).count(),
         };
     }
 }

@@ -37,8 +37,8 @@ impl FromStr for Shard {
 pub fn merge(mut reports: Vec<Report>) -> Result<Report> {
     reports.sort_by_key(|report| report.shard.map(|shard| shard.index));
     let last = reports.last().context("there is no report to merge")?;
-    let (target, shard_count) = (last.target.clone(), last.shard.map(|shard| shard.count));
-    ensure!(reports.iter().all(|report| report.target == target), "the reports come from different targets");
+    let (target, setup, shard_count) = (last.target.clone(), last.setup.clone(), last.shard.map(|shard| shard.count));
+    ensure!(reports.iter().all(|report| report.target == target && report.setup == setup), "the reports come from different targets");
     if let Some(count) = shard_count {
         ensure!(
             reports.iter().all(|report| report.shard.is_some_and(|shard| shard.count == count)),
@@ -66,5 +66,5 @@ pub fn merge(mut reports: Vec<Report>) -> Result<Report> {
         ensure!(seen.insert((&case.file, &case.name)), "`{}` of {} is in two reports", case.name, case.file);
     }
     let merged = Report::new(&target, cases.into_iter().map(|(_, case)| case).collect());
-    Ok(Report { filtered, golden: golden.map(Diff::sorted), ..merged })
+    Ok(Report { setup, filtered, golden: golden.map(Diff::sorted), ..merged })
 }

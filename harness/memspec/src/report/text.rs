@@ -17,10 +17,13 @@ const CONTEXT: usize = 12;
 /// `verbose` adds every case's memory, step by step.
 pub fn write(report: &Report, verbose: bool, out: &mut dyn Write) -> io::Result<()> {
     for case in &report.cases {
-        if verbose || case.outcome != Outcome::Passed || case.approximate.is_some() {
+        if verbose || (case.known.is_none() && (case.outcome != Outcome::Passed || case.approximate.is_some())) {
             write_case(case, verbose, out)?;
             writeln!(out)?;
         }
+    }
+    for (why, cases) in report.known_differences() {
+        writeln!(out, "KNOWN {}\n  {}\n", counted(cases.len(), "case"), printable(why))?;
     }
     for orphan in report.orphans() {
         writeln!(out, "ORPHANED {} ({})\n  the golden has no case\n", printable(&orphan.name), printable(&orphan.key))?;
@@ -71,10 +74,13 @@ pub(super) fn write_case(case: &CaseReport, verbose: bool, out: &mut dyn Write) 
         }
         writeln!(out, "    {}", printable(&failure.message))?;
         failure.reason.iter().try_for_each(|reason| writeln!(out, "    why: {}", printable(reason)))?;
+        let mut log = failure.log.iter().flat_map(|log| log.lines());
+        log.try_for_each(|line| writeln!(out, "    | {}", printable(line)))?;
     }
     if let Some(unsupported) = &case.unsupported {
         writeln!(out, "  at {file}:{}\n    unsupported: {}", unsupported.line, printable(&unsupported.reason))?;
     }
+    case.known.iter().try_for_each(|why| writeln!(out, "  a known difference: {}", printable(why)))?;
     if let Some(cause) = &case.approximate {
         writeln!(out, "  device figures are approximate: {}", printable(cause))?;
     }
@@ -106,6 +112,12 @@ fn write_memory(case: &CaseReport, out: &mut dyn Write) -> io::Result<()> {
     let numeric = table.column_iter_mut().enumerate().filter(|&(index, _)| index != 1);
     numeric.for_each(|(_, column)| column.set_cell_alignment(CellAlignment::Right));
     table.lines().try_for_each(|line| writeln!(out, " {}", line.trim_end()))?;
+
+    for step in &case.steps {
+        for (fact, bytes) in &step.measured {
+            writeln!(out, "  measured at line {}: {fact} {}", step.line, grouped(*bytes))?;
+        }
+    }
 
     let peaks: Vec<_> =
         case.peaks().map(|(bytes, words)| format!("{} ({}) {words}", grouped(bytes), human(bytes))).collect();

@@ -1,18 +1,29 @@
 //! Targets: the things that cases are run against. A target carries out steps and reports facts. It is told which facts
 //! are wanted, never their expected values, and it does no judging.
 
+mod adapter;
 mod reference;
 
+pub use adapter::{Adapter, Python};
 pub use reference::Reference;
 
 use crate::{
     case::{Call, Device},
     fact::{Fact, Facts, Gap, Refusal},
-    report::Segment,
+    report::{Segment, Setup},
 };
 
 pub trait Target: Sync {
     fn name(&self) -> &str;
+
+    fn setup(&self) -> Setup {
+        Setup::default()
+    }
+
+    /// Whether [`Run::segments`] is worth running a case again for.
+    fn lists_segments(&self) -> bool {
+        true
+    }
 
     /// Begins a case, with nothing allocated.
     fn start(&self, device: &Device) -> Result<Box<dyn Run + '_>, Gap>;

@@ -1,0 +1,213 @@
+"""What the Python adapters share: the conversation with memspec, the case's names, and the count of host memory."""
+
+import gc
+import itertools
+import json
+import math
+import os
+import sys
+import warnings
+import weakref
+from collections.abc import Callable, Iterable
+from typing import Any, NoReturn
+
+Json = dict[str, Any]
+
+NOT_FINITE = {".inf": math.inf, "-.inf": -math.inf, ".nan": math.nan}
+MAX_VALUES = 1 << 22
+MAX_ALIGNMENT = 4096
+
+# Libraries print. Only replies may reach the real standard output, so this comes before they are imported.
+_replies = os.fdopen(os.dup(1), "wb")
+os.dup2(2, 1)
+warnings.simplefilter("ignore")
+
+
+class Unsupported(Exception):
+    """The library cannot carry out a step or tell a fact, which is not the same as refusing it."""
+
+
+def send(reply: Json) -> None:
+    _replies.write(json.dumps(reply, allow_nan=False).encode() + b"\n")
+    _replies.flush()
+
+
+def missing(package: str, error: ImportError) -> NoReturn:
+    install = f"{sys.executable} -m pip install {package}"
+    sys.exit(f"{error}\nInstall it with `{install}`, or name another Python with --python.")
+
+
+def number(value: Any) -> Any:
+    """A number from the wire, or nested lists of them."""
+    return [number(item) for item in value] if isinstance(value, list) else NOT_FINITE.get(value, value)
+
+
+def index(text: str) -> Any:
+    """What stands between the brackets of `x[...]`."""
+
+    def item(word: str) -> Any:
+        if ":" in word:
+            return slice(*(int(bound) if bound.strip() else None for bound in word.split(":")))
+        return None if word == "None" else ... if word == "..." else int(word)
+
+    items = tuple(item(word.strip()) for word in text.split(",") if word.strip())
+    return items[0] if len(items) == 1 else items
+
+
+def values(count: int, elements: Callable[[], Any]) -> list[Any]:
+    """The `values` fact, from a tensor's `tolist`."""
+
+    def flat(item: Any) -> Iterable[Any]:
+        if isinstance(item, list):
+            return itertools.chain.from_iterable(map(flat, item))
+        if item.imag:
+            raise Unsupported("an element has an imaginary part")
+        real = item.real
+        return [real if math.isfinite(real) else ".nan" if math.isnan(real) else ".inf" if real > 0 else "-.inf"]
+
+    if count > MAX_VALUES:
+        raise Unsupported(f"at most {MAX_VALUES:,} elements are read at once")
+    return list(flat(elements())) if count else []
+
+
+def alignment(address: int) -> int:
+    return math.gcd(address, MAX_ALIGNMENT)
+
+
+class Storages:
+    """Numbers storages and sums their host bytes. One leaves the sum when the library frees it, so a leak shows."""
+
+    def __init__(self) -> None:
+        self.host_bytes = 0
+        self._serial = itertools.count()
+        self._alive: dict[int, tuple[int, object]] = {}
+
+    def identify(self, storage: object, host_bytes: int) -> int:
+        key = id(storage)
+
+        def freed(_: object) -> None:
+            del self._alive[key]
+            self.host_bytes -= host_bytes
+
+        if key not in self._alive:
+            self._alive[key] = next(self._serial), weakref.ref(storage, freed)
+            self.host_bytes += host_bytes
+        return self._alive[key][0]
+
+
+class Case:
+    """One case under way. A library fills in the methods that are left open."""
+
+    def __init__(self, device: Json) -> None:
+        self.device = device
+        self.names: dict[str, Any] = {}
+        self.storages = Storages()
+
+    def carry_out(self, operation: str, inputs: list[Any], arguments: Json) -> Any:
+        """Returns the result, or raises the library's refusal."""
+        raise NotImplementedError
+
+    def refusal(self, error: Exception) -> str:
+        return "out_of_memory" if isinstance(error, MemoryError) else "invalid"
+
+    def identify(self, value: Any) -> int | None:
+        """Enters a value's storages in `self.storages`, and returns a tensor's number there."""
+        raise NotImplementedError
+
+    def fact(self, name: str, subject: Any) -> Any:
+        """`None` for a fact that the subject does not have."""
+        raise NotImplementedError
+
+    def locate(self) -> int:
+        """The process that will carry out the next step."""
+        return os.getpid()
+
+    def step(self, operation: str, arguments: Json, wanted: list[str]) -> Json:
+        out, of = arguments.pop("out", None), arguments.pop("of", [])
+        reply: Json = {}
+        try:
+            self._bind(out, operation, of, dict(arguments))
+        except Unsupported:
+            raise
+        except Exception as error:
+            reply = {"error": self.refusal(error), "message": str(error).partition("\n")[0] or type(error).__name__}
+        if reply or operation == "module":
+            gc.collect()  # Tracebacks and modules leave cycles, which may hold tensors.
+        about = of if out is None else [out]
+        subject = self.names.get(about[0]) if len(about) == 1 else None
+        reply["storage"] = None if subject is None else self.identify(subject)
+        reply["facts"] = {name: self._answer(name, subject) for name in wanted}
+        return reply
+
+    def _bind(self, out: str | None, operation: str, of: list[str], arguments: Json) -> None:
+        if operation == "del":
+            for name in of:
+                del self.names[name]
+        elif operation != "inspect":
+            for key in arguments.keys() & {"other", "mask", "source"}:
+                arguments[key] = self.names.get(arguments[key], number(arguments[key]))
+            result = self.carry_out(operation, [self.names[name] for name in of], arguments)
+            if out is not None:
+                self.names[out] = result
+
+    def _answer(self, name: str, subject: Any) -> Any:
+        try:
+            return self.storages.host_bytes if name == "host_allocated" else self.fact(name, subject)
+        except Unsupported as why:
+            return {"unsupported": str(why)}
+
+
+class Forked(BaseException):
+    """Raised in the parent of a `fork`, with the request that starts the next case."""
+
+
+class Server:
+    """Answers requests until memspec has no more."""
+
+    def __init__(self) -> None:
+        self._to_parent: int | None = None
+
+    def serve(self, start: Callable[[Json], Case]) -> None:
+        gc.freeze()  # The library's own objects are never garbage, and visiting them would copy their pages in a fork.
+        line = sys.stdin.buffer.readline()
+        while line:
+            try:
+                match json.loads(line):
+                    case {"start": _} if self._to_parent is not None:
+                        os.write(self._to_parent, line)
+                        os._exit(0)
+                    case {"start": device}:
+                        case = start(device)
+                        send({})
+                    case {"step": step, "facts": wanted}:
+                        [(operation, arguments)] = step.items()
+                        send(case.step(operation, arguments, wanted))
+                    case {"locate": _}:
+                        send({"pid": case.locate()})
+                    case _:
+                        raise Unsupported("the request is unknown")
+            except Unsupported as why:
+                send({"unsupported": str(why)})
+            except Forked as forked:
+                [line] = forked.args
+                continue
+            line = sys.stdin.buffer.readline()
+
+    def fork(self) -> None:
+        """Leaves the rest of the case to a copy of this process, so that nothing it does reaches the next case."""
+        if self._to_parent is not None:
+            return
+        from_child, to_parent = os.pipe()
+        child = os.fork()
+        if not child:
+            self._to_parent = to_parent
+            return
+        os.close(to_parent)
+        with os.fdopen(from_child, "rb") as pipe:
+            line = pipe.readline()
+        status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+        if status < 0:
+            os.kill(os.getpid(), -status)
+        if status:
+            os._exit(status)
+        raise Forked(line)

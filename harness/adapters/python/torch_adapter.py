@@ -1,0 +1,166 @@
+"""PyTorch as a memspec target."""
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import protocol
+from protocol import Json, Unsupported
+
+try:
+    import torch
+except ImportError as error:
+    protocol.missing("torch", error)
+
+import torch_modules
+from torch import Tensor, nn
+from torch_gpu import BLOCK_FACTS, STATISTICS, Gpu, choose_gpu
+
+MEMORY_FORMATS = {
+    "contiguous": torch.contiguous_format,
+    "channels_last": torch.channels_last,
+    "channels_last_3d": torch.channels_last_3d,
+    "preserve": torch.preserve_format,
+}
+DEVICE_OPERATIONS = {"alloc", "empty_cache", "reset_peaks", "record_stream", "launch", "synchronize"}
+
+TENSOR_FACTS: dict[str, Callable[[Tensor], Any]] = {
+    "shape": Tensor.size,
+    "strides": Tensor.stride,
+    "offset": Tensor.storage_offset,
+    "dtype": lambda x: str(x.dtype).removeprefix("torch."),
+    "contiguous": Tensor.is_contiguous,
+    "nelement": Tensor.nelement,
+    "element_size": Tensor.element_size,
+    "nbytes": lambda x: x.nelement() * x.element_size(),
+    "storage_nbytes": lambda x: x.untyped_storage().nbytes(),
+    "getsizeof": sys.getsizeof,
+    "alignment": lambda x: protocol.alignment(x.data_ptr()) if x.is_cpu and x.nelement() else None,
+}
+MODULE_FACTS: dict[str, Callable[[nn.Module], int]] = {
+    "parameters": lambda module: sum(x.nelement() for x in module.parameters()),
+    "parameter_bytes": lambda module: sum(x.nbytes for x in module.parameters()),
+    "buffer_bytes": lambda module: sum(x.nbytes for x in module.buffers()),
+}
+FACTS = [*TENSOR_FACTS, *MODULE_FACTS, *STATISTICS, *BLOCK_FACTS, "values", "host_allocated", "rss_growth"]
+
+
+class TorchCase(protocol.Case):
+    def __init__(self, device: Json, gpu: Gpu, server: protocol.Server) -> None:
+        super().__init__(device)
+        self.gpu, self.server = gpu, server
+        self.made_up: set[int | None] = set()  # The host storages whose values came from a simulated device.
+
+    def locate(self) -> int:
+        self.server.fork()
+        return super().locate()
+
+    def step(self, operation: str, arguments: Json, wanted: list[str]) -> Json:
+        if not self.gpu.started and (operation in DEVICE_OPERATIONS or arguments.get("device") == "cuda"):
+            self.gpu.admit(self.device)
+            self.server.fork()
+            self.gpu.start(self.device)
+        self.gpu.statistics = None
+        return super().step(operation, arguments, wanted)
+
+    def carry_out(self, operation: str, inputs: list[Any], arguments: Json) -> Any:
+        if "dtype" in arguments:
+            if not hasattr(torch, arguments["dtype"]):
+                raise Unsupported(f"this PyTorch has no {arguments['dtype']}")
+            arguments["dtype"] = getattr(torch, arguments["dtype"])
+        if "memory_format" in arguments:
+            arguments["memory_format"] = MEMORY_FORMATS[arguments["memory_format"]]
+        if not self.gpu.started:
+            return self.call(operation, inputs, arguments)
+
+        if "mask" in arguments and self.is_made_up(arguments["mask"]):
+            raise Unsupported("a simulated GPU cannot mask, since it holds no values")
+        with self.gpu.watched(fetches=operation == "to"):
+            result = self.call(operation, inputs, arguments)
+        if any(map(self.is_made_up, [*inputs, *arguments.values()])) and isinstance(result, Tensor):
+            self.made_up.add(self.identify(result))
+        return result
+
+    def call(self, operation: str, inputs: list[Any], arguments: Json) -> Any:
+        match operation:
+            case "empty" | "zeros" | "ones" | "randn":
+                return getattr(torch, operation)(arguments.pop("shape"), **arguments)
+            case "empty_strided":
+                return torch.empty_strided(arguments.pop("shape"), arguments.pop("strides"), **arguments)
+            case "arange":
+                new = torch.empty(arguments.pop("shape"), **arguments)
+                return new if self.is_made_up(new) else new.copy_(torch.arange(new.nelement()).view(new.shape))
+            case "tensor":
+                return torch.tensor(protocol.number(arguments.pop("values")), **{"dtype": torch.float32, **arguments})
+            case "cat" | "stack":
+                return getattr(torch, operation)(inputs, **arguments)
+            case "module":
+                return torch_modules.build(self.gpu, **arguments)
+            case _ if operation in DEVICE_OPERATIONS:
+                return getattr(self.gpu, operation)(*inputs, **arguments)
+        [x] = inputs
+        match operation:
+            case "index":
+                return x[protocol.index(arguments["index"])]
+            case "fill":
+                return x.fill_(protocol.number(arguments["value"]))
+            case "masked_scatter":
+                return x.masked_scatter_(**arguments)
+            case "as_strided":
+                return x.as_strided(arguments["shape"], arguments["strides"], arguments.get("offset"))
+            case "view" | "reshape" | "expand" | "permute" | "repeat":
+                return getattr(x, operation)(*arguments.values())
+        return getattr(x, operation)(**arguments)
+
+    def refusal(self, error: Exception) -> str:
+        exhausted = isinstance(error, torch.cuda.OutOfMemoryError) or "can't allocate memory" in str(error)
+        return "out_of_memory" if exhausted else super().refusal(error)
+
+    def identify(self, value: Any) -> int | None:
+        if isinstance(value, nn.Module):
+            for tensor in (*value.parameters(), *value.buffers()):
+                self.identify(tensor)
+            return None
+        storage = value.untyped_storage()
+        return self.storages.identify(storage, 0 if value.is_cuda else storage.nbytes())
+
+    def is_made_up(self, x: Any) -> bool:
+        return isinstance(x, Tensor) and not self.gpu.has_values and (x.is_cuda or self.identify(x) in self.made_up)
+
+    def fact(self, name: str, subject: Any) -> Any:
+        if name in STATISTICS:
+            return self.gpu.statistic(name)
+        if isinstance(subject, Tensor):
+            if name in TENSOR_FACTS:
+                return TENSOR_FACTS[name](subject)
+            if name in BLOCK_FACTS and subject.is_cuda:
+                return self.gpu.block(subject).get(name)
+            if name == "values":
+                return self.values(subject)
+        elif subject is not None:
+            if name == "rss_growth":
+                raise Unsupported("a module's weights are never written, so they do not become resident")
+            return MODULE_FACTS[name](subject) if name in MODULE_FACTS else None
+        return None
+
+    def values(self, x: Tensor) -> list[Any]:
+        if self.is_made_up(x):
+            raise Unsupported("a simulated GPU holds no values")
+        if x.is_cuda:
+            # Fetching a strided tensor would pack it on the device first, and raise the peak.
+            whole = x.as_strided([x.untyped_storage().nbytes() // x.element_size()], [1], 0)
+            x = whole.cpu().as_strided(x.shape, x.stride(), x.storage_offset())
+        try:
+            return protocol.values(x.nelement(), x.tolist)
+        except RuntimeError as error:
+            raise Unsupported(f"PyTorch cannot read {x.dtype}") from error
+
+
+def main() -> None:
+    server, gpu = protocol.Server(), choose_gpu(real="--real-gpu" in sys.argv)
+    protocol.send({"protocol": 1, "name": "torch", "version": torch.__version__, "device": gpu.name, "facts": FACTS})
+    server.serve(lambda device: TorchCase(device, gpu, server))
+
+
+if __name__ == "__main__":
+    main()

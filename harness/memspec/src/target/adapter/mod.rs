@@ -1,0 +1,165 @@
+//! A target in another process, which speaks the protocol of docs/adapters.md.
+
+mod process;
+mod python;
+mod resident;
+mod shadow;
+mod wire;
+
+use std::{process::Command, sync::Mutex, time::Duration};
+
+use anyhow::{Context, Result, anyhow};
+use process::Process;
+pub use python::Python;
+use serde::de::DeserializeOwned;
+use shadow::Shadow;
+use wire::{Handshake, PROTOCOL, Reply, Request};
+
+use super::{Answer, Run, Target};
+use crate::{
+    case::{Call, Device},
+    fact::{Fact, Gap, Value},
+    report::Setup,
+    words::{printable, shortened},
+};
+
+/// It keeps a process for each case that runs at once, and replaces one that breaks.
+pub struct Adapter {
+    // Declared first, so that the processes end before the files that `command` may own are removed.
+    idle: Mutex<Vec<Process>>,
+    command: Box<dyn Fn() -> Command + Send + Sync>,
+    timeout: Duration,
+    handshake: Handshake,
+    facts: Vec<Fact>,
+}
+
+impl Adapter {
+    /// Starts the first process, so that an adapter that cannot start is an error before any case runs.
+    pub fn open(command: impl Fn() -> Command + Send + Sync + 'static, timeout: Duration) -> Result<Self> {
+        let (process, handshake) = greet(command(), timeout).map_err(|error| match error.downcast::<Broken>() {
+            Ok(Broken(text)) => anyhow!(text.lines().map(printable).collect::<Vec<_>>().join("\n  | ")),
+            Err(error) => error,
+        })?;
+        let facts = handshake.facts.iter().filter_map(|fact| fact.parse().ok()).collect();
+        Ok(Self { idle: Mutex::new(vec![process]), command: Box::new(command), timeout, handshake, facts })
+    }
+}
+
+/// What an adapter did wrong, and on the following lines the end of its standard error.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct Broken(String);
+
+impl Broken {
+    fn of(process: Process, deed: &str) -> Self {
+        Self(format!("the adapter {deed}\n{}", process.last_words()).trim_end().into())
+    }
+}
+
+fn greet(command: Command, timeout: Duration) -> Result<(Process, Handshake)> {
+    let program = printable(&command.get_program().to_string_lossy());
+    let mut process = Process::spawn(command).with_context(|| format!("cannot start `{program}`"))?;
+    let deed = match process.exchange(Vec::new(), timeout).and_then(|line| decode(&line)) {
+        Ok(handshake @ Handshake { protocol: PROTOCOL, .. }) => return Ok((process, handshake)),
+        Ok(Handshake { protocol, .. }) => format!("speaks protocol {protocol}, and this memspec speaks {PROTOCOL}"),
+        Err(deed) => format!("did not start: it {deed}"),
+    };
+    Err(Broken::of(process, &deed).into())
+}
+
+fn decode<T: DeserializeOwned>(line: &[u8]) -> Result<T, String> {
+    // serde would also take a list for a struct.
+    let decoded = match line.trim_ascii_start() {
+        [b'{', ..] => serde_json::from_slice(line).map_err(|error| error.to_string()),
+        _ => Err("expected a JSON object".into()),
+    };
+    decoded.map_err(|why| garbled(&format!("{why}, in `{}`", shortened(String::from_utf8_lossy(line).trim(), 200))))
+}
+
+fn garbled(why: &str) -> String {
+    format!("sent a garbled reply: {}", shortened(why, 500))
+}
+
+impl Target for Adapter {
+    fn name(&self) -> &str {
+        &self.handshake.name
+    }
+
+    fn setup(&self) -> Setup {
+        Setup { version: Some(self.handshake.version.clone()), device: self.handshake.device.clone() }
+    }
+
+    fn lists_segments(&self) -> bool {
+        false
+    }
+
+    fn start(&self, device: &Device) -> Result<Box<dyn Run + '_>, Gap> {
+        let idle = self.idle.lock().unwrap().pop();
+        let process = match idle {
+            Some(process) => process,
+            None => greet((self.command)(), self.timeout).map_err(|error| Gap::Fault(format!("{error:#}")))?.0,
+        };
+        process.clear_log();
+        let mut session = Session { adapter: self, process: Some(process) };
+        session.ask(&Request::start(device), Ok)?;
+        Ok(Box::new((session, Shadow::start(device))))
+    }
+}
+
+/// One case's use of a process, which goes back to the adapter unless it broke.
+struct Session<'a> {
+    adapter: &'a Adapter,
+    process: Option<Process>,
+}
+
+impl Run for (Session<'_>, Shadow) {
+    fn step(&mut self, call: &Call, wanted: &[Fact]) -> Result<Answer, Gap> {
+        let (session, shadow) = self;
+        shadow.step(call, wanted, |wanted| session.step(call, wanted))
+    }
+}
+
+impl Session<'_> {
+    fn step(&mut self, call: &Call, wanted: &[Fact]) -> Result<Answer, Gap> {
+        let (Adapter { handshake, facts, .. }, operation) = (self.adapter, call.operation.name());
+        if handshake.operations.as_ref().is_some_and(|known| !known.iter().any(|name| name == operation)) {
+            return Err(Gap::Unsupported(format!("{} has no `{operation}`", handshake.name)));
+        }
+        let step = call.to_json().map_err(|_| Gap::Unsupported("an integer past 64 bits cannot be sent".into()))?;
+        let wanted: Vec<_> = wanted.iter().copied().filter(|fact| facts.contains(fact)).collect();
+
+        let locate = |reply: Reply| reply.pid.ok_or_else(|| "`pid` is missing".into());
+        let pid = wanted.contains(&Fact::RssGrowth).then(|| self.ask(&Request::Locate {}, locate)).transpose()?;
+        let before = pid.map(|pid| (pid, resident::settled(pid)));
+        let mut answer = self.ask(&Request::Step { step, facts: &wanted }, |reply| reply.answer(&wanted))?;
+        if let Some((pid, before)) = before
+            && !matches!(answer.facts.0.get(&Fact::RssGrowth), Some(Err(_)))
+        {
+            let growth = before.and_then(|before| Ok(resident::settled(pid)?.saturating_sub(before)));
+            answer.facts.0.insert(Fact::RssGrowth, growth.map(Value::Number).map_err(Gap::Unsupported));
+        }
+        Ok(answer)
+    }
+
+    fn ask<T>(&mut self, request: &Request, read: impl FnOnce(Reply) -> Result<T, String>) -> Result<T, Gap> {
+        let mut process = self.process.take().ok_or_else(|| Gap::Fault("the adapter has ended".into()))?;
+        let reply = process.exchange(request.line(), self.adapter.timeout).and_then(|line| decode(&line));
+        let outcome = reply.and_then(|reply| match reply {
+            Reply { unsupported: Some(why), .. } => Ok(Err(Gap::Unsupported(why))),
+            reply => read(reply).map(Ok).map_err(|why| garbled(&why)),
+        });
+        match outcome {
+            Ok(answer) => {
+                self.process = Some(process);
+                answer
+            }
+            Err(deed) => Err(Gap::Fault(Broken::of(process, &deed).0)),
+        }
+    }
+}
+
+impl Drop for Session<'_> {
+    fn drop(&mut self) {
+        self.adapter.idle.lock().unwrap().extend(self.process.take());
+    }
+}

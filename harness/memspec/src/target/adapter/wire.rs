@@ -1,0 +1,100 @@
+//! The messages of the protocol that docs/adapters.md describes.
+
+use std::collections::BTreeMap;
+
+use memspec_reference::allocator::Ties;
+use serde::{Deserialize, Serialize};
+use serde_json::Value as Json;
+
+use crate::{
+    case::Device,
+    fact::{Fact, Facts, Gap, Refusal, Type, Value},
+    target::Answer,
+};
+
+pub(super) const PROTOCOL: u32 = 1;
+
+/// An adapter's first line. Its lists are of words, so that it may name what only a later memspec knows.
+#[derive(Deserialize)]
+pub(super) struct Handshake {
+    pub protocol: u32,
+    pub name: String,
+    pub version: String,
+    pub device: Option<String>,
+    pub facts: Vec<String>,
+    /// All of them, if there is no list.
+    pub operations: Option<Vec<String>>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Request<'a> {
+    Start {
+        #[serde(skip_serializing_if = "Option::is_none")]
+        capacity: Option<u64>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        alloc_conf: Option<&'a str>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        ties: Option<Ties>,
+    },
+    Locate {},
+    #[serde(untagged)]
+    Step {
+        step: Json,
+        facts: &'a [Fact],
+    },
+}
+
+impl<'a> Request<'a> {
+    pub fn start(Device { capacity, alloc_conf, ties }: &'a Device) -> Self {
+        Self::Start { capacity: *capacity, alloc_conf: alloc_conf.as_ref().map(|conf| &*conf.text), ties: *ties }
+    }
+
+    pub fn line(&self) -> Vec<u8> {
+        let mut line = serde_json::to_vec(self).expect("a request has only text for keys");
+        line.push(b'\n');
+        line
+    }
+}
+
+/// An unknown key is refused, since a misspelt `error` would otherwise read as success.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Reply {
+    pub unsupported: Option<String>,
+    pub pid: Option<u32>,
+    error: Option<Refusal>,
+    message: Option<String>,
+    #[serde(default)]
+    facts: BTreeMap<String, Json>,
+    storage: Option<u64>,
+    approximate: Option<String>,
+}
+
+impl Reply {
+    pub fn answer(mut self, wanted: &[Fact]) -> Result<Answer, String> {
+        let mut facts = Facts::default();
+        for &fact in wanted {
+            let Some(json) = self.facts.remove(fact.name()).filter(|json| !json.is_null()) else { continue };
+            let found = match json["unsupported"].as_str() {
+                Some(why) => Err(Gap::Unsupported(why.into())),
+                None => Ok(value(fact, json).map_err(|error| format!("`{fact}`: {error}"))?),
+            };
+            facts.0.insert(fact, found);
+        }
+        let refusal = self.error.map(|refusal| (refusal, self.message.unwrap_or_default()));
+        Ok(Answer { refusal, facts, storage: self.storage, approximation: self.approximate })
+    }
+}
+
+fn value(fact: Fact, json: Json) -> serde_json::Result<Value> {
+    use serde_json::from_value as read;
+    match fact.value_type() {
+        Type::Bytes | Type::Count => read(json).map(Value::Number),
+        Type::Flag => read(json).map(Value::Flag),
+        Type::Dtype => read(json).map(Value::Dtype),
+        Type::Integers => read(json).map(Value::Integers),
+        Type::Names => read(json).map(Value::Names),
+        Type::Numbers => read(json).map(Value::Numbers),
+    }
+}
