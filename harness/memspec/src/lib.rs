@@ -23,6 +23,7 @@ pub mod golden;
 pub mod judge;
 pub mod replay;
 pub mod report;
+pub mod simgpu;
 pub mod size;
 pub mod suite;
 pub mod target;

@@ -1,0 +1,96 @@
+//! The driver's device, context and errors, and the look-up of its calls by name.
+
+use std::{
+    cell::Cell,
+    ffi::{CStr, CString, c_char, c_void},
+    ptr,
+};
+
+use super::{Out, check_device, runtime, status};
+use crate::gpu::{Error, Handle, Result, card, gpu, require};
+
+/// The only context.
+const PRIMARY: Handle = 1 << 8;
+const NO_CONTEXT: Handle = 0;
+
+thread_local! {
+    /// Runtime calls would make the primary context current, so every thread starts with it.
+    static CURRENT: Cell<Handle> = const { Cell::new(PRIMARY) };
+}
+
+calls! { status::driver;
+    fn cuInit(flags: u32) { require(flags == 0, Error::InvalidValue) }
+    fn cuDriverGetVersion(version: Out<i32>) { version.set(runtime::DRIVER_VERSION) }
+    fn cuDeviceGetCount(count: Out<i32>) { count.set(1) }
+    fn cuDeviceGet(device: Out<i32>, ordinal: i32) { check_device(ordinal).and_then(|()| device.set(0)) }
+    fn cuDeviceGetAttribute(value: Out<i32>, number: i32, device: i32) { runtime::attribute(value, number, device) }
+    fn cuDeviceGetName(name: Out<u8>, room: i32, device: i32) {
+        check_device(device)?;
+        name.set_text(card::NAME, room)
+    }
+    fn cuDeviceTotalMem_v2(bytes: Out<u64>, device: i32) {
+        check_device(device)?;
+        bytes.set(gpu().memory.total())
+    }
+
+    fn cuDevicePrimaryCtxRetain(context: Out<Handle>, device: i32) {
+        check_device(device)?;
+        context.set(PRIMARY)
+    }
+    fn cuDevicePrimaryCtxRelease_v2(device: i32) { check_device(device) }
+    fn cuDevicePrimaryCtxGetState(device: i32, flags: Out<u32>, active: Out<i32>) {
+        check_device(device)?;
+        flags.set(0).and(active.set(1))
+    }
+    fn cuCtxGetCurrent(context: Out<Handle>) { context.set(CURRENT.get()) }
+    fn cuCtxSetCurrent(context: Handle) {
+        require(matches!(context, PRIMARY | NO_CONTEXT), Error::InvalidContext).map(|()| CURRENT.set(context))
+    }
+
+    fn cuGetErrorName(code: i32, name: Out<*const c_char>) {
+        name.set(status::words(code).ok_or(Error::InvalidValue)?.driver_name.as_ptr())
+    }
+    fn cuGetErrorString(code: i32, text: Out<*const c_char>) {
+        text.set(status::words(code).ok_or(Error::InvalidValue)?.text.as_ptr())
+    }
+    // This driver logs nothing, so a callback is never due.
+    fn cuLogsRegisterCallback(_callback: usize, _data: usize, handle: Out<Handle>) { handle.offer(1) }
+    fn cuLogsUnregisterCallback() { Ok(()) }
+
+    fn cuGetProcAddress_v2(name: Name, call: Out<*mut c_void>, _version: i32, _flags: u64, found: Out<i32>) {
+        look_up(name, call, found)
+    }
+}
+
+calls! { status::runtime;
+    fn cudaGetDriverEntryPoint(name: Name, call: Out<*mut c_void>, _flags: u64, found: Out<i32>) {
+        look_up(name, call, found)
+    }
+    fn cudaGetDriverEntryPointByVersion(name: Name, call: Out<*mut c_void>, _version: u32, _flags: u64, found: Out<i32>) {
+        look_up(name, call, found)
+    }
+}
+
+/// A caller's C string.
+#[repr(transparent)]
+struct Name(*const c_char);
+
+unsafe extern "C" {
+    fn dlsym(library: *mut c_void, name: *const c_char) -> *mut c_void;
+}
+
+/// Finds one of this library's exports. Since CUDA 12 a plain name means its `_v2`, where there is one.
+fn look_up(name: Name, call: Out<*mut c_void>, found: Out<i32>) -> Result {
+    const SUCCESS: i32 = 0;
+    const SYMBOL_NOT_FOUND: i32 = 1;
+    require(!name.0.is_null(), Error::InvalidValue)?;
+    // SAFETY: the caller passed a C string.
+    let name = unsafe { CStr::from_ptr(name.0) }.to_bytes();
+    let address = [&b"_v2"[..], b""].into_iter().find_map(|suffix| {
+        let symbol = CString::new([name, suffix].concat()).ok()?;
+        // SAFETY: null is `RTLD_DEFAULT`, which searches this preloaded library before any of NVIDIA's.
+        Some(unsafe { dlsym(ptr::null_mut(), symbol.as_ptr()) }).filter(|address| !address.is_null())
+    });
+    call.set(address.unwrap_or(ptr::null_mut()))?;
+    found.offer(if address.is_some() { SUCCESS } else { SYMBOL_NOT_FOUND })
+}

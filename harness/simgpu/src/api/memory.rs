@@ -1,0 +1,139 @@
+//! Device memory, pinned host memory, and copies between them.
+
+use std::{
+    alloc::{self, Layout},
+    ffi::CStr,
+    ptr,
+};
+
+use super::{Out, status};
+use crate::gpu::{DEFAULT_STREAM, Error, Handle, Kind, Memory, PAGE, Result, gpu, require};
+
+/// `cudaPointerAttributes`, without the padding that CUDA 13 reserves at its end.
+#[repr(C)]
+#[derive(Clone, Copy)]
+struct PointerAttributes {
+    memory_type: i32,
+    device: i32,
+    device_pointer: u64,
+    host_pointer: u64,
+}
+
+calls! { status::runtime;
+    fn cudaMemGetInfo(available: Out<u64>, total: Out<u64>) { count(available, total) }
+    fn cudaMalloc(address: Out<u64>, size: u64) { address.set(if size == 0 { 0 } else { gpu().memory.allocate(size)? }) }
+    fn cudaFree(address: u64) { if address == 0 { Ok(()) } else { gpu().memory.free(address) } }
+
+    fn cudaHostAlloc | cudaMallocHost(address: Out<*mut u8>, size: u64) {
+        if size == 0 {
+            return address.set(ptr::null_mut());
+        }
+        // SAFETY: the size is not zero.
+        let start = unsafe { alloc::alloc(pinned_layout(size)?) };
+        require(!start.is_null(), Error::OutOfMemory)?;
+        gpu().memory.pin(start as u64, size, Kind::Pinned)?;
+        address.set(start)
+    }
+    fn cudaFreeHost(address: *mut u8) {
+        if !address.is_null() {
+            let size = gpu().memory.remove(address as u64, Kind::Pinned)?;
+            // SAFETY: it was on record as allocated above, with this size.
+            unsafe { alloc::dealloc(address, pinned_layout(size)?) };
+        }
+        Ok(())
+    }
+    fn cudaHostRegister(address: u64, size: u64) { gpu().memory.pin(address, size, Kind::Registered) }
+    fn cudaHostUnregister(address: u64) { gpu().memory.remove(address, Kind::Registered).map(drop) }
+    fn cudaPointerGetAttributes(attributes: Out<PointerAttributes>, address: u64) {
+        let (memory_type, device, device_pointer, host_pointer) = match gpu().memory.range_of(address) {
+            None => (0, -2, 0, address),
+            Some((.., Kind::Pinned | Kind::Registered)) => (1, 0, address, address),
+            Some((.., Kind::Allocated | Kind::Reserved)) => (2, 0, address, 0),
+        };
+        attributes.set(PointerAttributes { memory_type, device, device_pointer, host_pointer })
+    }
+
+    fn cudaMemcpy(to: *mut u8, from: *const u8, size: usize) {
+        gpu().streams.synchronize(DEFAULT_STREAM)?;
+        // SAFETY: the caller vouches for both ranges.
+        unsafe { copy(c_name!(cudaMemcpy), to, from, size) }
+    }
+    fn cudaMemcpyAsync(to: *mut u8, from: *const u8, size: usize, _direction: i32, stream: Handle) {
+        gpu().streams.check(stream)?;
+        // SAFETY: the caller vouches for both ranges.
+        unsafe { copy(c_name!(cudaMemcpyAsync), to, from, size) }
+    }
+    // Filling host memory this way would be an output.
+    fn cudaMemset | cudaMemsetAsync(address: u64, _byte: i32, size: u64) {
+        require(size == 0 || Memory::is_on_device(address), Error::NotModelled)
+    }
+}
+
+calls! { status::driver;
+    fn cuMemGetInfo_v2(available: Out<u64>, total: Out<u64>) { count(available, total) }
+    fn cuMemAlloc_v2(address: Out<u64>, size: u64) { address.set(gpu().memory.allocate(size)?) }
+    fn cuMemFree_v2(address: u64) { gpu().memory.free(address) }
+
+    fn cuMemGetAllocationGranularity(size: Out<u64>) { size.set(PAGE) }
+    fn cuMemAddressReserve(address: Out<u64>, size: u64, alignment: u64) {
+        require(alignment <= PAGE, Error::NotModelled)?;
+        address.set(gpu().memory.reserve(size)?)
+    }
+    fn cuMemAddressFree(address: u64, size: u64) { gpu().memory.unreserve(address, size) }
+    fn cuMemCreate(handle: Out<Handle>, size: u64, properties: Option<&AllocationProperties>) {
+        let properties = properties.ok_or(Error::InvalidValue)?;
+        require(properties.location_type == AllocationProperties::ON_DEVICE, Error::NotModelled)?;
+        super::check_device(properties.location_id)?;
+        handle.set(gpu().memory.create(size)?)
+    }
+    fn cuMemRelease(handle: Handle) { gpu().memory.release(handle) }
+    fn cuMemMap(address: u64, size: u64, offset: u64, handle: Handle) {
+        require(offset == 0, Error::InvalidValue)?;
+        gpu().memory.map(address, size, handle)
+    }
+    fn cuMemSetAccess(address: u64, size: u64) { gpu().memory.mappings_that_tile(address, size).map(drop) }
+    fn cuMemUnmap(address: u64, size: u64) { gpu().memory.unmap(address, size) }
+}
+
+/// The start of `CUmemAllocationProp`.
+#[repr(C)]
+struct AllocationProperties {
+    _type: i32,
+    _handle_types: i32,
+    location_type: i32,
+    location_id: i32,
+}
+
+impl AllocationProperties {
+    const ON_DEVICE: i32 = 1;
+}
+
+fn count(available: Out<u64>, total: Out<u64>) -> Result {
+    let memory = &gpu().memory;
+    available.offer(memory.available()).and(total.offer(memory.total()))
+}
+
+fn pinned_layout(size: u64) -> Result<Layout> {
+    const HOST_PAGE: usize = 4096;
+    Layout::from_size_align(size as usize, HOST_PAGE).map_err(|_| Error::OutOfMemory)
+}
+
+/// The device keeps no bytes: what is written to it is dropped, and a read gives zeros and goes on record.
+///
+/// # Safety
+/// Whichever of the two addresses are on the host must be valid for `size` bytes.
+unsafe fn copy(call: &'static CStr, to: *mut u8, from: *const u8, size: usize) -> Result {
+    if size == 0 {
+        return Ok(());
+    }
+    require(!to.is_null() && !from.is_null(), Error::InvalidValue)?;
+    match (Memory::is_on_device(to as u64), Memory::is_on_device(from as u64)) {
+        (true, _) => {}
+        (false, true) => {
+            status::first_unmodelled().get_or_insert(call);
+            unsafe { to.write_bytes(0, size) }
+        }
+        (false, false) => unsafe { to.copy_from(from, size) },
+    }
+    Ok(())
+}

@@ -1,0 +1,68 @@
+//! Streams and events, which the runtime and the driver share.
+
+use std::cell::Cell;
+
+use super::{Out, status};
+use crate::gpu::{Error, Handle, Result, gpu};
+
+/// A lower number is a higher priority.
+const LEAST_PRIORITY: i32 = 0;
+const GREATEST_PRIORITY: i32 = -5;
+
+thread_local! {
+    static CAPTURE_MODE: Cell<i32> = const { Cell::new(0) };
+}
+
+calls! { status::runtime;
+    fn cudaDeviceGetStreamPriorityRange(least: Out<i32>, greatest: Out<i32>) {
+        least.offer(LEAST_PRIORITY).and(greatest.offer(GREATEST_PRIORITY))
+    }
+    fn cudaStreamCreate | cudaStreamCreateWithFlags(stream: Out<Handle>) { stream.set(gpu().streams.create(0)) }
+    fn cudaStreamCreateWithPriority(stream: Out<Handle>, _flags: u32, priority: i32) {
+        stream.set(gpu().streams.create(priority.clamp(GREATEST_PRIORITY, LEAST_PRIORITY)))
+    }
+    fn cudaStreamDestroy(stream: Handle) { gpu().streams.destroy(stream) }
+    fn cudaStreamGetPriority(stream: Handle, priority: Out<i32>) { priority.set(gpu().streams.priority(stream)?) }
+    fn cudaStreamQuery(stream: Handle) { gpu().streams.query(stream) }
+    fn cudaStreamSynchronize(stream: Handle) { gpu().streams.synchronize(stream) }
+    fn cudaStreamWaitEvent(stream: Handle, event: Handle) { gpu().streams.follow(stream, event) }
+    fn cudaDeviceSynchronize() { synchronize_all() }
+
+    // Capture cannot begin. The details of one are outputs only while it is under way.
+    fn cudaStreamIsCapturing | cudaStreamGetCaptureInfo | cudaStreamGetCaptureInfo_v2 | cudaStreamGetCaptureInfo_v3(
+        stream: Handle,
+        capturing: Out<i32>,
+    ) {
+        gpu().streams.check(stream)?;
+        capturing.set(0)
+    }
+    fn cudaThreadExchangeStreamCaptureMode(mode: Option<&mut i32>) {
+        mode.map(|mode| *mode = CAPTURE_MODE.replace(*mode)).ok_or(Error::InvalidValue)
+    }
+
+    fn cudaEventCreate | cudaEventCreateWithFlags(event: Out<Handle>) { event.set(gpu().streams.create_event()) }
+    fn cudaEventDestroy(event: Handle) { gpu().streams.destroy_event(event) }
+    fn cudaEventRecord | cudaEventRecordWithFlags(event: Handle, stream: Handle) { gpu().streams.record(event, stream) }
+    fn cudaEventQuery(event: Handle) { gpu().streams.query_event(event) }
+    fn cudaEventSynchronize(event: Handle) { gpu().streams.synchronize_event(event) }
+}
+
+calls! { status::driver;
+    fn cuStreamCreate(stream: Out<Handle>) { stream.set(gpu().streams.create(0)) }
+    fn cuStreamDestroy_v2(stream: Handle) { gpu().streams.destroy(stream) }
+    fn cuStreamQuery(stream: Handle) { gpu().streams.query(stream) }
+    fn cuStreamSynchronize(stream: Handle) { gpu().streams.synchronize(stream) }
+    fn cuStreamWaitEvent(stream: Handle, event: Handle) { gpu().streams.follow(stream, event) }
+    fn cuCtxSynchronize() { synchronize_all() }
+
+    fn cuEventCreate(event: Out<Handle>) { event.set(gpu().streams.create_event()) }
+    fn cuEventDestroy_v2(event: Handle) { gpu().streams.destroy_event(event) }
+    fn cuEventRecord(event: Handle, stream: Handle) { gpu().streams.record(event, stream) }
+    fn cuEventQuery(event: Handle) { gpu().streams.query_event(event) }
+    fn cuEventSynchronize(event: Handle) { gpu().streams.synchronize_event(event) }
+}
+
+fn synchronize_all() -> Result {
+    gpu().streams.synchronize_all();
+    Ok(())
+}

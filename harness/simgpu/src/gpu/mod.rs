@@ -1,0 +1,65 @@
+//! The model of one GPU.
+
+pub mod card;
+mod memory;
+mod streams;
+
+use std::{
+    env,
+    sync::{LazyLock, Mutex, MutexGuard, PoisonError},
+};
+
+pub use memory::{Kind, Memory, PAGE};
+pub use streams::{DEFAULT_STREAM, Streams};
+
+/// The numbers are CUDA's, on which its runtime and its driver agree.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Error {
+    InvalidValue = 1,
+    OutOfMemory = 2,
+    InvalidDevice = 101,
+    InvalidContext = 201,
+    InvalidHandle = 400,
+    NotReady = 600,
+    NotModelled = 801,
+}
+
+pub type Result<T = ()> = std::result::Result<T, Error>;
+
+/// Names a stream, an event or a piece of physical memory.
+pub type Handle = u64;
+
+pub struct Gpu {
+    pub memory: Memory,
+    pub streams: Streams,
+}
+
+impl Gpu {
+    const DEFAULT_CAPACITY: u64 = 80 << 30;
+
+    pub fn new(capacity: u64) -> Self {
+        let context = bytes_from_environment("MEMSPEC_SIMGPU_CONTEXT").unwrap_or(0);
+        Self { memory: Memory::new(capacity, context), streams: Streams::default() }
+    }
+}
+
+/// The process's GPU.
+pub fn gpu() -> MutexGuard<'static, Gpu> {
+    static GPU: LazyLock<Mutex<Gpu>> = LazyLock::new(|| {
+        Gpu::new(bytes_from_environment("MEMSPEC_SIMGPU_CAPACITY").unwrap_or(Gpu::DEFAULT_CAPACITY)).into()
+    });
+    GPU.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// A mistaken setting ends the process, which would otherwise be measured on the wrong card.
+fn bytes_from_environment(name: &str) -> Option<u64> {
+    let text = env::var_os(name)?;
+    text.to_str().and_then(|text| text.parse().ok()).or_else(|| {
+        eprintln!("error: {name} must be a whole number of bytes, not {text:?}");
+        std::process::exit(2)
+    })
+}
+
+pub fn require(condition: bool, error: Error) -> Result {
+    if condition { Ok(()) } else { Err(error) }
+}
