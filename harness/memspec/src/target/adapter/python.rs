@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 use tempfile::TempDir;
 
 use super::Adapter;
+use crate::simgpu::Runtime;
 
 macro_rules! sources {
     ($($file:literal),*) => { [$(($file, include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/adapters/", $file)))),*] };
@@ -14,7 +15,7 @@ macro_rules! sources {
 const SOURCES: &[(&str, &str)] =
     &sources!["protocol.py", "numpy_adapter.py", "torch_adapter.py", "torch_gpu.py", "torch_modules.py"];
 
-/// A case alone says how the allocator is set up, and which device it has.
+/// A case alone says how the allocator is set up, and an adapter imports the files beside it.
 const UNSET: [&str; 5] = [
     "PYTORCH_ALLOC_CONF",
     "PYTORCH_CUDA_ALLOC_CONF",
@@ -53,10 +54,12 @@ impl Python {
     }
 
     pub fn torch(self, real_gpu: bool, timeout: Duration) -> Result<Adapter> {
+        // Where there is no simulation, cases on the host still run.
+        let runtime = (!real_gpu && cfg!(simgpu)).then(Runtime::unpack).transpose()?;
         let command = move || {
             let mut command = self.command("torch_adapter.py");
             command.args(real_gpu.then_some("--real-gpu"));
-            //SIM
+            runtime.iter().for_each(|runtime| runtime.apply(&mut command));
             command
         };
         Adapter::open(command, timeout)
