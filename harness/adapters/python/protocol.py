@@ -136,8 +136,11 @@ class Case:
         about = of if out is None else [out]
         subject = self.names.get(about[0]) if len(about) == 1 else None
         reply["storage"] = None if subject is None else self.identify(subject)
-        reply["facts"] = {name: self._answer(name, subject) for name in wanted}
+        reply["facts"] = self.facts(wanted, subject)
         return reply
+
+    def facts(self, wanted: list[str], subject: Any) -> Json:
+        return {name: self._answer(name, subject) for name in wanted}
 
     def _bind(self, out: str | None, operation: str, of: list[str], arguments: Json) -> None:
         if operation == "del":

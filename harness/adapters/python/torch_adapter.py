@@ -50,6 +50,7 @@ class TorchCase(protocol.Case):
         super().__init__(device)
         self.gpu, self.server = gpu, server
         self.made_up: set[int | None] = set()  # The host storages whose values came from a simulated device.
+        self.block_sizes: dict[int | None, int] = {}
 
     def locate(self) -> int:
         self.server.fork()
@@ -60,8 +61,11 @@ class TorchCase(protocol.Case):
             self.gpu.admit(self.device)
             self.server.fork()
             self.gpu.start(self.device)
-        self.gpu.statistics = None
         return super().step(operation, arguments, wanted)
+
+    def facts(self, wanted: list[str], subject: Any) -> Json:
+        self.gpu.forget()
+        return super().facts(wanted, subject)
 
     def carry_out(self, operation: str, inputs: list[Any], arguments: Json) -> Any:
         if "dtype" in arguments:
@@ -75,10 +79,17 @@ class TorchCase(protocol.Case):
 
         if "mask" in arguments and self.is_made_up(arguments["mask"]):
             raise Unsupported("a simulated GPU cannot mask, since it holds no values")
+        blocks_before, bytes_before = self.gpu.handed_out()
         with self.gpu.watched(fetches=operation == "to"):
             result = self.call(operation, inputs, arguments)
-        if any(map(self.is_made_up, [*inputs, *arguments.values()])) and isinstance(result, Tensor):
-            self.made_up.add(self.identify(result))
+        self.gpu.forget()
+        if isinstance(result, Tensor):
+            storage, (blocks, nbytes) = self.identify(result), self.gpu.handed_out()
+            if any(map(self.is_made_up, [*inputs, *arguments.values()])):
+                self.made_up.add(storage)
+            # Listing the blocks after each step would take quadratic time, and mostly the counters tell as much.
+            if blocks == blocks_before + 1 and result.nelement() and storage not in map(self.identify, inputs):
+                self.block_sizes[storage] = nbytes - bytes_before
         return result
 
     def call(self, operation: str, inputs: list[Any], arguments: Json) -> Any:
@@ -129,12 +140,13 @@ class TorchCase(protocol.Case):
 
     def fact(self, name: str, subject: Any) -> Any:
         if name in STATISTICS:
-            return self.gpu.statistic(name)
+            return self.gpu.statistic(*STATISTICS[name])
         if isinstance(subject, Tensor):
             if name in TENSOR_FACTS:
                 return TENSOR_FACTS[name](subject)
             if name in BLOCK_FACTS and subject.is_cuda:
-                return self.gpu.block(subject).get(name)
+                known = self.block_sizes.get(self.identify(subject)) if name == "block_size" else None
+                return known or self.gpu.block(subject).get(name)
             if name == "values":
                 return self.values(subject)
         elif subject is not None:

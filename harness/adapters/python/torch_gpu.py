@@ -39,7 +39,8 @@ class Gpu:
     name = "no GPU"
     has_values = True
     started = False
-    statistics: Json | None = None  # Read once for each step.
+    _statistics: Json | None = None
+    _segments: list[Json] | None = None
 
     def admit(self, device: Json) -> None:
         """Raises `Unsupported` unless the case's device can be arranged."""
@@ -57,17 +58,26 @@ class Gpu:
         """Surrounds a step, and raises `Unsupported` if the device did not act as the case assumes."""
         raise NotImplementedError
 
-    def statistic(self, name: str) -> Any:
+    def forget(self) -> None:
+        """Drops what has been read of the allocator, which is otherwise read only once."""
+        self._statistics = self._segments = None
+
+    def statistic(self, *path: str) -> Any:
         if not self.started:
             return 0
-        found = self.statistics = self.statistics or torch._C._cuda_memoryStats(0)
-        for key in STATISTICS[name]:
+        found = self._statistics = self._statistics or torch._C._cuda_memoryStats(0)
+        for key in path:
             found = found[key]
         return found
 
+    def handed_out(self) -> tuple[int, int]:
+        """How many blocks there have ever been, and their bytes."""
+        return self.statistic("allocation", "all", "allocated"), self.statistic("allocated_bytes", "all", "allocated")
+
     def block(self, tensor: Tensor) -> dict[str, int]:
         address = tensor.untyped_storage().data_ptr()
-        for segment in torch.cuda.memory_snapshot() if address else []:
+        self._segments = self._segments or torch.cuda.memory_snapshot()
+        for segment in self._segments if address else []:
             offset = address - segment["address"]
             if 0 <= offset < segment["total_size"]:
                 size = next(block["size"] for block in segment["blocks"] if block["address"] == address)
@@ -151,9 +161,10 @@ class RealGpu(Gpu):
             yield
         finally:
             torch.cuda.synchronize()
-            if self.statistic("retries") or self.statistic("ooms") or self.statistic("reserved") > DEFAULT_CAPACITY:
+            self.forget()
+            retries, ooms, peak = (self.statistic(*STATISTICS[name]) for name in ("retries", "ooms", "peak_reserved"))
+            if retries or ooms or peak > DEFAULT_CAPACITY:
                 raise Unsupported("the case reaches the capacity, and a real GPU's cannot be set")
-            self.statistics = None
 
     def launch(self, stream: int = 0) -> None:
         raise Unsupported("a real GPU cannot keep work pending")

@@ -68,6 +68,8 @@ impl Python {
     fn command(&self, adapter: &str) -> Command {
         let mut command = Command::new(&self.program);
         command.arg(self.folder.path().join(adapter)).envs(THREAD_COUNTS.map(|name| (name, "1")));
+        // Otherwise glibc keeps large freed tensors resident, and one case's `rss_growth` would depend on those before it.
+        command.env("MALLOC_MMAP_THRESHOLD_", (1 << 20).to_string());
         UNSET.iter().for_each(|name| _ = command.env_remove(name));
         command
     }
