@@ -55,8 +55,6 @@ impl Runtime {
     /// Sets the environment in which a process finds the simulated GPU, and no other.
     pub fn apply(&self, command: &mut Command) {
         command.env("MEMSPEC_SIMGPU", self.library()).env_remove("CUDA_VISIBLE_DEVICES");
-        // NVRTC would ask the driver's private interface for its cache, which would go on record as not modelled.
-        command.env("CUDA_CACHE_DISABLE", "1");
         prepend(command, "LD_PRELOAD", self.library().as_os_str());
         prepend(command, "LD_LIBRARY_PATH", self.folder.path().as_os_str());
     }

@@ -13,6 +13,8 @@
 //! # Ok::<(), memspec_reference::Error>(())
 //! ```
 
+#![forbid(unsafe_code)]
+
 pub mod allocator;
 mod dtype;
 mod error;
@@ -25,6 +27,6 @@ mod tensor;
 pub use dtype::DType;
 pub use error::{Error, Result};
 pub use layout::{Layout, MemoryFormat};
-pub use machine::{Location, Machine, Storage};
+pub use machine::{Gpu, Location, Machine, Storage};
 pub use scalar::Scalar;
 pub use tensor::{Binary, Operand, Tensor};

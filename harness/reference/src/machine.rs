@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Result,
-    allocator::{Allocation, Allocator, Placement, Stream},
+    allocator::{Allocation, Allocator, Device, Placement, Settings, SimulatedDevice, Stream},
     error::overflow,
 };
 
@@ -23,25 +23,91 @@ pub enum Location {
     Cuda,
 }
 
+/// A device that a [`Machine`] can queue work on. An event is a stream and how much had been launched on it.
+pub trait Gpu: Device<Event = (Stream, u64)> {
+    /// Queues work, which stays pending until something waits for it.
+    fn launch(&mut self, stream: Stream);
+    fn synchronize_all(&mut self);
+}
+
+impl Gpu for SimulatedDevice {
+    fn launch(&mut self, stream: Stream) {
+        SimulatedDevice::launch(self, stream);
+    }
+
+    fn synchronize_all(&mut self) {
+        SimulatedDevice::synchronize_all(self);
+    }
+}
+
+/// Boxing the device keeps its type out of every tensor's.
+impl Device for Box<dyn Gpu> {
+    type Event = (Stream, u64);
+
+    fn capacity(&self) -> u64 {
+        (**self).capacity()
+    }
+    fn allocate(&mut self, size: u64) -> Option<u64> {
+        (**self).allocate(size)
+    }
+    fn free(&mut self, address: u64, size: u64) {
+        (**self).free(address, size);
+    }
+    fn reserve_addresses(&mut self, size: u64) -> u64 {
+        (**self).reserve_addresses(size)
+    }
+    fn release_addresses(&mut self, address: u64, size: u64) {
+        (**self).release_addresses(address, size);
+    }
+    fn map(&mut self, address: u64, size: u64, page: u64) -> bool {
+        (**self).map(address, size, page)
+    }
+    fn unmap(&mut self, address: u64, size: u64, page: u64) {
+        (**self).unmap(address, size, page);
+    }
+    fn record(&mut self, stream: Stream) -> Self::Event {
+        (**self).record(stream)
+    }
+    fn has_passed(&self, event: &Self::Event) -> bool {
+        (**self).has_passed(event)
+    }
+    fn wait_for(&mut self, event: &Self::Event) {
+        (**self).wait_for(event);
+    }
+    fn synchronize(&mut self, stream: Stream) {
+        (**self).synchronize(stream);
+    }
+}
+
 /// A handle to the memory that tensors are made in. The host has no limit; the device has its allocator's.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct Machine(Rc<Memory>);
 
-#[derive(Default)]
 struct Memory {
-    allocator: RefCell<Allocator>,
+    allocator: RefCell<Allocator<Box<dyn Gpu>>>,
     host_allocated: Cell<u64>,
     storages_made: Cell<u64>,
     approximation: Cell<Option<&'static str>>,
 }
 
+impl Default for Machine {
+    fn default() -> Self {
+        Self::new(SimulatedDevice::default(), Settings::default())
+    }
+}
+
 impl Machine {
-    pub fn new(allocator: Allocator) -> Self {
-        Self(Rc::new(Memory { allocator: allocator.into(), ..Memory::default() }))
+    pub fn new(gpu: impl Gpu + 'static, settings: Settings) -> Self {
+        Self(Rc::new(Memory {
+            allocator: Allocator::<Box<dyn Gpu>>::new(Box::new(gpu), settings).into(),
+            host_allocated: Cell::new(0),
+            storages_made: Cell::new(0),
+            approximation: Cell::new(None),
+        }))
     }
 
     /// The device's allocator. Let go of it before making or dropping a tensor.
-    pub fn allocator(&self) -> RefMut<'_, Allocator> {
+    pub fn allocator(&self) -> RefMut<'_, Allocator<Box<dyn Gpu>>> {
         self.0.allocator.borrow_mut()
     }
 

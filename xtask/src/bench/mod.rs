@@ -1,5 +1,6 @@
 //! `cargo xtask bench`: timings and memory, written to `reports/`.
 
+mod cuda;
 mod noise;
 mod scaling;
 mod timings;
@@ -31,6 +32,7 @@ impl Bench {
         }
         let measured = timings::measure(shell, 1)?;
         let growth = scaling::measure(shell, &self.corpus)?;
+        cuda::run(shell)?;
         let report = format!(
             "# Benchmarks\n\nMeasured by `cargo xtask bench` on {}.\nThe method is in [the manual](../docs/benchmarks.md).\n\n\
              ## Timings\n\n{}\n## Growth\n\n{growth}",

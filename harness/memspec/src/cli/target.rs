@@ -16,12 +16,14 @@ pub struct TargetOptions {
 enum Name {
     #[default]
     Reference,
+    Cuda,
 }
 
 impl TargetOptions {
     pub fn open(&self) -> Result<Box<dyn Target>> {
         Ok(match self.target {
             Name::Reference => Box::new(Reference),
+            Name::Cuda => Box::new(crate::target::Cuda::open()),
         })
     }
 }

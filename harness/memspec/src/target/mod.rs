@@ -1,8 +1,10 @@
 //! Targets: the things that cases are run against. A target carries out steps and reports facts. It is told which facts
 //! are wanted, never their expected values, and it does no judging.
 
+pub mod cuda;
 mod reference;
 
+pub use cuda::Cuda;
 pub use reference::Reference;
 
 use crate::{

@@ -71,6 +71,15 @@ calls! { status::runtime;
     }
 }
 
+/// The private interface of NVIDIA's libraries. A runtime call that this library lacks comes here, and fails.
+#[unsafe(no_mangle)]
+extern "C" fn cuGetExportTable(_table: usize, id: Option<&[u8; 16]>) -> i32 {
+    // NVRTC asks for this one and compiles without it, so nothing is amiss.
+    const OPTIONAL: [u8; 16] = 0xda91_51d3_3ae6_cc41_a5c0_4f26_d533_e328_u128.to_be_bytes();
+    let refuse = || Err(Error::NotModelled);
+    status::driver(if id == Some(&OPTIONAL) { refuse() } else { status::run(c_name!(cuGetExportTable), refuse) })
+}
+
 /// A caller's C string.
 #[repr(transparent)]
 struct Name(*const c_char);

@@ -40,8 +40,6 @@ refused! {
         cuGreenCtxStreamCreate cuDevSmResourceSplitByCount cuDeviceGetDevResource cuDevResourceGenerateDesc;
     // Time, and callbacks
     runtime: cudaEventElapsedTime cudaLaunchHostFunc cudaStreamAddCallback;
-    // The private interface of NVIDIA's libraries
-    driver: cuGetExportTable;
 
     cublas: cublasSgelsBatched cublasDgelsBatched cublasCgelsBatched cublasZgelsBatched
         cublasSgeqrfBatched cublasDgeqrfBatched cublasCgeqrfBatched cublasZgeqrfBatched

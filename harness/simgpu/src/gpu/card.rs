@@ -61,6 +61,7 @@ const ATTRIBUTES: &[(i32, i32, &[usize])] = &[
     (106, BLOCKS_PER_MULTIPROCESSOR, &[712, 688]),
     (110, 0, &[]),               // GpuDirectRdmaWithCudaVmmSupported
     (111, 1 << 10, &[720, 696]), // ReservedSharedMemoryPerBlock
+    (115, 0, &[]),               // MemoryPoolsSupported
     (128, 0, &[]),               // HandleTypeFabricSupported
 ];
 

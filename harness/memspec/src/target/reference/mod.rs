@@ -5,11 +5,7 @@ mod steps;
 
 use std::collections::HashMap;
 
-use memspec_reference::{
-    Error, Machine, Tensor,
-    allocator::{Allocator, SimulatedDevice},
-    nn::Module,
-};
+use memspec_reference::{Error, Gpu, Machine, Tensor, allocator::SimulatedDevice, nn::Module};
 
 use super::{Answer, Run, Target};
 use crate::{
@@ -30,15 +26,12 @@ impl Target for Reference {
     }
 
     fn start(&self, device: &Device) -> Result<Box<dyn Run + '_>, Gap> {
-        let mut settings = device.alloc_conf.as_ref().map(|conf| conf.settings.clone()).unwrap_or_default();
-        settings.ties = device.ties.unwrap_or_default();
-        let simulated = device.capacity.map_or_else(SimulatedDevice::default, SimulatedDevice::new);
-        let machine = Machine::new(Allocator::new(simulated, settings));
-        Ok(Box::new(Interpreter { machine, names: HashMap::new(), check_credit: 0 }))
+        Ok(Box::new(Interpreter::new(device, SimulatedDevice::new)))
     }
 }
 
-struct Interpreter {
+/// Carries out steps on the reference, whatever GPU lies under its allocator.
+pub(super) struct Interpreter {
     machine: Machine,
     names: HashMap<String, Object>,
     check_credit: usize,
@@ -91,6 +84,18 @@ impl Run for Interpreter {
 }
 
 impl Interpreter {
+    /// `gpu` makes a GPU of a given capacity.
+    pub(super) fn new<G: Gpu + 'static>(device: &Device, gpu: impl FnOnce(u64) -> G) -> Self {
+        let mut settings = device.alloc_conf.as_ref().map(|conf| conf.settings.clone()).unwrap_or_default();
+        settings.ties = device.ties.unwrap_or_default();
+        let gpu = gpu(device.capacity.unwrap_or(SimulatedDevice::DEFAULT_CAPACITY));
+        Self { machine: Machine::new(gpu, settings), names: HashMap::new(), check_credit: 0 }
+    }
+
+    pub(super) fn reserved(&self) -> u64 {
+        self.machine.allocator().stats().reserved
+    }
+
     fn check_allocator(&mut self) -> Result<(), Gap> {
         let allocator = self.machine.allocator();
         self.check_credit += CHECKED_BLOCKS_PER_STEP;
