@@ -1,6 +1,7 @@
 //! The binary, as users run it.
 
 mod check;
+mod cuda;
 mod diff;
 mod formats;
 mod fuzz;

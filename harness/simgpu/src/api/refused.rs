@@ -38,6 +38,9 @@ refused! {
     // Other contexts
     driver: cuCtxFromGreenCtx cuCtxPopCurrent_v2 cuCtxPushCurrent_v2 cuGreenCtxCreate cuGreenCtxDestroy
         cuGreenCtxStreamCreate cuDevSmResourceSplitByCount cuDeviceGetDevResource cuDevResourceGenerateDesc;
+    // MAGMA's transfers
+    runtime: cudaMemcpy2DAsync;
+    cublas: cublasGetMatrixAsync cublasGetVectorAsync cublasSetMatrixAsync cublasSetVectorAsync;
     // Time, and callbacks
     runtime: cudaEventElapsedTime cudaLaunchHostFunc cudaStreamAddCallback;
 
