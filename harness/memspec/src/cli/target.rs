@@ -45,6 +45,7 @@ impl TargetOptions {
             "torch" => Box::new(python()?.torch(self.real_gpu, self.timeout)?),
             "numpy" => Box::new(python()?.numpy(self.timeout)?),
             "candle" => Box::new(self.candle()?),
+            "cuda" => Box::new(crate::target::Cuda::open()),
             line => Box::new(self.command(line)?),
         })
     }

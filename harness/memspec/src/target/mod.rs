@@ -2,9 +2,11 @@
 //! are wanted, never their expected values, and it does no judging.
 
 mod adapter;
+pub mod cuda;
 mod reference;
 
 pub use adapter::{Adapter, Python};
+pub use cuda::Cuda;
 pub use reference::Reference;
 
 use crate::{

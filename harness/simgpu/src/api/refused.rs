@@ -38,10 +38,11 @@ refused! {
     // Other contexts
     driver: cuCtxFromGreenCtx cuCtxPopCurrent_v2 cuCtxPushCurrent_v2 cuGreenCtxCreate cuGreenCtxDestroy
         cuGreenCtxStreamCreate cuDevSmResourceSplitByCount cuDeviceGetDevResource cuDevResourceGenerateDesc;
+    // MAGMA's transfers
+    runtime: cudaMemcpy2DAsync;
+    cublas: cublasGetMatrixAsync cublasGetVectorAsync cublasSetMatrixAsync cublasSetVectorAsync;
     // Time, and callbacks
     runtime: cudaEventElapsedTime cudaLaunchHostFunc cudaStreamAddCallback;
-    // The private interface of NVIDIA's libraries
-    driver: cuGetExportTable;
 
     cublas: cublasSgelsBatched cublasDgelsBatched cublasCgelsBatched cublasZgelsBatched
         cublasSgeqrfBatched cublasDgeqrfBatched cublasCgeqrfBatched cublasZgeqrfBatched
