@@ -2,21 +2,26 @@
 
 use std::{
     collections::HashSet,
-    fmt, fs,
-    io::Read,
+    env, fmt, fs,
+    io::{self, Read},
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
-use include_dir::{Dir, DirEntry, include_dir};
+use include_dir::{Dir, DirEntry, File, include_dir};
 use rayon::prelude::*;
+use tempfile::TempDir;
 use walkdir::WalkDir;
 
 use crate::{
     case::{self, Case, Mistake},
+    fact::Gap,
+    target::Answer,
     units::human,
 };
 
 static BUILT_IN: Dir = include_dir!("$CARGO_MANIFEST_DIR/cases");
+const BUILT_IN_FOLDER: &str = "cases";
 
 /// Room for a case of a million steps.
 pub const MAX_FILE_BYTES: u64 = 128 << 20;
@@ -33,15 +38,46 @@ impl fmt::Display for Mistakes {
     }
 }
 
-/// The suite that ships with memspec.
+/// The suite that ships with memspec. The files that its steps read are in a temporary folder while any case lives.
 pub fn built_in() -> Result<Vec<Case>, Mistakes> {
     let (mut files, mut folders) = (Vec::new(), vec![&BUILT_IN]);
     while let Some(folder) = folders.pop() {
         folders.extend(folder.entries().iter().filter_map(DirEntry::as_dir));
-        files.extend(folder.files().filter(|file| is_case_file(file.path())));
+        files.extend(folder.files());
     }
     files.sort_by_key(|file| file.path());
-    gather(files.par_iter().map(|file| case::parse(&Path::new("cases").join(file.path()), file.contents())).collect())
+    let (files, data): (Vec<_>, Vec<_>) = files.into_iter().partition(|file| is_case_file(file.path()));
+    let cannot_unpack = |error| unreadable(&env::temp_dir(), format!("cannot unpack the built-in suite: {error}"));
+    let unpacked = Arc::new(unpack(&data).map_err(|error| Mistakes(vec![cannot_unpack(error)]))?);
+    let parse = |file: &&File| case::parse(&Path::new(BUILT_IN_FOLDER).join(file.path()), file.contents());
+    let cases = gather(files.par_iter().map(parse).collect())?;
+    Ok(cases.into_iter().map(|case| Case { unpacked: Some(unpacked.clone()), ..case }).collect())
+}
+
+fn unpack(files: &[&File]) -> io::Result<TempDir> {
+    let root = TempDir::with_prefix("memspec-")?;
+    for file in files {
+        let path = root.path().join(BUILT_IN_FOLDER).join(file.path());
+        path.parent().map_or(Ok(()), fs::create_dir_all)?;
+        fs::write(path, file.contents())?;
+    }
+    Ok(root)
+}
+
+/// Gives `read` the file that a step names, and keeps the temporary folder of a built-in case out of its answer.
+pub(crate) fn with_file(
+    case: &Case,
+    path: &Path,
+    read: impl FnOnce(&Path) -> Result<Answer, Gap>,
+) -> Result<Answer, Gap> {
+    let path = case.file.parent().unwrap_or(Path::new("")).join(path);
+    let Some(root) = &case.unpacked else { return read(&path) };
+    let hide = |text: String| text.replace(&*root.path().join("").to_string_lossy(), "");
+    match read(&root.path().join(path)) {
+        Ok(answer) => Ok(Answer { refusal: answer.refusal.map(|(refusal, why)| (refusal, hide(why))), ..answer }),
+        Err(Gap::Unsupported(why)) => Err(Gap::Unsupported(hide(why))),
+        Err(Gap::Fault(why)) => Err(Gap::Fault(hide(why))),
+    }
 }
 
 /// The cases in these files, and in the `.yaml` and `.yml` files under these folders. A file counts once.
@@ -92,4 +128,22 @@ fn gather(files: Vec<Result<Vec<Case>, Mistake>>) -> Result<Vec<Case>, Mistakes>
         }
     }
     if mistakes.is_empty() { Ok(cases) } else { Err(Mistakes(mistakes)) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_unpacked_files_are_never_named_and_go_with_the_last_case() {
+        let case = built_in().unwrap().into_iter().find(|case| case.file.starts_with("cases/checkpoints")).unwrap();
+        let root = case.unpacked.as_ref().unwrap().path().to_owned();
+        let answer = with_file(&case, "files".as_ref(), |path| {
+            assert!(path.starts_with(&root) && path.is_dir());
+            Err(Gap::Fault(format!("cannot read {}", path.display())))
+        });
+        assert_eq!(answer.unwrap_err(), Gap::Fault("cannot read cases/checkpoints/files".into()));
+        drop(case);
+        assert!(!root.exists());
+    }
 }

@@ -26,6 +26,8 @@ pub struct Case {
     /// Whether a target that cannot run the case may still pass the run.
     pub optional: bool,
     pub steps: Vec<Step>,
+    /// Where the built-in suite's data files lie, if the case is from there.
+    pub unpacked: Option<std::sync::Arc<tempfile::TempDir>>,
 }
 
 /// What a case says of its device. Whatever it leaves out is PyTorch's default, on 80 GiB.

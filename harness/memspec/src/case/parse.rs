@@ -63,6 +63,7 @@ fn case(file: &Path, node: Node) -> Result<Case> {
         device: device_node.map_or(Ok(Device::default()), device)?,
         optional: optional.map_or(Ok(false), |optional| optional.read())?,
         steps,
+        unpacked: None,
     })
 }
 

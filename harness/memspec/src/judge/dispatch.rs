@@ -1,11 +1,10 @@
 //! Sends each step where it belongs: those that read files to the harness, whatever the target, and the rest to the target.
 
-use std::path::Path;
-
 use crate::{
     case::{Call, Case, Operation},
     fact::{Fact, Gap},
     replay, size,
+    suite::with_file,
     target::{Answer, Run, Target},
 };
 
@@ -24,10 +23,11 @@ impl<'a> Dispatch<'a> {
 
 impl Run for Dispatch<'_> {
     fn step(&mut self, call: &Call, wanted: &[Fact]) -> Result<Answer, Gap> {
-        let beside_case = |path| self.case.file.parent().unwrap_or(Path::new("")).join(path);
         match (&call.operation, &mut self.run) {
-            (Operation::Checkpoint { path }, _) => size::answer(&beside_case(path)),
-            (Operation::Replay { path }, _) => replay::answer(&beside_case(path), &self.case.device),
+            (Operation::Checkpoint { path }, _) => with_file(self.case, path, size::answer),
+            (Operation::Replay { path }, _) => {
+                with_file(self.case, path, |file| replay::answer(file, &self.case.device))
+            }
             (Operation::Script { .. }, _) => Err(Gap::Unsupported("`script` steps are not supported".into())),
             (_, Some(run)) => run.step(call, wanted),
             (_, unstarted) => unstarted.insert(self.target.start(&self.case.device)?).step(call, wanted),

@@ -115,7 +115,7 @@ fn limited(rows: impl ExactSizeIterator<Item = String>) -> String {
 }
 
 /// A code span, fenced by more backticks than the text has in a row.
-fn code(text: &str, limit: usize) -> String {
+pub(crate) fn code(text: &str, limit: usize) -> String {
     let text = printable(&shortened(text, limit));
     let fence = "`".repeat(1 + text.split(|c| c != '`').map(str::len).max().unwrap_or(0));
     let padding = if fence.len() > 1 || text.is_empty() { " " } else { "" };

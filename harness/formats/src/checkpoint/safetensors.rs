@@ -1,0 +1,98 @@
+//! safetensors: the length of a JSON header, the header, and the tensors end to end.
+//!
+//! The header gives each tensor's bytes, so a dtype that is newer than this reader is no obstacle.
+
+use std::{collections::HashMap, io::Read};
+
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use super::{Contents, Error, Format, Kind, MAX_HEADER_BYTES, Result, bad_tensor, nelement, require_length};
+
+/// The format's name, PyTorch's, and the bits of an element.
+const DTYPES: [(&str, &str, u8); 22] = [
+    ("BOOL", "bool", 8),
+    ("U8", "uint8", 8),
+    ("I8", "int8", 8),
+    ("U16", "uint16", 16),
+    ("I16", "int16", 16),
+    ("U32", "uint32", 32),
+    ("I32", "int32", 32),
+    ("U64", "uint64", 64),
+    ("I64", "int64", 64),
+    ("F16", "float16", 16),
+    ("BF16", "bfloat16", 16),
+    ("F32", "float32", 32),
+    ("F64", "float64", 64),
+    ("C64", "complex64", 64),
+    ("F8_E4M3", "float8_e4m3fn", 8),
+    ("F8_E4M3FNUZ", "float8_e4m3fnuz", 8),
+    ("F8_E5M2", "float8_e5m2", 8),
+    ("F8_E5M2FNUZ", "float8_e5m2fnuz", 8),
+    ("F8_E8M0", "float8_e8m0fnu", 8),
+    // The shape counts single numbers, for which PyTorch has no dtype.
+    ("F4", "F4", 4),
+    ("F6_E2M3", "F6_E2M3", 6),
+    ("F6_E3M2", "F6_E3M2", 6),
+];
+
+#[derive(Deserialize)]
+struct Entry {
+    dtype: String,
+    shape: Vec<u64>,
+    data_offsets: (u64, u64),
+}
+
+pub(super) fn read(file: &mut impl Read, length: u64) -> Result<Contents> {
+    let mut prefix = [0; 8];
+    file.read_exact(&mut prefix)?;
+    let header_length = u64::from_le_bytes(prefix);
+    let data_start = header_length.saturating_add(8);
+    require_length(length, data_start)?;
+    if header_length > MAX_HEADER_BYTES {
+        return Err(Error::HeaderTooLarge);
+    }
+    let mut header = vec![0; header_length as usize];
+    file.read_exact(&mut header)?;
+
+    let (mut contents, mut end) = (Contents::new(Format::Safetensors), 0);
+    for (name, Entry { dtype, shape, data_offsets }) in entries(&header)? {
+        if data_offsets.0 != end || data_offsets.1 < end {
+            let (from, to) = data_offsets;
+            return Err(bad_tensor(&name, format!("lies from byte {from} to {to}, but should start at {end}")));
+        }
+        let nbytes = data_offsets.1 - end;
+        end = data_offsets.1;
+        let (dtype, kind) = match DTYPES.iter().find(|known| known.0 == dtype) {
+            Some(&(_, _, bits))
+                if u128::from(nelement(&name, &shape)?) * u128::from(bits) != 8 * u128::from(nbytes) =>
+            {
+                return Err(bad_tensor(&name, format!("has {nbytes} bytes, which do not fit its shape and dtype")));
+            }
+            Some(&(_, torch, _)) => (torch.into(), Kind::of(torch)),
+            None => (dtype, Kind::Other),
+        };
+        contents.add_whole(name, dtype, kind, shape, nbytes)?;
+    }
+    require_length(length, data_start.saturating_add(end))?;
+    match length - data_start - end {
+        0 => Ok(contents),
+        extra => Err(Error::Corrupt(format!("{extra} bytes at its end belong to no tensor"))),
+    }
+}
+
+/// In the order of their data.
+fn entries(header: &[u8]) -> Result<Vec<(String, Entry)>> {
+    let mut fields: HashMap<String, &RawValue> = serde_json::from_slice(header)
+        .map_err(|error| Error::Corrupt(format!("the safetensors header is not valid JSON: {error}")))?;
+    fields.remove("__metadata__");
+    let mut fields = Vec::from_iter(fields);
+    fields.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+    let parse = |(name, text): (String, &RawValue)| match serde_json::from_str::<Entry>(text.get()) {
+        Ok(entry) => Ok((name, entry)),
+        Err(error) => Err(bad_tensor(&name, format!("has a bad entry: {error}"))),
+    };
+    let mut entries = fields.into_iter().map(parse).collect::<Result<Vec<_>>>()?;
+    entries.sort_by_key(|(_, entry)| entry.data_offsets);
+    Ok(entries)
+}

@@ -1,0 +1,138 @@
+//! A whole checkpoint, put together from the headers of its files.
+
+use std::{
+    collections::{BTreeSet, HashSet},
+    io::{Seek, SeekFrom},
+};
+
+use anyhow::{Context, Result, bail, ensure};
+use indicatif::ProgressBar;
+use memspec_formats::checkpoint::{self, Contents, Format, Index, Remark, Tensor};
+use rayon::prelude::*;
+use serde::Serialize;
+
+use super::{
+    notes,
+    select::{self, Set},
+    source::{Scope, Source},
+};
+
+/// For elements and for bytes. Far beyond any model, and low enough that no figure made from them overflows.
+const MAX_TOTAL: u128 = 1 << 52;
+
+#[derive(Default)]
+pub struct Checkpoint {
+    /// The distinct views, each under its first name.
+    pub tensors: Vec<Tensor>,
+    pub storages: Vec<u64>,
+    pub files: Vec<File>,
+    /// The further names of tied weights.
+    pub(super) aliases: Vec<String>,
+    pub(super) remarks: Vec<Remark>,
+    /// About the choice of files and their index.
+    pub(super) notes: Vec<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct File {
+    pub name: String,
+    pub format: Format,
+    pub file_bytes: u64,
+    pub disk_bytes: Option<u64>,
+}
+
+pub(super) type Shard = (File, Contents);
+
+impl Checkpoint {
+    /// Reads the files in parallel, on the current rayon pool.
+    pub fn read(source: &Source, progress: &ProgressBar) -> Result<Self> {
+        let (sets, is_pipeline) = match &source.scope {
+            Scope::File(name) => (vec![select::named(name)], false),
+            Scope::Folder(files) => {
+                (select::choose(files).with_context(|| source.describe(""))?, select::is_pipeline(files))
+            }
+        };
+        let (mut checkpoint, mut names) = (Self::default(), HashSet::new());
+        for set in &sets {
+            let shards = checkpoint.read_set(source, set, progress)?;
+            // Sets that share a tensor's name are versions of one model, and not parts of it.
+            if sets.len() > 1 && !is_pipeline {
+                let tensors = shards.iter().flat_map(|(_, contents)| &contents.tensors);
+                let own: HashSet<_> =
+                    tensors.map(|tensor| tensor.name.clone()).filter(|name| !name.is_empty()).collect();
+                if !own.into_iter().all(|name| names.insert(name)) {
+                    let choices = notes::some(sets.iter().map(Set::name), 30);
+                    bail!("{} holds several checkpoints; name one of {choices}", source.describe(""));
+                }
+            }
+            shards.into_iter().for_each(|shard| checkpoint.add(shard, select::split(set.name()).0));
+        }
+        checkpoint.notes.extend(notes::files_left_out(&source.scope, &sets, &checkpoint.files));
+
+        let counts = checkpoint.tensors.iter().map(|tensor| tensor.nelement.max(tensor.nbytes));
+        let counts = counts.chain(checkpoint.files.iter().map(|file| file.file_bytes));
+        let total: u128 = counts.chain(checkpoint.storages.iter().copied()).map(u128::from).sum();
+        ensure!(total <= MAX_TOTAL, "{} claims to hold more than a petabyte", source.describe(sets[0].name()));
+        Ok(checkpoint)
+    }
+
+    pub fn file_bytes(&self) -> u64 {
+        self.files.iter().map(|file| file.file_bytes).sum()
+    }
+
+    pub fn disk_bytes(&self) -> Option<u64> {
+        self.files.iter().map(|file| file.disk_bytes).sum()
+    }
+
+    fn read_set(&mut self, source: &Source, set: &Set, progress: &ProgressBar) -> Result<Vec<Shard>> {
+        let shards = match set {
+            Set::Files(files) => read_shards(source, files, progress)?,
+            Set::Indexed(name) => {
+                let index = source.open(name).and_then(|file| Ok(Index::read(file)?));
+                let index = index.with_context(|| source.describe(name))?;
+                let files = index.weight_map.values().map(|shard| format!("{}{shard}", select::split(name).0));
+                let shards = read_shards(source, &Vec::from_iter(BTreeSet::from_iter(files)), progress);
+                let shards = shards.with_context(|| format!("cannot read a shard that {name} lists"))?;
+                self.notes.extend(notes::index(name, &index, &shards));
+                shards
+            }
+        };
+        self.notes.extend(notes::repeated(&shards));
+        Ok(shards)
+    }
+
+    /// The tensors of a set in a subfolder get that folder as the first part of their names.
+    fn add(&mut self, (file, contents): Shard, folder: &str) {
+        let mut seen = HashSet::new();
+        let is_first: Vec<_> = contents.tensors.iter().map(|tensor| seen.insert(&tensor.view)).collect();
+        for (mut tensor, is_first) in contents.tensors.into_iter().zip(is_first) {
+            if tensor.name.is_empty() {
+                tensor.name = select::split(&file.name).1.replace('.', "_");
+            }
+            tensor.name.insert_str(0, &folder.replace('/', "."));
+            tensor.view.storage += self.storages.len();
+            if is_first { self.tensors.push(tensor) } else { self.aliases.push(tensor.name) }
+        }
+        self.storages.extend(contents.storages);
+        self.remarks.extend(contents.remarks);
+        self.files.push(file);
+    }
+}
+
+/// Stops at an error, and gives that of the first file that has one.
+fn read_shards(source: &Source, names: &[String], progress: &ProgressBar) -> Result<Vec<Shard>> {
+    progress.inc_length(names.len() as u64);
+    let read = |name: &String| -> Result<Shard> {
+        let mut file = source.open(name)?;
+        let contents = checkpoint::read(&mut file)?;
+        let (file_bytes, disk_bytes) = (file.seek(SeekFrom::End(0))?, source.disk_bytes(name)?);
+        progress.inc(1);
+        Ok((File { name: name.clone(), format: contents.format, file_bytes, disk_bytes }, contents))
+    };
+    let mut shards = Vec::new();
+    for batch in names.chunks(4 * rayon::current_num_threads()) {
+        let results: Vec<_> = batch.par_iter().map(|name| read(name).with_context(|| source.describe(name))).collect();
+        shards.extend(results.into_iter().collect::<Result<Vec<_>>>()?);
+    }
+    Ok(shards)
+}
