@@ -120,8 +120,8 @@ pub enum Error {
     Foreign(&'static str),
     #[error("the file is cut short: it has {length} bytes and needs at least {needed}")]
     Truncated { length: u64, needed: u64 },
-    #[error("the file is cut short or corrupt: the zip archive has no directory at its end")]
-    NoDirectory,
+    #[error("the zip archive is cut short or corrupt: {0}")]
+    Zip(String),
     #[error("the file is corrupt: {0}")]
     Corrupt(String),
     #[error(transparent)]

@@ -2,7 +2,7 @@
 
 use std::{
     collections::HashMap,
-    io::{Read, Seek, SeekFrom},
+    io::{self, Read, Seek, SeekFrom},
 };
 
 use flate2::read::DeflateDecoder;
@@ -63,13 +63,12 @@ impl Record {
             return Err(Error::HeaderTooLarge);
         }
         let (entry, mut bytes) = (archive.get_entry(self.place)?, Vec::new());
-        match self.method {
-            CompressionMethod::STORE => entry.reader().take(self.size()).read_to_end(&mut bytes)?,
-            CompressionMethod::DEFLATE => {
-                DeflateDecoder::new(entry.reader()).take(self.size()).read_to_end(&mut bytes)?
-            }
+        let read = match self.method {
+            CompressionMethod::STORE => entry.reader().take(self.size()).read_to_end(&mut bytes),
+            CompressionMethod::DEFLATE => DeflateDecoder::new(entry.reader()).take(self.size()).read_to_end(&mut bytes),
             _ => return Err(Error::Foreign("this zip archive is compressed in a way that PyTorch cannot read")),
         };
+        read.map_err(blame)?;
         // PyTorch can be told to write no checksums.
         if self.crc != 0 && self.crc != rawzip::crc32(&bytes) {
             return Err(Error::Corrupt("its pickle does not match its checksum".into()));
@@ -81,10 +80,19 @@ impl Record {
 impl From<rawzip::Error> for Error {
     fn from(error: rawzip::Error) -> Self {
         match error.into_kind() {
-            ErrorKind::IO(error) if error.kind() != std::io::ErrorKind::UnexpectedEof => Self::Io(error),
-            ErrorKind::MissingEndOfCentralDirectory => Self::NoDirectory,
-            other => Self::Corrupt(format!("its zip archive cannot be read: {other}")),
+            ErrorKind::IO(error) => blame(error),
+            ErrorKind::MissingEndOfCentralDirectory => Self::Zip("it has no directory at its end".into()),
+            other => Self::Zip(other.to_string()),
         }
+    }
+}
+
+/// Tells a fault of the archive, such as a wild offset or bad compressed data, from one of the disk or the network.
+fn blame(error: io::Error) -> Error {
+    use io::ErrorKind::*;
+    match error.kind() {
+        UnexpectedEof | InvalidInput | InvalidData => Error::Zip(error.to_string()),
+        _ => Error::Io(error),
     }
 }
 

@@ -1,15 +1,15 @@
 //! A whole checkpoint, put together from the headers of its files.
 
 use std::{
-    collections::{BTreeSet, HashSet},
-    io::{Seek, SeekFrom},
+    collections::{BTreeSet, HashMap, HashSet},
+    io::{BufReader, Read, Seek, SeekFrom},
 };
 
 use anyhow::{Context, Result, bail, ensure};
 use indicatif::ProgressBar;
 use memspec_formats::checkpoint::{self, Contents, Format, Index, Remark, Tensor};
 use rayon::prelude::*;
-use serde::Serialize;
+use serde::{Serialize, de::IgnoredAny};
 
 use super::{
     notes,
@@ -19,6 +19,7 @@ use super::{
 
 /// For elements and for bytes. Far beyond any model, and low enough that no figure made from them overflows.
 const MAX_TOTAL: u128 = 1 << 52;
+const PIPELINE: &str = "model_index.json";
 
 #[derive(Default)]
 pub struct Checkpoint {
@@ -49,7 +50,9 @@ impl Checkpoint {
         let (sets, is_pipeline) = match &source.scope {
             Scope::File(name) => (vec![select::named(name)], false),
             Scope::Folder(files) => {
-                (select::choose(files).with_context(|| source.describe(""))?, select::is_pipeline(files))
+                let components = pipeline_components(source, files).with_context(|| source.describe(PIPELINE))?;
+                let sets = select::choose(if components.is_empty() { files } else { &components });
+                (sets.with_context(|| source.describe(""))?, !components.is_empty())
             }
         };
         let (mut checkpoint, mut names) = (Self::default(), HashSet::new());
@@ -67,6 +70,7 @@ impl Checkpoint {
             }
             shards.into_iter().for_each(|shard| checkpoint.add(shard, select::split(set.name()).0));
         }
+        checkpoint.notes.extend(notes::added_up(&sets));
         checkpoint.notes.extend(notes::files_left_out(&source.scope, &sets, &checkpoint.files));
 
         let counts = checkpoint.tensors.iter().map(|tensor| tensor.nelement.max(tensor.nbytes));
@@ -117,6 +121,17 @@ impl Checkpoint {
         self.remarks.extend(contents.remarks);
         self.files.push(file);
     }
+}
+
+/// The checkpoints in the subfolders that a diffusers pipeline lists, if this is one.
+fn pipeline_components(source: &Source, files: &[String]) -> Result<Vec<String>> {
+    if !files.iter().any(|file| file == PIPELINE) {
+        return Ok(Vec::new());
+    }
+    let listed: HashMap<String, IgnoredAny> =
+        serde_json::from_reader(BufReader::new(source.open(PIPELINE)?.take(1 << 20)))?;
+    let is_listed = |file: &str| file.split_once('/').is_some_and(|(folder, _)| listed.contains_key(folder));
+    Ok(files.iter().filter(|file| is_listed(file) && select::is_checkpoint(file)).cloned().collect())
 }
 
 /// Stops at an error, and gives that of the first file that has one.

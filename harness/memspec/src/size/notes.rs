@@ -41,6 +41,10 @@ fn listing<'a>(words: &str, names: impl IntoIterator<Item = &'a str>) -> Option<
     names.peek().is_some().then(|| format!("{words}: {}.", some(names, MAX_NAMED)))
 }
 
+pub(super) fn added_up(sets: &[Set]) -> Option<String> {
+    listing("These are added up as parts of one model", sets.iter().map(Set::name)).filter(|_| sets.len() > 1)
+}
+
 pub(super) fn files_left_out(scope: &Scope, sets: &[Set], read: &[File]) -> Option<String> {
     match scope {
         Scope::File(name) => {

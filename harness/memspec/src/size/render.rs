@@ -20,7 +20,7 @@ const MAX_NAME: usize = 80;
 type Rows = Vec<Vec<String>>;
 
 pub fn text(report: &Report, every_row: bool, out: &mut dyn Write) -> io::Result<()> {
-    writeln!(out, "{}: {}", printable(&report.path), summary(report))?;
+    writeln!(out, "{}: {}", printable(&report.path), summary(report, printable))?;
     for rows in tables(report, every_row, |name| printable(&shortened(name, MAX_NAME))) {
         let mut table = Table::new();
         table.load_preset(presets::NOTHING).add_rows(rows);
@@ -32,7 +32,7 @@ pub fn text(report: &Report, every_row: bool, out: &mut dyn Write) -> io::Result
 }
 
 pub fn markdown(report: &Report, every_row: bool, out: &mut dyn Write) -> io::Result<()> {
-    writeln!(out, "### {}\n\n{}", code(&report.path, 200), summary(report))?;
+    writeln!(out, "### {}\n\n{}", code(&report.path, 200), summary(report, |name| code(name, 200)))?;
     // A pipe ends a cell even inside a code span.
     for mut rows in tables(report, every_row, |name| code(name, MAX_NAME).replace('|', "\\|")) {
         let rule = (0..rows[0].len()).map(|column| if column == 0 { "---" } else { "--:" }.into()).collect();
@@ -51,12 +51,14 @@ fn write_notes(report: &Report, bullet: &str, out: &mut dyn Write) -> io::Result
     if notes.is_empty() { Ok(()) } else { write!(out, "\n{notes}") }
 }
 
-fn summary(Report { total, files, .. }: &Report) -> String {
+fn summary(Report { path, total, files, .. }: &Report, quote: impl Fn(&str) -> String) -> String {
     let place = match &files[..] {
-        [_] => String::new(),
-        _ => format!(", in {}", counted(files.len(), "file")),
+        [only] if path.ends_with(&only.name) => String::new(),
+        [only] => format!(", in {}", quote(&only.name)),
+        [first, rest @ ..] => format!(", in {} and {}", quote(&first.name), counted(rest.len(), "more file")),
+        [] => String::new(),
     };
-    format!("{} of {}{place}", counted(total.tensors as usize, "tensor"), counted(total.nelement as usize, "element"))
+    format!("{} with {}{place}", counted(total.tensors as usize, "tensor"), counted(total.nelement as usize, "element"))
 }
 
 fn tables(report: &Report, every_row: bool, quote: impl Fn(&str) -> String) -> Vec<Rows> {

@@ -2,7 +2,7 @@
 
 use std::{
     cmp::Reverse,
-    collections::{HashMap, HashSet},
+    collections::{BTreeMap, HashSet},
     num::NonZeroUsize,
 };
 
@@ -35,7 +35,7 @@ pub struct Report {
     pub files: Vec<File>,
     /// The largest first.
     pub by_dtype: Vec<Group>,
-    /// In the checkpoint's order.
+    /// By name, with `layer.2` before `layer.10`.
     pub by_module: Vec<Group>,
 }
 
@@ -76,6 +76,10 @@ impl Report {
         let depth = depth.map_or_else(|| best_depth(tensors), NonZeroUsize::get);
         let mut by_dtype = group(tensors.iter().map(|tensor| &*tensor.view.dtype), &figures);
         by_dtype.sort_by_key(|group| Reverse(group.figures.nbytes));
+        let mut by_module = group(tensors.iter().map(|tensor| module(&tensor.name, depth)), &figures);
+        by_module.sort_by_cached_key(|group| {
+            Vec::from_iter(group.name.split('.').map(|part| part.parse::<u64>().map_err(|_| part.to_owned())))
+        });
         let total = figures.iter().fold(Figures::default(), Figures::plus);
         Ok(Self {
             path,
@@ -93,7 +97,7 @@ impl Report {
             .concat(),
             training,
             by_dtype,
-            by_module: group(tensors.iter().map(|tensor| module(&tensor.name, depth)), &figures),
+            by_module,
             files: checkpoint.files,
         })
     }
@@ -112,15 +116,12 @@ impl Figures {
 }
 
 fn group<'a>(names: impl Iterator<Item = &'a str>, figures: &[Figures]) -> Vec<Group> {
-    let (mut groups, mut places) = (Vec::new(), HashMap::new());
+    let mut groups = BTreeMap::<_, Figures>::new();
     for (name, figures) in names.zip(figures) {
-        let place = *places.entry(name).or_insert_with(|| {
-            groups.push(Group { name: name.into(), figures: Figures::default() });
-            groups.len() - 1
-        });
-        groups[place].figures = groups[place].figures.plus(figures);
+        let sum = groups.entry(name).or_default();
+        *sum = sum.plus(figures);
     }
-    groups
+    groups.into_iter().map(|(name, figures)| Group { name: name.into(), figures }).collect()
 }
 
 /// The first parts of a tensor's name, without the last unless that is the only one.

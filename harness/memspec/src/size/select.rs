@@ -12,8 +12,8 @@ const GGUF: usize = 2;
 /// What libraries call a model's weights, in order of preference.
 const USUAL_STEMS: [&str; 5] = ["model", "pytorch_model", "diffusion_pytorch_model", "consolidated", "adapter_model"];
 
-/// Marks a diffusers pipeline, whose subfolders are its components.
-const PIPELINE: &str = "model_index.json";
+/// How files begin that have a checkpoint's extension and no tensors for PyTorch.
+const FALSE_FRIENDS: [&str; 2] = ["training_args", "openvino_"];
 
 /// Files that were saved as one.
 #[derive(Debug, PartialEq, Eq)]
@@ -55,6 +55,7 @@ impl<'a> Key<'a> {
         let (stem, extension) = index.map_or(name, |(weights, _)| weights).rsplit_once('.')?;
         let format = EXTENSIONS.iter().position(|known| known.iter().any(|it| it.eq_ignore_ascii_case(extension)))?;
         let (form, stem) = match (index, Numbered::of(stem)) {
+            _ if FALSE_FRIENDS.iter().any(|start| stem.starts_with(start)) => return None,
             _ if extension == "tar" && !stem.ends_with(".pth") && !stem.ends_with(".pt") => return None,
             (Some((_, variant)), _) => (Form::Index, format!("{stem}{variant}")),
             (_, Some(shard)) => (Form::Numbered { total: Some(shard.total) }, [shard.before, shard.after].concat()),
@@ -114,10 +115,6 @@ pub(super) fn is_checkpoint(path: &str) -> bool {
     Key::of(split(path).1).is_some()
 }
 
-pub(super) fn is_pipeline(files: &[String]) -> bool {
-    files.iter().any(|file| file == PIPELINE) && files.iter().any(|file| file.contains('/') && is_checkpoint(file))
-}
-
 /// How many shards there are in all, if this is one of several.
 pub(super) fn shard_count(name: &str) -> Option<usize> {
     Numbered::of(name).map(|shard| shard.total).filter(|&total| total > 1)
@@ -132,7 +129,7 @@ pub(super) fn named(name: &str) -> Set {
     }
 }
 
-/// The sets in the folder itself or, if it has none or is a pipeline, those in its subfolders.
+/// The sets in the folder itself or, if it has none, those in its subfolders.
 pub(super) fn choose(files: &[String]) -> Result<Vec<Set>> {
     let mut folders: BTreeMap<_, BTreeMap<_, Vec<_>>> = BTreeMap::new();
     for file in files {
@@ -145,8 +142,7 @@ pub(super) fn choose(files: &[String]) -> Result<Vec<Set>> {
         !folders.is_empty(),
         "found no .safetensors, .gguf, .bin, .pt, .pth or .ckpt file in it or one folder down"
     );
-    let own = folders.remove("").filter(|_| !is_pipeline(files));
-    let folders = own.map_or_else(|| folders.into_values().collect(), |own| vec![own]);
+    let folders = folders.remove("").map_or_else(|| folders.into_values().collect(), |own| vec![own]);
     Ok(folders.into_iter().flat_map(best).map(|(key, files)| set(&key, files)).collect())
 }
 
@@ -195,7 +191,7 @@ mod tests {
             ("b.safetensors a.safetensors a.pt", "a.safetensors b.safetensors"),
             ("model.1.pt model.2.pt", "model.1.pt model.2.pt"),
             ("best.pth.tar images.tar", "best.pth.tar"),
-            ("model_index.json v1.safetensors unet/model.bin vae/model.bin", "unet/model.bin vae/model.bin"),
+            ("training_args.bin unet/model.bin vae/model.bin onnx/openvino_model.bin", "unet/model.bin vae/model.bin"),
         ];
         for (files, expected) in table {
             let sets = choose(&Vec::from_iter(files.split(' ').map(String::from))).unwrap();
