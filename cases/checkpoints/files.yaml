@@ -16,10 +16,10 @@ steps:
 name: a-small-file-takes-a-whole-block
 about: >-
   The same 48 bytes, in a file of 1,869, take 4,096 on most disks. The range is wide because some file systems have
-  larger blocks, and some count none for a small or a newly written file.
+  larger blocks, and some pack or compress small files.
 steps:
   - checkpoint: {path: files/conv.pt}
-    expect: {nbytes: 48, file_bytes: 1869, disk_bytes: {max: 1MiB}}
+    expect: {nbytes: 48, file_bytes: 1869, disk_bytes: {min: 512, max: 1MiB}}
 ---
 name: compressing-a-file-changes-only-the-file
 about: PyTorch also reads an archive that another tool has deflated.

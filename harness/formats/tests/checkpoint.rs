@@ -139,7 +139,8 @@ proptest! {
         let (mut header, mut sizes) = (json!({"__metadata__": {"format": "pt"}}), Vec::new());
         for (at, shape) in shapes.iter().enumerate() {
             let (start, size) = (sizes.iter().sum::<u64>(), 2 * shape.iter().product::<u64>());
-            header[format!("{at:02}")] = json!({"dtype": "BF16", "shape": shape, "data_offsets": [start, start + size]});
+            let entry = json!({"dtype": "BF16", "shape": shape, "data_offsets": [start, start + size]});
+            header[format!("{at:02}")] = entry;
             sizes.push(size);
         }
         let contents = read(&safetensors(&header, sizes.iter().sum::<u64>() as usize)).unwrap();

@@ -124,7 +124,8 @@ impl<'a> Walk<'a> {
             _ if !is_new => {}
             Value::Tuple(items) | Value::List(items) | Value::Set(items) => self.push_items(items, role),
             Value::Dict(entries) => self.push_entries(id, entries, role),
-            _ => drop(self.storage(id)?),
+            // A storage can be saved with no tensor.
+            _ => _ = self.storage(id)?,
         }
         Ok(())
     }
