@@ -1,0 +1,277 @@
+//! The stack machine that a pickle is a program for.
+
+use super::arena::{Node, Run};
+use super::input::Input;
+use super::opcode::*;
+use super::{Error, Fault, Fault::Corrupt, Id, Object, Pickle, text};
+
+const HIGHEST_PROTOCOL: u64 = 5;
+const EMPTY_STACK: &str = "an instruction needs more values than there are";
+
+pub(super) struct Machine {
+    pickle: Pickle,
+    stack: Vec<Id>,
+    /// Heights of the stack at which a run of values starts.
+    marks: Vec<usize>,
+    memo: Vec<Id>,
+    /// Where the next instruction starts.
+    offset: usize,
+}
+
+impl Machine {
+    pub(super) fn new() -> Self {
+        Self { pickle: Pickle::new(), stack: Vec::new(), marks: Vec::new(), memo: Vec::new(), offset: 0 }
+    }
+
+    pub(super) fn offset(&self) -> usize {
+        self.offset
+    }
+
+    pub(super) fn finish(self) -> (Pickle, usize) {
+        (self.pickle, self.offset)
+    }
+
+    /// Runs the bytes that start at [`Self::offset`]. An instruction reads all of itself before it acts, so a run that
+    /// was cut short can go on with more bytes.
+    pub(super) fn run(&mut self, bytes: &[u8]) -> Result<(), Error> {
+        self.run_to_stop(Input::new(bytes, self.offset)).map_err(|fault| match fault {
+            Fault::Truncated(needed) => Error::Truncated { needed },
+            Corrupt(cause) => Error::Corrupt { offset: self.offset, cause },
+            Fault::TooLarge => Error::TooLarge,
+        })
+    }
+
+    fn run_to_stop(&mut self, mut input: Input) -> Result<(), Fault> {
+        loop {
+            self.offset = input.offset();
+            let [opcode] = input.array()?;
+            if opcode == STOP {
+                self.pickle.root = self.pop()?;
+                self.offset += 1;
+                return Ok(());
+            }
+            if let Some(value) = self.step(opcode, &mut input)? {
+                self.stack.push(value);
+            }
+        }
+    }
+
+    /// Carries out an instruction, and returns the value that it pushes, if any.
+    #[inline(always)]
+    fn step(&mut self, opcode: u8, input: &mut Input) -> Result<Option<Id>, Fault> {
+        let pickle = &mut self.pickle;
+        let value = match opcode {
+            BINGET => input.unsigned::<1>().and_then(|index| self.recall(index)),
+            LONG_BINGET => input.unsigned::<4>().and_then(|index| self.recall(index)),
+            GET => input.number().and_then(|index| self.recall(index)),
+            DUP => self.top(),
+
+            NONE => Ok(Id::NONE),
+            NEWTRUE => Ok(Id::TRUE),
+            NEWFALSE => Ok(Id::FALSE),
+            BININT1 => pickle.add_int(input.unsigned::<1>()? as i64),
+            BININT2 => pickle.add_int(input.unsigned::<2>()? as i64),
+            BININT => pickle.add_int(i32::from_le_bytes(input.array()?).into()),
+            LONG1 => add_long(pickle, input.counted::<1>()?),
+            LONG4 => add_long(pickle, input.counted::<4>()?),
+            INT | LONG => match input.line()? {
+                b"00" if opcode == INT => Ok(Id::FALSE),
+                b"01" if opcode == INT => Ok(Id::TRUE),
+                line => add_long(pickle, &text::integer(line).ok_or(Corrupt("an integer is malformed"))?),
+            },
+            BINFLOAT => pickle.add(Node::Float(input.array()?)),
+            FLOAT => pickle.add(Node::Float(input.number::<f64>()?.to_be_bytes())),
+
+            SHORT_BINUNICODE => add_text(pickle, input.counted::<1>()?),
+            BINUNICODE => add_text(pickle, input.counted::<4>()?),
+            BINUNICODE8 => add_text(pickle, input.counted::<8>()?),
+            UNICODE => pickle.add_str(&text::unicode(input.line()?).ok_or(Corrupt("an escape is malformed"))?),
+            SHORT_BINSTRING => add_string(pickle, input.counted::<1>()?),
+            BINSTRING => add_string(pickle, input.counted::<4>()?),
+            STRING => add_string(pickle, &text::quoted(input.line()?).ok_or(Corrupt("a string is malformed"))?),
+            SHORT_BINBYTES => pickle.add_bytes(Node::Bytes, input.counted::<1>()?),
+            BINBYTES => pickle.add_bytes(Node::Bytes, input.counted::<4>()?),
+            BINBYTES8 | BYTEARRAY8 => pickle.add_bytes(Node::Bytes, input.counted::<8>()?),
+
+            EMPTY_DICT => pickle.add(Node::EMPTY_DICT),
+            EMPTY_LIST => pickle.add(Node::List(Run::default())),
+            EMPTY_SET => pickle.add(Node::Set(Run::default())),
+            EMPTY_TUPLE => pickle.add(Node::Tuple(Run::default())),
+            TUPLE1 | TUPLE2 | TUPLE3 => {
+                self.last((opcode - TUPLE1 + 1).into()).and_then(|at| self.collect(Node::Tuple, at))
+            }
+            TUPLE => self.marked().and_then(|at| self.collect(Node::Tuple, at)),
+            LIST => self.marked().and_then(|at| self.collect(Node::List, at)),
+            FROZENSET => self.marked().and_then(|at| self.collect(Node::Set, at)),
+            DICT => self.dict(),
+
+            GLOBAL => self.global(input.line()?, input.line()?),
+            STACK_GLOBAL => self.stack_global(),
+            EXT1 => pickle.add(Node::Extension(input.unsigned::<1>()? as u32)),
+            EXT2 => pickle.add(Node::Extension(input.unsigned::<2>()? as u32)),
+            EXT4 => pickle.add(Node::Extension(input.unsigned::<4>()? as u32)),
+            REDUCE | NEWOBJ => self.call(None),
+            NEWOBJ_EX => self.pop().and_then(|kwargs| self.call(Some(kwargs))),
+            INST => self.global(input.line()?, input.line()?).and_then(|class| self.instance(class)),
+            OBJ => self.marked_instance(),
+            PERSID => add_text(pickle, input.line()?).and_then(|id| pickle.add(Node::Persistent(id))),
+            BINPERSID => self.pop().and_then(|id| self.pickle.add(Node::Persistent(id))),
+            _ => return self.change(opcode, input).map(|()| None),
+        };
+        value.map(Some)
+    }
+
+    /// Carries out an instruction that pushes nothing.
+    #[inline(always)]
+    fn change(&mut self, opcode: u8, input: &mut Input) -> Result<(), Fault> {
+        match opcode {
+            MEMOIZE => self.memo.push(self.top()?),
+            BINPUT => input.unsigned::<1>().and_then(|index| self.remember(index, input.offset()))?,
+            LONG_BINPUT => input.unsigned::<4>().and_then(|index| self.remember(index, input.offset()))?,
+            PUT => input.number().and_then(|index| self.remember(index, input.offset()))?,
+            MARK => self.marks.push(self.stack.len()),
+            POP if self.marks.last() == Some(&self.stack.len()) => _ = self.marks.pop(),
+            POP => _ = self.pop()?,
+            POP_MARK => self.marked().map(|at| self.stack.truncate(at))?,
+            APPEND => self.last(1).and_then(|at| self.append(at))?,
+            APPENDS | ADDITEMS => self.marked().and_then(|at| self.append(at))?,
+            SETITEM => self.last(2).and_then(|at| self.set(self.below(at)?, at))?,
+            SETITEMS => self.marked().and_then(|at| self.set(self.below(at)?, at))?,
+            BUILD => {
+                let (state, target) = (self.pop()?, self.top()?);
+                let object = self.pickle.object_mut(target);
+                object.ok_or(Corrupt("state is set on what is not an object"))?.state = Some(state);
+            }
+            PROTO if input.unsigned::<1>()? <= HIGHEST_PROTOCOL => {}
+            PROTO => return Err(Corrupt("its protocol is newer than 5")),
+            // Frames only help a reader to buffer.
+            FRAME => _ = input.array::<8>()?,
+            NEXT_BUFFER | READONLY_BUFFER => return Err(Corrupt("it needs buffers that are kept apart")),
+            _ => return Err(Corrupt("this is not an instruction")),
+        }
+        Ok(())
+    }
+
+    fn top(&self) -> Result<Id, Fault> {
+        self.below(self.stack.len())
+    }
+
+    fn below(&self, height: usize) -> Result<Id, Fault> {
+        self.stack[..height].last().copied().ok_or(Corrupt(EMPTY_STACK))
+    }
+
+    fn pop(&mut self) -> Result<Id, Fault> {
+        self.stack.pop().ok_or(Corrupt(EMPTY_STACK))
+    }
+
+    /// The height at which the last `count` values start.
+    fn last(&self, count: usize) -> Result<usize, Fault> {
+        self.stack.len().checked_sub(count).ok_or(Corrupt(EMPTY_STACK))
+    }
+
+    /// Removes the last mark, and returns its height.
+    fn marked(&mut self) -> Result<usize, Fault> {
+        let mark = self.marks.pop().filter(|&mark| mark <= self.stack.len());
+        mark.ok_or(Corrupt("a run of values has no start"))
+    }
+
+    fn recall(&self, index: u64) -> Result<Id, Fault> {
+        let value = self.memo.get(index as usize).copied().filter(|&id| id != Id::UNSET);
+        value.ok_or(Corrupt("it refers to a value that it never stored"))
+    }
+
+    fn remember(&mut self, index: u64, offset: usize) -> Result<(), Fault> {
+        // Writers number values in order, and each value takes a byte, so no honest index is far past the offset.
+        if index > offset as u64 + u64::from(u8::MAX) {
+            return Err(Corrupt("it stores a value under an impossible number"));
+        }
+        self.memo.resize(self.memo.len().max(index as usize + 1), Id::UNSET);
+        self.memo[index as usize] = self.top()?;
+        Ok(())
+    }
+
+    fn collect(&mut self, kind: fn(Run) -> Node, height: usize) -> Result<Id, Fault> {
+        let container = self.pickle.add_items(kind, &self.stack[height..]);
+        self.stack.truncate(height);
+        container
+    }
+
+    fn append(&mut self, height: usize) -> Result<(), Fault> {
+        if !self.pickle.append(self.below(height)?, &self.stack[height..])? {
+            return Err(Corrupt("items are added to what is not a list or a set"));
+        }
+        self.stack.truncate(height);
+        Ok(())
+    }
+
+    fn set(&mut self, target: Id, height: usize) -> Result<(), Fault> {
+        let (entries, []) = self.stack[height..].as_chunks() else {
+            return Err(Corrupt("a key has no value"));
+        };
+        if !self.pickle.set(target, entries)? {
+            return Err(Corrupt("entries are set on what is not a dict"));
+        }
+        self.stack.truncate(height);
+        Ok(())
+    }
+
+    fn dict(&mut self) -> Result<Id, Fault> {
+        let (height, dict) = (self.marked()?, self.pickle.add(Node::EMPTY_DICT)?);
+        self.set(dict, height).map(|()| dict)
+    }
+
+    fn global(&mut self, module: &[u8], name: &[u8]) -> Result<Id, Fault> {
+        let (module, name) = (add_text(&mut self.pickle, module)?, add_text(&mut self.pickle, name)?);
+        self.pickle.add(Node::Global { module, name })
+    }
+
+    fn stack_global(&mut self) -> Result<Id, Fault> {
+        let (name, module) = (self.pop()?, self.pop()?);
+        if [module, name].iter().any(|&id| self.pickle.get(id).as_str().is_none()) {
+            return Err(Corrupt("the name of a class is not text"));
+        }
+        self.pickle.add(Node::Global { module, name })
+    }
+
+    fn call(&mut self, kwargs: Option<Id>) -> Result<Id, Fault> {
+        let (args, callable) = (self.pop()?, self.pop()?);
+        self.pickle.add_object(Object::new(callable, args, kwargs))
+    }
+
+    /// The marked values are the arguments.
+    fn instance(&mut self, class: Id) -> Result<Id, Fault> {
+        let args = self.marked().and_then(|at| self.collect(Node::Tuple, at))?;
+        self.pickle.add_object(Object::new(class, args, None))
+    }
+
+    /// The marked values are the class and then the arguments.
+    fn marked_instance(&mut self) -> Result<Id, Fault> {
+        let class = self.marks.last().copied().filter(|&at| at < self.stack.len()).ok_or(Corrupt(EMPTY_STACK))?;
+        let class = self.stack.remove(class);
+        self.instance(class)
+    }
+}
+
+/// Python lets lone surrogates into its UTF-8, as in a file name that it could not decode.
+fn add_text(pickle: &mut Pickle, bytes: &[u8]) -> Result<Id, Fault> {
+    pickle.add_str(&String::from_utf8_lossy(bytes))
+}
+
+/// Python 2 had one type for text and for bytes.
+fn add_string(pickle: &mut Pickle, bytes: &[u8]) -> Result<Id, Fault> {
+    match str::from_utf8(bytes) {
+        Ok(text) => pickle.add_str(text),
+        Err(_) => pickle.add_bytes(Node::Bytes, bytes),
+    }
+}
+
+fn add_long(pickle: &mut Pickle, bytes: &[u8]) -> Result<Id, Fault> {
+    let sign = bytes.last().map_or(0, |&last| i64::from(last as i8 >> 7));
+    let (low, high) = bytes.split_at(bytes.len().min(8));
+    let int = low.iter().rfold(sign, |int, &byte| int << 8 | i64::from(byte));
+    if int >> 63 == sign && high.iter().all(|&byte| byte == sign as u8) {
+        pickle.add_int(int)
+    } else {
+        pickle.add_bytes(Node::BigInt, bytes)
+    }
+}
