@@ -81,6 +81,7 @@ impl Builder {
             device,
             optional: false,
             steps: vec![],
+            unpacked: None,
         };
         Self { case, places: Vec::new(), run, live: Vec::new(), uses_device: false, next_id: 0 }
     }
@@ -171,7 +172,12 @@ impl Builder {
             names.sort();
             answer.facts.0.insert(Shares, Ok(Value::Names(names)));
         }
-        if subject.storage.is_some() && !on_device && !subject.dtype.is_complex() && subject.nelement() <= MAX_VALUES {
+        // A simulated device holds no values, and they may have passed through it.
+        if subject.storage.is_some()
+            && !self.uses_device
+            && !subject.dtype.is_complex()
+            && subject.nelement() <= MAX_VALUES
+        {
             let look = Call { out: None, of: vec![subject.name.clone()], operation: Operation::Inspect };
             answer.facts.0.extend(self.run.step(&look, &[Values]).ok()?.facts.0);
         }

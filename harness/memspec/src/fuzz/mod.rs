@@ -39,6 +39,8 @@ use crate::{
 /// Programs run in parallel in batches of this many, and are counted in order, so a seed always gives the same result.
 const BATCH: u64 = 256;
 const MAX_SHRINK_STEPS: u32 = 100_000;
+/// How many different programs the target is asked about in shrinking the rolls.
+const MAX_SHRINK_RUNS: usize = 400;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, clap::ValueEnum, strum::Display)]
 #[serde(rename_all = "lowercase")]
@@ -158,8 +160,13 @@ fn shrink(target: &dyn Target, subject: Subject, seed: u64, number: u64) -> Opti
     let agrees = |rolls: Rolls| {
         let case = program(subject, &rolls).case;
         let text = format!("{:?}", (&case.device, case.steps.iter().map(|step| &step.call).collect::<Vec<_>>()));
-        let outcome = *verdicts.borrow_mut().entry(text).or_insert_with(|| judge::run_case(&case, target).outcome);
-        if outcome == Outcome::Failed { Err(TestCaseError::fail("disagrees")) } else { Ok(()) }
+        let affordable = verdicts.borrow().len() < MAX_SHRINK_RUNS;
+        let disagrees = || affordable && judge::run_case(&case, target).outcome == Outcome::Failed;
+        if *verdicts.borrow_mut().entry(text).or_insert_with(disagrees) {
+            Err(TestCaseError::fail("disagrees"))
+        } else {
+            Ok(())
+        }
     };
     let (mut runner, tree) = draw(seed, number);
     let Err(TestError::Fail(_, smallest)) = runner.run_one(tree, agrees) else { return None };

@@ -110,7 +110,9 @@ pub struct StepReport {
 
 impl CaseReport {
     pub fn holds(&self) -> bool {
-        self.outcome == Outcome::Passed || self.known.is_some() || (self.outcome == Outcome::Unsupported && self.optional)
+        self.outcome == Outcome::Passed
+            || self.known.is_some()
+            || (self.outcome == Outcome::Unsupported && self.optional)
     }
 
     /// Whether its figures are whole, so that they can be held against another run's.
