@@ -191,6 +191,21 @@ fn the_cuda_target_fails_when_the_drivers_count_differs() {
 }
 
 #[test]
+fn ties_by_address_are_unsupported_once_a_segment_lands_above_the_last() {
+    on_simulated_gpu(|| {
+        let text = b"{device: {ties: address}, steps: [{alloc: {out: x, bytes: 20 MiB}}, {alloc: {out: y, bytes: 1}}]}";
+        let case = &case::parse("a.yaml".as_ref(), text).unwrap()[0];
+        let target = Cuda::open();
+        let mut run = target.start(&case.device).unwrap();
+        run.step(&case.steps[0].call, &[]).unwrap();
+        // Addresses start again from the top.
+        call!(memspec_sim_configure(100 * MIB) -> ());
+        let answer = run.step(&case.steps[1].call, &[]);
+        assert!(matches!(&answer, Err(Gap::Unsupported(why)) if why.contains("ties: address")), "{answer:?}");
+    });
+}
+
+#[test]
 fn the_allocation_benchmark_runs_and_gives_its_memory_back() {
     on_simulated_gpu(|| {
         let report = bench::report(&Driver::open().unwrap()).unwrap();

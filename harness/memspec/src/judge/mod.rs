@@ -34,7 +34,9 @@ fn standing_facts(about: About) -> &'static [Fact] {
 
 /// Runs the cases in parallel, on the current rayon pool. The report keeps their order.
 pub fn run(cases: &[Case], target: &dyn Target) -> Report {
-    let cases = cases.par_iter().map(|case| run_case(case, target)).collect();
+    // A thread that waits for a step's own parallel work picks up other cases, and would then wait for its own turn.
+    let together = if target.takes_turns() { cases.len() } else { 1 };
+    let cases = cases.par_iter().with_min_len(together).map(|case| run_case(case, target)).collect();
     Report { setup: target.setup(), ..Report::new(target.name(), cases) }
 }
 
@@ -146,7 +148,8 @@ impl Trial {
         match gap {
             Gap::Unsupported(why) => self.report.unsupported(line, &why),
             Gap::Fault(why) => {
-                let (message, log) = why.split_once('\n').map_or((&*why, None), |(first, rest)| (first, Some(rest.into())));
+                let (message, log) =
+                    why.split_once('\n').map_or((&*why, None), |(first, rest)| (first, Some(rest.into())));
                 self.report.fail(Failure { log, ..Failure::new(Cause::Fault, message.into()) }.at(line, number))
             }
         }

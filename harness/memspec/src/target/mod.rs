@@ -27,6 +27,11 @@ pub trait Target: Sync {
         true
     }
 
+    /// Whether [`Self::start`] waits until the last case has ended.
+    fn takes_turns(&self) -> bool {
+        false
+    }
+
     /// Begins a case, with nothing allocated.
     fn start(&self, device: &Device) -> Result<Box<dyn Run + '_>, Gap>;
 }

@@ -1,5 +1,5 @@
 //! Calls that PyTorch can make and that are not modelled. A library that works through a handle is refused the handle.
-//! A call that is not listed here reaches NVIDIA's library, which fails at `cuGetExportTable`.
+//! A call that is not listed here reaches NVIDIA's library, which cannot start without `cuGetExportTable`.
 
 use super::status;
 use crate::gpu::Error;

@@ -50,6 +50,10 @@ impl Target for Cuda {
         &self.name
     }
 
+    fn takes_turns(&self) -> bool {
+        true
+    }
+
     fn start(&self, device: &Device) -> Result<Box<dyn Run + '_>, Gap> {
         let driver = self.driver.as_ref().map_err(|why| Gap::Unsupported(why.clone()))?;
         let turn = driver.lock().unwrap_or_else(PoisonError::into_inner);
