@@ -3,12 +3,14 @@
 use std::path::Path;
 
 use anyhow::Result;
-use xshell::{Shell, cmd};
+use xshell::Shell;
+
+use crate::matrix::{self, Libraries};
 
 const SUBJECTS: [&str; 4] = ["tensors", "models", "allocator", "questions"];
 
-pub fn run(shell: &Shell, data: &Path) -> Result<()> {
+pub fn run(shell: &Shell, data: &Path, libraries: &Libraries) -> Result<()> {
     let data = std::path::absolute(data)?;
     let folders = SUBJECTS.map(|subject| data.join("conformance").join(subject));
-    Ok(cmd!(shell, "cargo run --release -- check {folders...}").run()?)
+    matrix::run(shell, libraries, &folders)
 }

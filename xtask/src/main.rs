@@ -2,20 +2,31 @@
 
 mod bench;
 mod conformance;
+mod matrix;
 
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use clap::Parser;
+use matrix::{CANDLE, Libraries};
 use xshell::{Shell, cmd};
 
 #[derive(Parser)]
 #[command(name = "cargo xtask")]
 enum Task {
-    /// Runs all that CI runs: lints, tests, the suite and, given DATA, conformance. Needs actionlint and Chromium
-    Ci { data: Option<PathBuf> },
-    /// Checks memspec against the answers that were recorded from PyTorch under DATA
-    Conformance { data: PathBuf },
+    /// Runs all that CI runs: lints, tests, the suite and, given DATA, conformance. Needs actionlint, Chromium and an
+    /// active Python environment with .ci/requirements.txt
+    Ci {
+        data: Option<PathBuf>,
+        #[command(flatten)]
+        libraries: Libraries,
+    },
+    /// Checks memspec and the libraries at hand against the answers that were recorded from PyTorch under DATA
+    Conformance {
+        data: PathBuf,
+        #[command(flatten)]
+        libraries: Libraries,
+    },
     /// Measures time and memory, and writes them to reports/
     Bench(bench::Bench),
     /// Writes the JSON Schema of the report to docs/
@@ -26,8 +37,8 @@ fn main() -> Result<()> {
     let shell = Shell::new()?;
     shell.change_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join(".."));
     match Task::parse() {
-        Task::Ci { data } => ci(&shell, data.as_deref()),
-        Task::Conformance { data } => conformance::run(&shell, &data),
+        Task::Ci { data, libraries } => ci(&shell, data.as_deref(), &libraries),
+        Task::Conformance { data, libraries } => conformance::run(&shell, &data, &libraries),
         Task::Bench(bench) => bench.run(&shell),
         Task::Schema => Ok(shell.write_file("docs/report.schema.json", memspec::report::schema())?),
     }
@@ -42,12 +53,20 @@ fn release_binary(shell: &Shell) -> Result<PathBuf> {
     messages.lines().find_map(executable).context("cargo built no executable")
 }
 
-fn ci(shell: &Shell, data: Option<&Path>) -> Result<()> {
+fn ci(shell: &Shell, data: Option<&Path>, libraries: &Libraries) -> Result<()> {
     cmd!(shell, "cargo fmt --all --check").run()?;
     cmd!(shell, "cargo clippy --locked --workspace --all-targets -- --deny warnings").run()?;
+    let candle_manifest = &CANDLE[..2];
+    cmd!(shell, "cargo fmt {candle_manifest...} --check").run()?;
+    cmd!(shell, "cargo clippy --locked {CANDLE...} -- --deny warnings").run()?;
+    cmd!(shell, "ruff format --check").run()?;
+    cmd!(shell, "ruff check").run()?;
+    cmd!(shell, "mypy").run()?;
     cmd!(shell, "cargo test --workspace").run()?;
     cmd!(shell, "cargo run --release -- check").run()?;
+    cmd!(shell, "cargo run --release -- check --target torch").run()?;
+    cmd!(shell, "cargo run --release -- fuzz --target torch --seed 1 --programs 2000 --save target").run()?;
     cmd!(shell, "actionlint").run()?;
     cmd!(shell, "cargo test --workspace --test browser -- --ignored").run()?;
-    data.map_or(Ok(()), |data| conformance::run(shell, data))
+    data.map_or(Ok(()), |data| conformance::run(shell, data, libraries))
 }

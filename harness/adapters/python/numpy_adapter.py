@@ -108,7 +108,7 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
     "empty": lambda shape, dtype=F32, memory_format="contiguous": np.empty(shape, dtype, order(memory_format)),
     "zeros": lambda shape, dtype=F32: np.zeros(shape, dtype),
     "ones": lambda shape, dtype=F32: np.ones(shape, dtype),
-    "randn": lambda shape, dtype=F32: np.random.standard_normal(shape).astype(dtype),
+    "randn": lambda shape, dtype=F32: np.array(np.random.standard_normal(shape), dtype),
     "arange": lambda shape, dtype=F32: np.arange(np.empty(shape, bool).size).reshape(shape).astype(dtype),
     "tensor": lambda values, dtype=F32: np.array(protocol.number(values), dtype),
     "index": index,
@@ -176,6 +176,9 @@ class NumpyCase(protocol.Case):
 
 
 if __name__ == "__main__":
-    abilities = {"operations": [*OPERATIONS, "inspect", "del"], "facts": [*TENSOR_FACTS, "host_allocated", "rss_growth"]}
+    abilities = {
+        "operations": [*OPERATIONS, "inspect", "del"],
+        "facts": [*TENSOR_FACTS, "host_allocated", "rss_growth"],
+    }
     protocol.send({"protocol": 1, "name": "numpy", "version": np.__version__, **abilities})
     protocol.Server().serve(NumpyCase)

@@ -43,8 +43,15 @@ def written_out(entries: list[Json]) -> Iterator[Json]:
 
 
 def construct(entry: Json) -> nn.Module:
-    arguments = {key: tuple(value) if isinstance(value, list) else value for key, value in entry.items()}
-    layer: nn.Module = getattr(nn, entry["layer"])(**{key: arguments[key] for key in entry.keys() - NOT_ARGUMENTS})
+    # A bias is the default everywhere, and in older releases some norms have no argument for it.
+    given = {key: entry[key] for key in entry.keys() - NOT_ARGUMENTS if (key, entry[key]) != ("bias", True)}
+    arguments = {key: tuple(value) if isinstance(value, list) else value for key, value in given.items()}
+    try:
+        layer: nn.Module = getattr(nn, entry["layer"])(**arguments)
+    except TypeError as error:
+        if "unexpected keyword" in str(error):
+            raise Unsupported(f"in this PyTorch, {error}") from error
+        raise
     return layer
 
 

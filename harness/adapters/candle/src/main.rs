@@ -28,7 +28,10 @@ struct Request {
 
 fn main() -> Result<()> {
     let (facts, operations) = (facts::NAMES, steps::OPERATIONS);
-    println!("{}", json!({"protocol": 1, "name": "candle", "version": "0.11.1", "facts": facts, "operations": operations}));
+    println!(
+        "{}",
+        json!({"protocol": 1, "name": "candle", "version": "0.11.1", "facts": facts, "operations": operations})
+    );
 
     let mut names = Names::new();
     for line in io::stdin().lines() {

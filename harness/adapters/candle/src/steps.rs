@@ -1,6 +1,6 @@
 //! Carries out each operation with the call that a candle user would write for it.
 
-use candle_core::{DType, Device::Cpu, Tensor};
+use candle_core::{DType, Device::Cpu, Tensor, scalar::Scalar};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -10,7 +10,7 @@ use crate::{Names, facts::DTYPES};
 pub const OPERATIONS: &[&str] = &[
     "empty", "zeros", "ones", "randn", "arange", "tensor", "index", "reshape", "expand", "flatten", "transpose", "permute",
     "squeeze", "unsqueeze", "narrow", "unfold", "detach", "clone", "contiguous", "to", "repeat", "cat", "stack", "add",
-    "mul", "inspect", "del",
+    "mul", "gt", "ge", "lt", "le", "fill", "inspect", "del",
 ];
 
 /// The arguments of all the operations. memspec has checked that each step has the ones that it needs.
@@ -24,6 +24,7 @@ pub struct Arguments {
     memory_format: Option<String>,
     shape: Vec<i64>,
     values: Value,
+    value: Value,
     other: Value,
     index: String,
     dim: Option<i64>,
@@ -67,18 +68,18 @@ pub fn carry_out(names: &mut Names, operation: &str, a: &Arguments) -> Result<Op
     let named = |name: &String| DTYPES.iter().find(|(known, _)| known == name).map(|&(_, dtype)| dtype);
     let dtype = a.dtype.as_ref().map(|name| named(name).ok_or_else(|| lacks(&format!("such dtype: {name}"))));
     let (dtype, inputs) = (dtype.transpose()?, a.of.iter().map(|name| &names[name]).collect::<Vec<_>>());
-    match (operation, &inputs[..]) {
+    let rank = inputs.first().map_or(0, |x| x.rank());
+    Ok(Some(match (operation, inputs.first()) {
         ("inspect", _) => return Ok(None),
-        ("del", _) => {}
-        ("cat", [x, ..]) => return Ok(Some(Tensor::cat(&inputs, axis(a.dim.unwrap_or(0), x.rank()))?)),
-        ("stack", [x, ..]) => return Ok(Some(Tensor::stack(&inputs, axis(a.dim.unwrap_or(0), x.rank() + 1))?)),
-        ("cat", []) => return Ok(Some(Tensor::cat(&inputs, 0)?)),
-        ("stack", []) => return Ok(Some(Tensor::stack(&inputs, 0)?)),
-        (_, []) => return create(operation, a, dtype.unwrap_or(DType::F32)).map(Some),
-        (_, [x, ..]) => return transform(operation, x, a, dtype, names).map(Some),
-    }
-    a.of.iter().for_each(|name| drop(names.remove(name)));
-    Ok(None)
+        ("del", _) => {
+            a.of.iter().for_each(|name| drop(names.remove(name)));
+            return Ok(None);
+        }
+        ("cat", _) => Tensor::cat(&inputs, axis(a.dim.unwrap_or(0), rank))?,
+        ("stack", _) => Tensor::stack(&inputs, axis(a.dim.unwrap_or(0), rank + 1))?,
+        (_, None) => create(operation, a, dtype.unwrap_or(DType::F32))?,
+        (_, Some(x)) => transform(operation, x, a, dtype, names)?,
+    }))
 }
 
 fn create(operation: &str, a: &Arguments, dtype: DType) -> Result<Tensor> {
@@ -104,7 +105,9 @@ fn transform(operation: &str, x: &Tensor, a: &Arguments, dtype: Option<DType>, n
             let rest = a.shape.iter().filter(|&&size| size >= 0).map(|&size| size as usize).product();
             x.reshape(sizes(&a.shape, |_| x.elem_count().checked_div(rest))?)?
         }
-        "expand" => x.expand(sizes(&a.shape, |at| x.dims().get((at + x.rank()).checked_sub(a.shape.len())?).copied())?)?,
+        "expand" => {
+            x.expand(sizes(&a.shape, |at| x.dims().get((at + x.rank()).checked_sub(a.shape.len())?).copied())?)?
+        }
         "flatten" => x.flatten(dim(a.start_dim), dim(a.end_dim.unwrap_or(-1)))?,
         "transpose" => x.transpose(dim(a.dim0), dim(a.dim1))?,
         "permute" => x.permute(a.dims.iter().map(|&at| dim(at)).collect::<Vec<_>>())?,
@@ -127,6 +130,14 @@ fn transform(operation: &str, x: &Tensor, a: &Arguments, dtype: Option<DType>, n
         "repeat" => x.repeat(a.repeats.clone())?,
         "add" => other().map_or_else(|| x + number(), |y| x.broadcast_add(y))?,
         "mul" => other().map_or_else(|| x * number(), |y| x.broadcast_mul(y))?,
+        "gt" => other().map_or_else(|| x.gt(number()), |y| x.broadcast_gt(y))?,
+        "ge" => other().map_or_else(|| x.ge(number()), |y| x.broadcast_ge(y))?,
+        "lt" => other().map_or_else(|| x.lt(number()), |y| x.broadcast_lt(y))?,
+        "le" => other().map_or_else(|| x.le(number()), |y| x.broadcast_le(y))?,
+        "fill" => {
+            x.const_set(scalar(&literal(&a.value, x.dtype())?)?)?;
+            x.clone()
+        }
         _ => return Err(lacks(operation)),
     })
 }
@@ -153,6 +164,21 @@ fn literal(values: &Value, dtype: DType) -> Result<Tensor> {
         (Some(rows), _) => Tensor::stack(&rows.iter().map(|row| literal(row, dtype)).collect::<Result<Vec<_>>>()?, 0)?,
         (None, Some(whole)) => Tensor::new(whole, &Cpu)?.to_dtype(dtype)?,
         (None, None) => Tensor::new(float(values), &Cpu)?.to_dtype(dtype)?,
+    })
+}
+
+fn scalar(x: &Tensor) -> Result<Scalar> {
+    Ok(match x.dtype() {
+        DType::U8 => Scalar::U8(x.to_scalar()?),
+        DType::U32 => Scalar::U32(x.to_scalar()?),
+        DType::I16 => Scalar::I16(x.to_scalar()?),
+        DType::I32 => Scalar::I32(x.to_scalar()?),
+        DType::I64 => Scalar::I64(x.to_scalar()?),
+        DType::F8E4M3 => Scalar::F8E4M3(x.to_scalar()?),
+        DType::BF16 => Scalar::BF16(x.to_scalar()?),
+        DType::F16 => Scalar::F16(x.to_scalar()?),
+        DType::F32 => Scalar::F32(x.to_scalar()?),
+        _ => Scalar::F64(x.to_scalar()?),
     })
 }
 

@@ -38,7 +38,10 @@ impl TargetOptions {
     pub fn open(&self) -> Result<Box<dyn Target>> {
         let target = self.target.as_str();
         ensure!(!self.real_gpu || matches!(target, "torch" | "cuda"), "--real-gpu is for --target torch");
-        ensure!(self.python.is_none() || matches!(target, "torch" | "numpy"), "--python is for --target torch or numpy");
+        ensure!(
+            self.python.is_none() || matches!(target, "torch" | "numpy"),
+            "--python is for --target torch or numpy"
+        );
         let python = || Python::new(self.python.clone());
         Ok(match target {
             "reference" => Box::new(Reference),
@@ -51,9 +54,11 @@ impl TargetOptions {
     }
 
     fn candle(&self) -> Result<Adapter> {
-        let beside = env::current_exe().ok().map(|memspec| memspec.with_file_name(CANDLE)).filter(|path| path.is_file());
+        let beside =
+            env::current_exe().ok().map(|memspec| memspec.with_file_name(CANDLE)).filter(|path| path.is_file());
         let program = beside.unwrap_or(CANDLE.into());
-        let advice = "candle is its own program: in memspec's source, run `cargo install --path harness/adapters/candle`";
+        let advice =
+            "candle is its own program: in memspec's source, run `cargo install --path harness/adapters/candle`";
         advised(Adapter::open(move || Command::new(&program), self.timeout), advice.into())
     }
 

@@ -66,7 +66,9 @@ impl Known {
         let differences: Vec<_> = self.0.iter().filter(|difference| difference.is_in(&version)).collect();
         for case in report.cases.iter_mut().filter(|_| !differences.is_empty()) {
             let file = fs::canonicalize(&case.file).unwrap_or_else(|_| case.file.clone().into());
-            let Some(difference) = differences.iter().find(|difference| difference.covers(case, &file)) else { continue };
+            let Some(difference) = differences.iter().find(|difference| difference.covers(case, &file)) else {
+                continue;
+            };
             if case.outcome == Outcome::Passed {
                 let failure = Failure::new(Cause::Known, "it passes, but is listed as a known difference".into());
                 case.fail(Failure { reason: Some(difference.why.clone()), ..failure }.at(case.line, None));

@@ -146,7 +146,8 @@ impl Trial {
         match gap {
             Gap::Unsupported(why) => self.report.unsupported(line, &why),
             Gap::Fault(why) => {
-                let (message, log) = why.split_once('\n').map_or((&*why, None), |(first, rest)| (first, Some(rest.into())));
+                let (message, log) =
+                    why.split_once('\n').map_or((&*why, None), |(first, rest)| (first, Some(rest.into())));
                 self.report.fail(Failure { log, ..Failure::new(Cause::Fault, message.into()) }.at(line, number))
             }
         }

@@ -110,12 +110,14 @@ pub struct StepReport {
 
 impl CaseReport {
     pub fn holds(&self) -> bool {
-        self.outcome == Outcome::Passed || self.known.is_some() || (self.outcome == Outcome::Unsupported && self.optional)
+        self.outcome == Outcome::Passed
+            || self.known.is_some()
+            || (self.outcome == Outcome::Unsupported && self.optional)
     }
 
     /// Whether its figures are whole, so that they can be held against another run's.
     pub fn is_comparable(&self) -> bool {
-        self.complete && self.known.is_none()
+        self.complete && self.known.is_none() && (self.unsupported.is_none() || self.optional)
     }
 
     /// The highest value that a recorded fact had after any step.

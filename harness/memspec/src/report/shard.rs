@@ -38,7 +38,10 @@ pub fn merge(mut reports: Vec<Report>) -> Result<Report> {
     reports.sort_by_key(|report| report.shard.map(|shard| shard.index));
     let last = reports.last().context("there is no report to merge")?;
     let (target, setup, shard_count) = (last.target.clone(), last.setup.clone(), last.shard.map(|shard| shard.count));
-    ensure!(reports.iter().all(|report| report.target == target && report.setup == setup), "the reports come from different targets");
+    ensure!(
+        reports.iter().all(|report| report.target == target && report.setup == setup),
+        "the reports come from different targets"
+    );
     if let Some(count) = shard_count {
         ensure!(
             reports.iter().all(|report| report.shard.is_some_and(|shard| shard.count == count)),

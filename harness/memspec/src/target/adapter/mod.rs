@@ -123,7 +123,7 @@ impl Session<'_> {
     fn step(&mut self, call: &Call, wanted: &[Fact]) -> Result<Answer, Gap> {
         let (Adapter { handshake, facts, .. }, operation) = (self.adapter, call.operation.name());
         if handshake.operations.as_ref().is_some_and(|known| !known.iter().any(|name| name == operation)) {
-            return Err(Gap::Unsupported(format!("{} has no `{operation}`", handshake.name)));
+            return Err(Gap::Unsupported(format!("the target has no `{operation}`")));
         }
         let step = call.to_json().map_err(|_| Gap::Unsupported("an integer past 64 bits cannot be sent".into()))?;
         let wanted: Vec<_> = wanted.iter().copied().filter(|fact| facts.contains(fact)).collect();

@@ -1,0 +1,17 @@
+# Not built in, because it would let a user's cases through unrun.
+- why: NumPy has no device, and so no allocator.
+  unsupported: "has no device"
+- why: NumPy has no device, and so no allocator.
+  unsupported: "has no `alloc`"
+- why: NumPy has no device, and so no allocator.
+  unsupported: "does not report `reserved`"
+- why: NumPy has no device, and so no allocator.
+  unsupported: "does not report `allocated`"
+- why: NumPy has no layers.
+  unsupported: "has no `module`"
+- why: NumPy has no bfloat16, no floats below 16 bits and no complex32.
+  unsupported: "has no such dtype"
+- why: NumPy has no channels-last format.
+  unsupported: "has no channels-last"
+- why: NumPy cannot allocate by strides.
+  unsupported: "has no `empty_strided`"

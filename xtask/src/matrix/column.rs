@@ -1,0 +1,75 @@
+//! What the matrix keeps of one library's report.
+
+use std::{cmp::Reverse, collections::BTreeMap, path::Path};
+
+use memspec::report::{CaseReport, Outcome, Report};
+use serde::{Deserialize, Serialize};
+
+/// The harness carries these out itself, so they say nothing about a library.
+const HARNESS_STEPS: [&str; 3] = ["checkpoint", "replay", "script"];
+const ORDER: [&str; 4] = ["reference", "torch", "numpy", "candle"];
+
+#[derive(Serialize, Deserialize)]
+pub struct Column {
+    /// The target, with the first two numbers of its version.
+    pub title: String,
+    pub in_full: String,
+    pub subjects: BTreeMap<String, Counts>,
+    /// The cases that did not pass, by reason.
+    pub differences: BTreeMap<String, Counts>,
+}
+
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Counts {
+    pub passed: usize,
+    pub failed: usize,
+    pub unsupported: usize,
+}
+
+impl Counts {
+    pub fn plus(self, other: Self) -> Self {
+        let (passed, failed) = (self.passed + other.passed, self.failed + other.failed);
+        Self { passed, failed, unsupported: self.unsupported + other.unsupported }
+    }
+
+    fn count(&mut self, outcome: Outcome) {
+        *match outcome {
+            Outcome::Passed => &mut self.passed,
+            Outcome::Failed => &mut self.failed,
+            Outcome::Unsupported => &mut self.unsupported,
+        } += 1;
+    }
+}
+
+impl Column {
+    pub fn of(report: &Report) -> Self {
+        let release = report.setup.version.iter().flat_map(|version| version.split('.')).take(2);
+        let title = format!("{} {}", report.target, release.collect::<Vec<_>>().join(".")).trim_end().into();
+        let (mut subjects, mut differences) = (BTreeMap::<_, Counts>::new(), BTreeMap::<_, Counts>::new());
+        for case in report.cases.iter().filter(|case| reaches_target(case)) {
+            subjects.entry(subject(case)).or_default().count(case.outcome);
+            let optional = || Some(format!("In an optional case, {}.", case.unsupported.as_ref()?.reason));
+            if let Some(why) = case.known.clone().or_else(optional) {
+                differences.entry(why).or_default().count(case.outcome);
+            }
+        }
+        Self { title, in_full: report.target_in_full(), subjects, differences }
+    }
+
+    /// The newest release of a library comes first.
+    pub fn rank(&self) -> (Option<usize>, Reverse<Vec<u32>>) {
+        let numbers = self.title.split([' ', '.']).filter_map(|part| part.parse().ok()).collect();
+        (ORDER.iter().position(|target| self.title.starts_with(target)), Reverse(numbers))
+    }
+}
+
+fn reaches_target(case: &CaseReport) -> bool {
+    case.steps.iter().any(|step| !HARNESS_STEPS.contains(&step.label.split(' ').next().unwrap_or_default()))
+}
+
+/// The folder, and whether it is the suite's or holds recorded cases.
+fn subject(case: &CaseReport) -> String {
+    let file = Path::new(&case.file);
+    let folder = file.parent().and_then(Path::file_name).unwrap_or_default().display();
+    if file.starts_with("cases") { format!("cases/{folder}") } else { format!("recorded {folder}") }
+}

@@ -1,0 +1,79 @@
+//! Runs the suite and the recorded cases on each library that is at hand, and writes `reports/conformance.md`.
+
+mod column;
+mod page;
+
+use std::{io, path::PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use column::Column;
+use memspec::report::{Report, text};
+use xshell::{Shell, cmd};
+
+/// Kept beside the page, so that a run with only some of the libraries leaves the others' columns as they are.
+const COLUMNS: &str = "reports/conformance.json";
+const PAGE: &str = "reports/conformance.md";
+const NUMPY_LACKS: &str = "harness/adapters/python/numpy.lacks.yaml";
+const CANDLE_KNOWN: &str = "harness/adapters/candle/known.yaml";
+pub const CANDLE: [&str; 4] =
+    ["--manifest-path", "harness/adapters/candle/Cargo.toml", "--target-dir", "target/candle"];
+
+#[derive(clap::Args)]
+pub struct Libraries {
+    /// A Python environment with PyTorch and NumPy; repeat it for other releases [default: whichever the active one has]
+    #[arg(long, value_name = "PATH")]
+    python: Vec<PathBuf>,
+}
+
+/// Each library must pass every case that its known differences do not name.
+pub fn run(shell: &Shell, Libraries { python }: &Libraries, recorded: &[PathBuf]) -> Result<()> {
+    let memspec = crate::release_binary(shell)?;
+    cmd!(shell, "cargo build --locked {CANDLE...}").run()?;
+
+    let mut targets: Vec<Vec<String>> = Vec::new();
+    let mut add = |options: &[&str]| targets.push(options.iter().map(|&option| option.into()).collect());
+    add(&["reference"]);
+    let pythons = python.iter().map(|path| Ok(std::path::absolute(path)?.display().to_string()));
+    let pythons = pythons.collect::<Result<Vec<_>>>()?;
+    pythons.iter().for_each(|python| add(&["torch", "--python", python]));
+    match pythons.first() {
+        Some(python) => add(&["numpy", "--known", NUMPY_LACKS, "--python", python]),
+        None => [&["torch"][..], &["numpy", "--known", NUMPY_LACKS]]
+            .into_iter()
+            .filter(|options| is_installed(shell, options[0]))
+            .for_each(&mut add),
+    }
+    add(&["target/candle/debug/memspec-candle", "--known", CANDLE_KNOWN]);
+
+    let mut columns: Vec<Column> = match shell.path_exists(COLUMNS) {
+        true => serde_json::from_str(&shell.read_file(COLUMNS)?).with_context(|| format!("cannot read {COLUMNS}"))?,
+        false => Vec::new(),
+    };
+    let mut holds = true;
+    for target in &targets {
+        let check = cmd!(shell, "{memspec} check cases {recorded...} --format json --target {target...}");
+        let report = Report::parse(check.ignore_status().read()?.as_bytes())
+            .with_context(|| format!("there is no report from {}", target.join(" ")))?;
+        match report.holds() {
+            true => println!("{}", report.tally()),
+            false => text::write(&report, false, &mut io::stdout())?,
+        }
+        holds &= report.holds();
+        let column = Column::of(&report);
+        columns.retain(|old| old.title != column.title);
+        columns.push(column);
+    }
+    ensure!(holds, "a library differs in a way that its list does not explain, so {PAGE} was left as it is");
+    columns.sort_by_key(Column::rank);
+    shell.write_file(COLUMNS, serde_json::to_string_pretty(&columns)? + "\n")?;
+    Ok(shell.write_file(PAGE, page::render(&columns))?)
+}
+
+fn is_installed(shell: &Shell, package: &str) -> bool {
+    let import = format!("import {package}");
+    let found = cmd!(shell, "python3 -c {import}").quiet().ignore_stderr().run().is_ok();
+    if !found {
+        eprintln!("The active Python has no {package}, so it is not checked.");
+    }
+    found
+}
