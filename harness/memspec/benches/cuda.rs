@@ -41,7 +41,7 @@ pub fn report(driver: &Driver) -> Result<String> {
     }
     let nanoseconds = |time: Duration| grouped((time.as_nanos() / BLOCKS as u128) as u64);
     Ok(format!(
-        "{}: with the context and nothing else of memspec's, {} were in use.\n\n\
+        "{}: the CUDA context takes {}, with whatever else is on the card.\n\n\
          | Allocation | ns to allocate and free | Ratio to cached |\n|---|--:|--:|\n\
          | cached | {} | 1 |\n| raw | {} | {:.1} |\n",
         driver.card(),
