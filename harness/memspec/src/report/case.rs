@@ -117,7 +117,7 @@ impl CaseReport {
 
     /// Whether its figures are whole, so that they can be held against another run's.
     pub fn is_comparable(&self) -> bool {
-        self.complete && self.known.is_none()
+        self.complete && self.known.is_none() && (self.unsupported.is_none() || self.optional)
     }
 
     /// The highest value that a recorded fact had after any step.
