@@ -1,4 +1,46 @@
+# Checked on PyTorch 2.8, 2.11 and 2.16. A release between two of these is taken to act like the later one.
+# Files under conformance/ hold the cases that were recorded from PyTorch, which `cargo xtask conformance` runs.
 - why: This PyTorch gives equal free blocks to the oldest segment, so a case of the older rule cannot run on it.
   since: "2.12"
   cases:
     allocator/ties.yaml: [the-older-rule-takes-the-lowest-address]
+- why: This PyTorch has no `per_process_memory_fraction` or `large_segment_size_mb` setting.
+  before: "2.9"
+  cases:
+    allocator/out-of-memory.yaml: [memory-fraction-caps-the-process, garbage-collection-releases-the-cache-early]
+    allocator/segments.yaml: [large-segment-size-is-a-setting]
+    conformance/allocator/fraction.yaml:
+      [fraction-000, fraction-001, fraction-002, fraction-003, fraction-004, fraction-005, fraction-006, fraction-007,
+       fraction-010, fraction-011, fraction-012, fraction-013, fraction-016, fraction-018, fraction-019, fraction-020,
+       fraction-021, fraction-022, fraction-023, fraction-024, fraction-025, fraction-026, fraction-027, fraction-032,
+       fraction-033, fraction-034, fraction-035, fraction-036, fraction-037, fraction-039]
+    conformance/allocator/rounding.yaml:
+      [rounding-001, rounding-002, rounding-003, rounding-005, rounding-006, rounding-007, rounding-008, rounding-011,
+       rounding-015, rounding-016, rounding-017, rounding-018, rounding-019, rounding-022, rounding-026, rounding-029,
+       rounding-036]
+    conformance/questions/everyday.yaml: [large-segment-size-is-a-setting, memory-fraction-caps-the-process]
+- why: In `roundup_power2_divisions` this PyTorch starts `>` one interval lower, at the last one that is named.
+  before: "2.9"
+  cases:
+    allocator/corners.yaml: [a-lone-open-interval-starts-at-2-MiB]
+    allocator/rounding.yaml: [divisions-can-differ-by-size]
+    conformance/allocator/rounding.yaml:
+      [rounding-020, rounding-023, rounding-028, rounding-031, rounding-033, rounding-034, rounding-038]
+- why: This PyTorch gives equal free blocks to the lowest address, where 2.16 gives them to the oldest segment.
+  before: "2.12"
+  cases:
+    allocator/ties.yaml: [equal-free-blocks-go-to-the-oldest-segment]
+    conformance/allocator/default.yaml: [default-035]
+    conformance/allocator/fraction.yaml: [fraction-003, fraction-006, fraction-018]
+    conformance/allocator/max-split.yaml: [max-split-003, max-split-014]
+    conformance/allocator/rounding.yaml:
+      [rounding-015, rounding-018, rounding-020, rounding-022, rounding-023, rounding-030]
+- why: >-
+    This PyTorch reserves a new expandable range even for a request that no range can hold, and later blocks go there.
+  before: "2.12"
+  cases:
+    allocator/corners.yaml: [a-request-larger-than-any-range-reserves-none]
+- why: This PyTorch checks that a fill fits an integer dtype before it drops the fraction.
+  before: "2.12"
+  cases:
+    tensors/corners.yaml: [a-fill-is-truncated-before-it-must-fit]
