@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use clap::Args;
 
 use crate::{
@@ -57,8 +57,7 @@ impl TargetOptions {
         let beside =
             env::current_exe().ok().map(|memspec| memspec.with_file_name(CANDLE)).filter(|path| path.is_file());
         let program = beside.unwrap_or(CANDLE.into());
-        let advice =
-            "candle is its own program: in memspec's source, run `cargo install --path harness/adapters/candle`";
+        let advice = "candle is its own program: in memspec's source, run `cargo install --locked --path harness/adapters/candle`";
         advised(Adapter::open(move || Command::new(&program), self.timeout), advice.into())
     }
 
@@ -78,10 +77,10 @@ impl TargetOptions {
     }
 }
 
-/// Adds `advice` where the program was not found.
+/// Gives `advice` where the program was not found.
 fn advised(opened: Result<Adapter>, advice: String) -> Result<Adapter> {
     opened.map_err(|error| match error.downcast_ref().map(std::io::Error::kind) {
-        Some(std::io::ErrorKind::NotFound) => error.context(advice),
+        Some(std::io::ErrorKind::NotFound) => anyhow!(advice),
         _ => error,
     })
 }

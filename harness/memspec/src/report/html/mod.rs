@@ -82,6 +82,7 @@ fn case_section(case: &CaseReport, open: bool) -> Markup {
             @if let Some(about) = &case.about { p .about { (about) } }
             @for failure in &case.failures { (problem(case, failure.line, &failure.explained())) }
             @if let Some(gap) = &case.unsupported { (problem(case, gap.line, &format!("unsupported: {}", gap.reason))) }
+            @if let Some(why) = &case.known { p .note { "A known difference: " (printable(why)) } }
             @if let Some(cause) = &case.approximate { p .note { "Device figures are approximate: " (cause) "." } }
             div .figures {
                 (memory_plot(case))
