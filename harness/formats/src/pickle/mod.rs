@@ -1,1 +1,118 @@
+//! Reads a pickle of any protocol, 0 to 5, as data: a call that it asks for is kept as an [`Object`], never made.
+//!
+//! Values live in one arena and refer to each other by [`Id`], so reading and dropping never recurse, and take time
+//! and memory in proportion to the input. A pickle can be cyclic: code that walks one must remember the ids it saw.
 
+mod arena;
+mod input;
+mod machine;
+mod opcode;
+mod text;
+
+pub use arena::{Id, Pickle};
+
+/// Reads the pickle at the front of `bytes`, and says how many bytes it took.
+pub fn read(bytes: &[u8]) -> Result<(Pickle, usize), Error> {
+    machine::run(bytes)
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    /// All was well until the input ran out. `needed` is the least length at which reading could go on.
+    #[error("the pickle is cut short: it needs at least {needed} bytes")]
+    Truncated { needed: u64 },
+    #[error("the pickle is corrupt at byte {offset}: {cause}")]
+    Corrupt { offset: usize, cause: &'static str },
+    #[error("the pickle holds more than two billion values or 4 GiB of text")]
+    TooLarge,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Value<'a> {
+    None,
+    Bool(bool),
+    Int(i64),
+    /// An integer past 64 bits, in two's complement with the least significant byte first.
+    BigInt(&'a [u8]),
+    Float(f64),
+    /// Text, and a Python 2 `str` that is valid UTF-8.
+    Str(&'a str),
+    Bytes(&'a [u8]),
+    Tuple(&'a [Id]),
+    List(&'a [Id]),
+    Set(&'a [Id]),
+    Dict(Dict<'a>),
+    /// A class or function, by name.
+    Global {
+        module: &'a str,
+        name: &'a str,
+    },
+    /// A class or function, by its number in `copyreg`'s registry.
+    Extension(u32),
+    Object(&'a Object),
+    /// Something stored outside the pickle, such as a tensor's storage, by the value that identifies it.
+    Persistent(Id),
+}
+
+impl<'a> Value<'a> {
+    pub fn as_int(self) -> Option<i64> {
+        if let Self::Int(int) = self { Some(int) } else { None }
+    }
+
+    pub fn as_str(self) -> Option<&'a str> {
+        if let Self::Str(text) = self { Some(text) } else { None }
+    }
+
+    /// The items of a tuple or a list.
+    pub fn as_sequence(self) -> Option<&'a [Id]> {
+        if let Self::Tuple(items) | Self::List(items) = self { Some(items) } else { None }
+    }
+
+    /// The entries of a dict, or those that were set on an object, as an `OrderedDict`'s are.
+    pub fn as_dict(self) -> Option<Dict<'a>> {
+        match self {
+            Self::Dict(dict) => Some(dict),
+            Self::Object(object) => Some(object.entries()),
+            _ => None,
+        }
+    }
+}
+
+/// Entries in the order in which they were set. A key that was set twice is there twice.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Dict<'a> {
+    pub keys: &'a [Id],
+    pub values: &'a [Id],
+}
+
+impl<'a> Dict<'a> {
+    pub fn iter(self) -> impl DoubleEndedIterator<Item = (Id, Id)> + 'a {
+        self.keys.iter().copied().zip(self.values.iter().copied())
+    }
+}
+
+/// What Python would get by calling a function or creating an instance of a class.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Object {
+    pub callable: Id,
+    /// A tuple, in any pickle that Python wrote.
+    pub args: Id,
+    pub kwargs: Option<Id>,
+    /// The argument of `__setstate__`, which is usually a dict of attributes.
+    pub state: Option<Id>,
+    /// What was appended or added to it, as to a list or a set.
+    pub items: Vec<Id>,
+    keys: Vec<Id>,
+    values: Vec<Id>,
+}
+
+impl Object {
+    fn new(callable: Id, args: Id, kwargs: Option<Id>) -> Self {
+        Self { callable, args, kwargs, state: None, items: Vec::new(), keys: Vec::new(), values: Vec::new() }
+    }
+
+    /// What was set on it, as on a dict.
+    pub fn entries(&self) -> Dict<'_> {
+        Dict { keys: &self.keys, values: &self.values }
+    }
+}
