@@ -3,7 +3,7 @@
 //! A memory snapshot is millions of dicts with the same keys, and lists with the same stack frames. So the arena is
 //! compact: a small integer is held in its id, and equal runs of ids are stored once.
 
-use super::{Dict, Error, Object, Value};
+use super::{Dict, Fault, Object, Value};
 
 /// Names a value in its [`Pickle`]. Two references to one Python object have the same id.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -27,8 +27,8 @@ pub(super) struct Run {
 }
 
 impl Run {
-    fn between(start: usize, end: usize) -> Result<Self, Error> {
-        let end = u32::try_from(end).map_err(|_| Error::TooLarge)?;
+    fn between(start: usize, end: usize) -> Result<Self, Fault> {
+        let end = u32::try_from(end).map_err(|_| Fault::TooLarge)?;
         Ok(Self { start: start as u32, len: end - start as u32 })
     }
 
@@ -145,38 +145,38 @@ impl Pickle {
     }
 
     #[inline]
-    pub(super) fn add(&mut self, node: Node) -> Result<Id, Error> {
+    pub(super) fn add(&mut self, node: Node) -> Result<Id, Fault> {
         let index = self.nodes.len() as u32;
         self.nodes.push(node);
-        if index < Id::INTEGER { Ok(Id(index)) } else { Err(Error::TooLarge) }
+        if index < Id::INTEGER { Ok(Id(index)) } else { Err(Fault::TooLarge) }
     }
 
     #[inline]
-    pub(super) fn add_int(&mut self, int: i64) -> Result<Id, Error> {
+    pub(super) fn add_int(&mut self, int: i64) -> Result<Id, Fault> {
         if (0..i64::from(Id::INTEGER)).contains(&int) {
             return Ok(Id(int as u32 | Id::INTEGER));
         }
         self.add(Node::Int(int.to_le_bytes()))
     }
 
-    pub(super) fn add_str(&mut self, text: &str) -> Result<Id, Error> {
+    pub(super) fn add_str(&mut self, text: &str) -> Result<Id, Fault> {
         let run = Run::between(self.text.len(), self.text.len() + text.len())?;
         self.text.push_str(text);
         self.add(Node::Str(run))
     }
 
-    pub(super) fn add_bytes(&mut self, kind: fn(Run) -> Node, bytes: &[u8]) -> Result<Id, Error> {
+    pub(super) fn add_bytes(&mut self, kind: fn(Run) -> Node, bytes: &[u8]) -> Result<Id, Fault> {
         let run = Run::between(self.bytes.len(), self.bytes.len() + bytes.len())?;
         self.bytes.extend_from_slice(bytes);
         self.add(kind(run))
     }
 
-    pub(super) fn add_items(&mut self, kind: fn(Run) -> Node, items: &[Id]) -> Result<Id, Error> {
+    pub(super) fn add_items(&mut self, kind: fn(Run) -> Node, items: &[Id]) -> Result<Id, Fault> {
         let run = self.share(items)?;
         self.add(kind(run))
     }
 
-    pub(super) fn add_object(&mut self, object: Object) -> Result<Id, Error> {
+    pub(super) fn add_object(&mut self, object: Object) -> Result<Id, Fault> {
         self.objects.push(object);
         self.add(Node::Object(self.objects.len() as u32 - 1))
     }
@@ -187,7 +187,7 @@ impl Pickle {
     }
 
     /// Adds items to a list, a set or an object. Returns whether `target` is one.
-    pub(super) fn append(&mut self, target: Id, items: &[Id]) -> Result<bool, Error> {
+    pub(super) fn append(&mut self, target: Id, items: &[Id]) -> Result<bool, Fault> {
         let Some(&node) = self.nodes.get(target.0 as usize) else { return Ok(false) };
         self.nodes[target.0 as usize] = match node {
             Node::List(Run { len: 0, .. }) => Node::List(self.share(items)?),
@@ -203,7 +203,7 @@ impl Pickle {
     }
 
     /// Sets entries, given as keys and values in turn, on a dict or an object. Returns whether `target` is one.
-    pub(super) fn set(&mut self, target: Id, entries: &[[Id; 2]]) -> Result<bool, Error> {
+    pub(super) fn set(&mut self, target: Id, entries: &[[Id; 2]]) -> Result<bool, Fault> {
         let Some(&node) = self.nodes.get(target.0 as usize) else { return Ok(false) };
         let (keys, values) = (entries.iter().map(|entry| entry[0]), entries.iter().map(|entry| entry[1]));
         let index = match (node, u16::try_from(entries.len())) {
@@ -243,7 +243,7 @@ impl Pickle {
 
     /// Stores a run, unless an equal one is remembered.
     #[inline]
-    fn share(&mut self, items: &[Id]) -> Result<Run, Error> {
+    fn share(&mut self, items: &[Id]) -> Result<Run, Fault> {
         let sum = items.iter().fold(0u32, |sum, id| sum.rotate_left(5).wrapping_add(id.0));
         let slot = &mut self.remembered[(sum.wrapping_mul(0x9e37_79b9) >> (32 - REMEMBERED_RUNS.ilog2())) as usize];
         if self.ids[slot.range()] != *items {

@@ -1,35 +1,30 @@
 //! The bytes of a pickle, read from the front. A declared length is checked against what is there before it is used.
 
-use super::Error;
+use super::Fault;
 
 pub(super) struct Input<'a> {
     rest: &'a [u8],
-    len: usize,
+    /// The offset in the pickle at which `rest` ends.
+    end: usize,
 }
 
 impl<'a> Input<'a> {
-    pub(super) fn new(bytes: &'a [u8]) -> Self {
-        Self { rest: bytes, len: bytes.len() }
+    pub(super) fn new(bytes: &'a [u8], offset: usize) -> Self {
+        Self { rest: bytes, end: offset + bytes.len() }
     }
 
     #[inline]
     pub(super) fn offset(&self) -> usize {
-        self.len - self.rest.len()
-    }
-
-    /// Blames the last byte that was read.
-    #[inline]
-    pub(super) fn corrupt(&self, cause: &'static str) -> Error {
-        Error::Corrupt { offset: self.offset().saturating_sub(1), cause }
+        self.end - self.rest.len()
     }
 
     #[inline]
-    fn short_of(&self, count: u64) -> Error {
-        Error::Truncated { needed: count.saturating_add(self.offset() as u64) }
+    fn short_of(&self, count: u64) -> Fault {
+        Fault::Truncated(count.saturating_add(self.offset() as u64))
     }
 
     #[inline]
-    pub(super) fn array<const N: usize>(&mut self) -> Result<[u8; N], Error> {
+    pub(super) fn array<const N: usize>(&mut self) -> Result<[u8; N], Fault> {
         let (bytes, rest) = self.rest.split_first_chunk().ok_or_else(|| self.short_of(N as u64))?;
         self.rest = rest;
         Ok(*bytes)
@@ -37,7 +32,7 @@ impl<'a> Input<'a> {
 
     /// An unsigned integer of `N` bytes.
     #[inline]
-    pub(super) fn unsigned<const N: usize>(&mut self) -> Result<u64, Error> {
+    pub(super) fn unsigned<const N: usize>(&mut self) -> Result<u64, Fault> {
         let mut bytes = [0; 8];
         bytes[..N].copy_from_slice(&self.array::<N>()?);
         Ok(u64::from_le_bytes(bytes))
@@ -45,7 +40,7 @@ impl<'a> Input<'a> {
 
     /// Bytes that follow their count, which takes `N` bytes.
     #[inline]
-    pub(super) fn counted<const N: usize>(&mut self) -> Result<&'a [u8], Error> {
+    pub(super) fn counted<const N: usize>(&mut self) -> Result<&'a [u8], Fault> {
         let count = self.unsigned::<N>()?;
         let split = usize::try_from(count).ok().and_then(|count| self.rest.split_at_checked(count));
         let (bytes, rest) = split.ok_or_else(|| self.short_of(count))?;
@@ -54,7 +49,7 @@ impl<'a> Input<'a> {
     }
 
     #[inline]
-    pub(super) fn line(&mut self) -> Result<&'a [u8], Error> {
+    pub(super) fn line(&mut self) -> Result<&'a [u8], Fault> {
         let end = self.rest.iter().position(|&byte| byte == b'\n');
         let end = end.ok_or_else(|| self.short_of(self.rest.len() as u64 + 1))?;
         let line = &self.rest[..end];
@@ -63,8 +58,8 @@ impl<'a> Input<'a> {
     }
 
     #[inline]
-    pub(super) fn number<T: std::str::FromStr>(&mut self) -> Result<T, Error> {
+    pub(super) fn number<T: std::str::FromStr>(&mut self) -> Result<T, Fault> {
         let number = str::from_utf8(self.line()?).ok().and_then(|line| line.trim().parse().ok());
-        number.ok_or_else(|| self.corrupt("a number is malformed"))
+        number.ok_or(Fault::Corrupt("a number is malformed"))
     }
 }

@@ -3,35 +3,54 @@
 use super::arena::{Node, Run};
 use super::input::Input;
 use super::opcode::*;
-use super::{Error, Id, Object, Pickle, text};
+use super::{Error, Fault, Fault::Corrupt, Id, Object, Pickle, text};
 
 const HIGHEST_PROTOCOL: u64 = 5;
 const EMPTY_STACK: &str = "an instruction needs more values than there are";
 
-pub(super) fn run(bytes: &[u8]) -> Result<(Pickle, usize), Error> {
-    let mut machine =
-        Machine { input: Input::new(bytes), pickle: Pickle::new(), stack: vec![], marks: vec![], memo: vec![] };
-    machine.pickle.root = machine.run()?;
-    Ok((machine.pickle, machine.input.offset()))
-}
-
-struct Machine<'a> {
-    input: Input<'a>,
+pub(super) struct Machine {
     pickle: Pickle,
     stack: Vec<Id>,
     /// Heights of the stack at which a run of values starts.
     marks: Vec<usize>,
     memo: Vec<Id>,
+    /// Where the next instruction starts.
+    offset: usize,
 }
 
-impl Machine<'_> {
-    fn run(&mut self) -> Result<Id, Error> {
+impl Machine {
+    pub(super) fn new() -> Self {
+        Self { pickle: Pickle::new(), stack: Vec::new(), marks: Vec::new(), memo: Vec::new(), offset: 0 }
+    }
+
+    pub(super) fn offset(&self) -> usize {
+        self.offset
+    }
+
+    pub(super) fn finish(self) -> (Pickle, usize) {
+        (self.pickle, self.offset)
+    }
+
+    /// Runs the bytes that start at [`Self::offset`]. An instruction reads all of itself before it acts, so a run that
+    /// was cut short can go on with more bytes.
+    pub(super) fn run(&mut self, bytes: &[u8]) -> Result<(), Error> {
+        self.run_to_stop(Input::new(bytes, self.offset)).map_err(|fault| match fault {
+            Fault::Truncated(needed) => Error::Truncated { needed },
+            Corrupt(cause) => Error::Corrupt { offset: self.offset, cause },
+            Fault::TooLarge => Error::TooLarge,
+        })
+    }
+
+    fn run_to_stop(&mut self, mut input: Input) -> Result<(), Fault> {
         loop {
-            let [opcode] = self.input.array()?;
+            self.offset = input.offset();
+            let [opcode] = input.array()?;
             if opcode == STOP {
-                return self.pop();
+                self.pickle.root = self.pop()?;
+                self.offset += 1;
+                return Ok(());
             }
-            if let Some(value) = self.step(opcode)? {
+            if let Some(value) = self.step(opcode, &mut input)? {
                 self.stack.push(value);
             }
         }
@@ -39,8 +58,8 @@ impl Machine<'_> {
 
     /// Carries out an instruction, and returns the value that it pushes, if any.
     #[inline(always)]
-    fn step(&mut self, opcode: u8) -> Result<Option<Id>, Error> {
-        let Self { input, pickle, .. } = self;
+    fn step(&mut self, opcode: u8, input: &mut Input) -> Result<Option<Id>, Fault> {
+        let pickle = &mut self.pickle;
         let value = match opcode {
             BINGET => input.unsigned::<1>().and_then(|index| self.recall(index)),
             LONG_BINGET => input.unsigned::<4>().and_then(|index| self.recall(index)),
@@ -58,7 +77,7 @@ impl Machine<'_> {
             INT | LONG => match input.line()? {
                 b"00" if opcode == INT => Ok(Id::FALSE),
                 b"01" if opcode == INT => Ok(Id::TRUE),
-                line => add_long(pickle, &text::integer(line).ok_or(input.corrupt("an integer is malformed"))?),
+                line => add_long(pickle, &text::integer(line).ok_or(Corrupt("an integer is malformed"))?),
             },
             BINFLOAT => pickle.add(Node::Float(input.array()?)),
             FLOAT => pickle.add(Node::Float(input.number::<f64>()?.to_be_bytes())),
@@ -66,10 +85,10 @@ impl Machine<'_> {
             SHORT_BINUNICODE => add_text(pickle, input.counted::<1>()?),
             BINUNICODE => add_text(pickle, input.counted::<4>()?),
             BINUNICODE8 => add_text(pickle, input.counted::<8>()?),
-            UNICODE => pickle.add_str(&text::unicode(input.line()?).ok_or(input.corrupt("an escape is malformed"))?),
+            UNICODE => pickle.add_str(&text::unicode(input.line()?).ok_or(Corrupt("an escape is malformed"))?),
             SHORT_BINSTRING => add_string(pickle, input.counted::<1>()?),
             BINSTRING => add_string(pickle, input.counted::<4>()?),
-            STRING => add_string(pickle, &text::quoted(input.line()?).ok_or(input.corrupt("a string is malformed"))?),
+            STRING => add_string(pickle, &text::quoted(input.line()?).ok_or(Corrupt("a string is malformed"))?),
             SHORT_BINBYTES => pickle.add_bytes(Node::Bytes, input.counted::<1>()?),
             BINBYTES => pickle.add_bytes(Node::Bytes, input.counted::<4>()?),
             BINBYTES8 | BYTEARRAY8 => pickle.add_bytes(Node::Bytes, input.counted::<8>()?),
@@ -78,33 +97,38 @@ impl Machine<'_> {
             EMPTY_LIST => pickle.add(Node::List(Run::default())),
             EMPTY_SET => pickle.add(Node::Set(Run::default())),
             EMPTY_TUPLE => pickle.add(Node::Tuple(Run::default())),
-            TUPLE1..=TUPLE3 => self.last((opcode - TUPLE1 + 1).into()).and_then(|at| self.collect(Node::Tuple, at)),
+            TUPLE1 | TUPLE2 | TUPLE3 => {
+                self.last((opcode - TUPLE1 + 1).into()).and_then(|at| self.collect(Node::Tuple, at))
+            }
             TUPLE => self.marked().and_then(|at| self.collect(Node::Tuple, at)),
             LIST => self.marked().and_then(|at| self.collect(Node::List, at)),
             FROZENSET => self.marked().and_then(|at| self.collect(Node::Set, at)),
             DICT => self.dict(),
 
-            GLOBAL => self.global(),
+            GLOBAL => self.global(input.line()?, input.line()?),
             STACK_GLOBAL => self.stack_global(),
             EXT1 => pickle.add(Node::Extension(input.unsigned::<1>()? as u32)),
             EXT2 => pickle.add(Node::Extension(input.unsigned::<2>()? as u32)),
             EXT4 => pickle.add(Node::Extension(input.unsigned::<4>()? as u32)),
-            REDUCE | NEWOBJ | NEWOBJ_EX | INST | OBJ => self.object(opcode),
+            REDUCE | NEWOBJ => self.call(None),
+            NEWOBJ_EX => self.pop().and_then(|kwargs| self.call(Some(kwargs))),
+            INST => self.global(input.line()?, input.line()?).and_then(|class| self.instance(class)),
+            OBJ => self.marked_instance(),
             PERSID => add_text(pickle, input.line()?).and_then(|id| pickle.add(Node::Persistent(id))),
             BINPERSID => self.pop().and_then(|id| self.pickle.add(Node::Persistent(id))),
-            _ => return self.change(opcode).map(|()| None),
+            _ => return self.change(opcode, input).map(|()| None),
         };
         value.map(Some)
     }
 
     /// Carries out an instruction that pushes nothing.
     #[inline(always)]
-    fn change(&mut self, opcode: u8) -> Result<(), Error> {
+    fn change(&mut self, opcode: u8, input: &mut Input) -> Result<(), Fault> {
         match opcode {
             MEMOIZE => self.memo.push(self.top()?),
-            BINPUT => self.input.unsigned::<1>().and_then(|index| self.remember(index))?,
-            LONG_BINPUT => self.input.unsigned::<4>().and_then(|index| self.remember(index))?,
-            PUT => self.input.number().and_then(|index| self.remember(index))?,
+            BINPUT => input.unsigned::<1>().and_then(|index| self.remember(index, input.offset()))?,
+            LONG_BINPUT => input.unsigned::<4>().and_then(|index| self.remember(index, input.offset()))?,
+            PUT => input.number().and_then(|index| self.remember(index, input.offset()))?,
             MARK => self.marks.push(self.stack.len()),
             POP if self.marks.last() == Some(&self.stack.len()) => _ = self.marks.pop(),
             POP => _ = self.pop()?,
@@ -116,130 +140,132 @@ impl Machine<'_> {
             BUILD => {
                 let (state, target) = (self.pop()?, self.top()?);
                 let object = self.pickle.object_mut(target);
-                object.ok_or(self.input.corrupt("state is set on what is not an object"))?.state = Some(state);
+                object.ok_or(Corrupt("state is set on what is not an object"))?.state = Some(state);
             }
-            PROTO if self.input.unsigned::<1>()? <= HIGHEST_PROTOCOL => {}
-            PROTO => return Err(self.input.corrupt("its protocol is newer than 5")),
+            PROTO if input.unsigned::<1>()? <= HIGHEST_PROTOCOL => {}
+            PROTO => return Err(Corrupt("its protocol is newer than 5")),
             // Frames only help a reader to buffer.
-            FRAME => _ = self.input.array::<8>()?,
-            NEXT_BUFFER | READONLY_BUFFER => return Err(self.input.corrupt("it needs buffers that are kept apart")),
-            _ => return Err(self.input.corrupt("this is not an instruction")),
+            FRAME => _ = input.array::<8>()?,
+            NEXT_BUFFER | READONLY_BUFFER => return Err(Corrupt("it needs buffers that are kept apart")),
+            _ => return Err(Corrupt("this is not an instruction")),
         }
         Ok(())
     }
 
-    fn top(&self) -> Result<Id, Error> {
+    fn top(&self) -> Result<Id, Fault> {
         self.below(self.stack.len())
     }
 
-    fn below(&self, height: usize) -> Result<Id, Error> {
-        self.stack[..height].last().copied().ok_or_else(|| self.input.corrupt(EMPTY_STACK))
+    fn below(&self, height: usize) -> Result<Id, Fault> {
+        self.stack[..height].last().copied().ok_or(Corrupt(EMPTY_STACK))
     }
 
-    fn pop(&mut self) -> Result<Id, Error> {
-        self.stack.pop().ok_or_else(|| self.input.corrupt(EMPTY_STACK))
+    fn pop(&mut self) -> Result<Id, Fault> {
+        self.stack.pop().ok_or(Corrupt(EMPTY_STACK))
     }
 
     /// The height at which the last `count` values start.
-    fn last(&self, count: usize) -> Result<usize, Error> {
-        self.stack.len().checked_sub(count).ok_or_else(|| self.input.corrupt(EMPTY_STACK))
+    fn last(&self, count: usize) -> Result<usize, Fault> {
+        self.stack.len().checked_sub(count).ok_or(Corrupt(EMPTY_STACK))
     }
 
     /// Removes the last mark, and returns its height.
-    fn marked(&mut self) -> Result<usize, Error> {
+    fn marked(&mut self) -> Result<usize, Fault> {
         let mark = self.marks.pop().filter(|&mark| mark <= self.stack.len());
-        mark.ok_or_else(|| self.input.corrupt("a run of values has no start"))
+        mark.ok_or(Corrupt("a run of values has no start"))
     }
 
-    fn recall(&self, index: u64) -> Result<Id, Error> {
+    fn recall(&self, index: u64) -> Result<Id, Fault> {
         let value = self.memo.get(index as usize).copied().filter(|&id| id != Id::UNSET);
-        value.ok_or_else(|| self.input.corrupt("it refers to a value that it never stored"))
+        value.ok_or(Corrupt("it refers to a value that it never stored"))
     }
 
-    fn remember(&mut self, index: u64) -> Result<(), Error> {
+    fn remember(&mut self, index: u64, offset: usize) -> Result<(), Fault> {
         // Writers number values in order, and each value takes a byte, so no honest index is far past the offset.
-        if index > self.input.offset() as u64 + u64::from(u8::MAX) {
-            return Err(self.input.corrupt("it stores a value under an impossible number"));
+        if index > offset as u64 + u64::from(u8::MAX) {
+            return Err(Corrupt("it stores a value under an impossible number"));
         }
         self.memo.resize(self.memo.len().max(index as usize + 1), Id::UNSET);
         self.memo[index as usize] = self.top()?;
         Ok(())
     }
 
-    fn collect(&mut self, kind: fn(Run) -> Node, height: usize) -> Result<Id, Error> {
+    fn collect(&mut self, kind: fn(Run) -> Node, height: usize) -> Result<Id, Fault> {
         let container = self.pickle.add_items(kind, &self.stack[height..]);
         self.stack.truncate(height);
         container
     }
 
-    fn append(&mut self, height: usize) -> Result<(), Error> {
+    fn append(&mut self, height: usize) -> Result<(), Fault> {
         if !self.pickle.append(self.below(height)?, &self.stack[height..])? {
-            return Err(self.input.corrupt("items are added to what is not a list or a set"));
+            return Err(Corrupt("items are added to what is not a list or a set"));
         }
         self.stack.truncate(height);
         Ok(())
     }
 
-    fn set(&mut self, target: Id, height: usize) -> Result<(), Error> {
+    fn set(&mut self, target: Id, height: usize) -> Result<(), Fault> {
         let (entries, []) = self.stack[height..].as_chunks() else {
-            return Err(self.input.corrupt("a key has no value"));
+            return Err(Corrupt("a key has no value"));
         };
         if !self.pickle.set(target, entries)? {
-            return Err(self.input.corrupt("entries are set on what is not a dict"));
+            return Err(Corrupt("entries are set on what is not a dict"));
         }
         self.stack.truncate(height);
         Ok(())
     }
 
-    fn dict(&mut self) -> Result<Id, Error> {
+    fn dict(&mut self) -> Result<Id, Fault> {
         let (height, dict) = (self.marked()?, self.pickle.add(Node::EMPTY_DICT)?);
         self.set(dict, height).map(|()| dict)
     }
 
-    fn global(&mut self) -> Result<Id, Error> {
-        let module = add_text(&mut self.pickle, self.input.line()?)?;
-        let name = add_text(&mut self.pickle, self.input.line()?)?;
+    fn global(&mut self, module: &[u8], name: &[u8]) -> Result<Id, Fault> {
+        let (module, name) = (add_text(&mut self.pickle, module)?, add_text(&mut self.pickle, name)?);
         self.pickle.add(Node::Global { module, name })
     }
 
-    fn stack_global(&mut self) -> Result<Id, Error> {
+    fn stack_global(&mut self) -> Result<Id, Fault> {
         let (name, module) = (self.pop()?, self.pop()?);
         if [module, name].iter().any(|&id| self.pickle.get(id).as_str().is_none()) {
-            return Err(self.input.corrupt("the name of a class is not text"));
+            return Err(Corrupt("the name of a class is not text"));
         }
         self.pickle.add(Node::Global { module, name })
     }
 
-    fn object(&mut self, opcode: u8) -> Result<Id, Error> {
-        let kwargs = if opcode == NEWOBJ_EX { Some(self.pop()?) } else { None };
-        let args = match opcode {
-            INST => self.marked().and_then(|at| self.collect(Node::Tuple, at))?,
-            // The first of the marked values is the class.
-            OBJ => match self.marked()? {
-                at if at < self.stack.len() => self.collect(Node::Tuple, at + 1)?,
-                _ => return Err(self.input.corrupt(EMPTY_STACK)),
-            },
-            _ => self.pop()?,
-        };
-        let callable = if opcode == INST { self.global()? } else { self.pop()? };
+    fn call(&mut self, kwargs: Option<Id>) -> Result<Id, Fault> {
+        let (args, callable) = (self.pop()?, self.pop()?);
         self.pickle.add_object(Object::new(callable, args, kwargs))
+    }
+
+    /// The marked values are the arguments.
+    fn instance(&mut self, class: Id) -> Result<Id, Fault> {
+        let args = self.marked().and_then(|at| self.collect(Node::Tuple, at))?;
+        self.pickle.add_object(Object::new(class, args, None))
+    }
+
+    /// The marked values are the class and then the arguments.
+    fn marked_instance(&mut self) -> Result<Id, Fault> {
+        let class = self.marks.last().copied().filter(|&at| at < self.stack.len()).ok_or(Corrupt(EMPTY_STACK))?;
+        let class = self.stack.remove(class);
+        self.instance(class)
     }
 }
 
 /// Python lets lone surrogates into its UTF-8, as in a file name that it could not decode.
-fn add_text(pickle: &mut Pickle, bytes: &[u8]) -> Result<Id, Error> {
+fn add_text(pickle: &mut Pickle, bytes: &[u8]) -> Result<Id, Fault> {
     pickle.add_str(&String::from_utf8_lossy(bytes))
 }
 
 /// Python 2 had one type for text and for bytes.
-fn add_string(pickle: &mut Pickle, bytes: &[u8]) -> Result<Id, Error> {
+fn add_string(pickle: &mut Pickle, bytes: &[u8]) -> Result<Id, Fault> {
     match str::from_utf8(bytes) {
         Ok(text) => pickle.add_str(text),
         Err(_) => pickle.add_bytes(Node::Bytes, bytes),
     }
 }
 
-fn add_long(pickle: &mut Pickle, bytes: &[u8]) -> Result<Id, Error> {
+fn add_long(pickle: &mut Pickle, bytes: &[u8]) -> Result<Id, Fault> {
     let sign = bytes.last().map_or(0, |&last| i64::from(last as i8 >> 7));
     let (low, high) = bytes.split_at(bytes.len().min(8));
     let int = low.iter().rfold(sign, |int, &byte| int << 8 | i64::from(byte));

@@ -9,11 +9,33 @@ mod machine;
 mod opcode;
 mod text;
 
+use std::io::{self, Read};
+
 pub use arena::{Id, Pickle};
+use machine::Machine;
 
 /// Reads the pickle at the front of `bytes`, and says how many bytes it took.
 pub fn read(bytes: &[u8]) -> Result<(Pickle, usize), Error> {
-    machine::run(bytes)
+    let mut machine = Machine::new();
+    machine.run(bytes)?;
+    Ok(machine.finish())
+}
+
+/// Reads a pickle a piece at a time, so that the file is never in memory. It may read past the pickle's end.
+pub fn read_from(mut source: impl Read) -> io::Result<Result<(Pickle, usize), Error>> {
+    const PIECE: usize = 1 << 16;
+    let (mut machine, mut buffer) = (Machine::new(), Vec::with_capacity(2 * PIECE));
+    loop {
+        // Doubling what is left over keeps a long instruction from being read again and again.
+        let wanted = PIECE.max(buffer.len());
+        let at_end = source.by_ref().take(wanted as u64).read_to_end(&mut buffer)? < wanted;
+        let start = machine.offset();
+        match machine.run(&buffer) {
+            Ok(()) => return Ok(Ok(machine.finish())),
+            Err(Error::Truncated { .. }) if !at_end => drop(buffer.drain(..machine.offset() - start)),
+            Err(error) => return Ok(Err(error)),
+        }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -24,6 +46,13 @@ pub enum Error {
     #[error("the pickle is corrupt at byte {offset}: {cause}")]
     Corrupt { offset: usize, cause: &'static str },
     #[error("the pickle holds more than two billion values or 4 GiB of text")]
+    TooLarge,
+}
+
+/// An [`Error`] before it is given its place.
+enum Fault {
+    Truncated(u64),
+    Corrupt(&'static str),
     TooLarge,
 }
 

@@ -46,7 +46,7 @@ impl Snapshot {
     }
 }
 
-fn check_tiling(segment: &SegmentMap) -> Result<(), String> {
+pub(super) fn check_tiling(segment: &SegmentMap) -> Result<(), String> {
     let (mut end, mut previous) = (0, Allocated);
     for block in &segment.blocks {
         let faults = [

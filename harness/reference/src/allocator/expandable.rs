@@ -50,10 +50,14 @@ impl<D: Device> Allocator<D> {
         })
     }
 
-    /// Reserves an eighth more than the device holds, which leaves room to map at the end what was unmapped earlier.
-    fn add_expandable_segment(&mut self, pool: usize, needed: u64) -> Option<Id> {
+    /// An eighth more than the device holds, which leaves room to map at the end what was unmapped earlier.
+    pub(super) fn reservation_size(&self, pool: usize) -> u64 {
         let capacity = self.device.capacity();
-        let size = (capacity + capacity / 8).next_multiple_of(self.page_size(pool));
+        (capacity + capacity / 8).next_multiple_of(self.page_size(pool))
+    }
+
+    fn add_expandable_segment(&mut self, pool: usize, needed: u64) -> Option<Id> {
+        let size = self.reservation_size(pool);
         if size < needed {
             return None;
         }
@@ -84,7 +88,7 @@ impl<D: Device> Allocator<D> {
     pub(super) fn unmap_free_pages(&mut self, mut id: Id) {
         let block = self.blocks[id];
         let page = self.page_size(block.pool as usize);
-        let (start, end) = (block.offset.next_multiple_of(page), (block.offset + block.size) / page * page);
+        let Range { start, end } = self.whole_pages(&block);
         if start >= end {
             return;
         }
@@ -121,6 +125,12 @@ impl<D: Device> Allocator<D> {
         }
     }
 
+    /// The offsets of the pages that lie wholly inside a block.
+    pub(super) fn whole_pages(&self, block: &Block) -> Range<u64> {
+        let page = self.page_size(block.pool as usize);
+        block.offset.next_multiple_of(page)..(block.offset + block.size) / page * page
+    }
+
     /// The offsets of the unbroken mapped memory around a block: its whole segment, unless that is expandable.
     pub(super) fn mapped_run(&self, block: &Block) -> Range<u64> {
         let gaps = &self.pools[block.pool as usize].unmapped;
@@ -130,11 +140,11 @@ impl<D: Device> Allocator<D> {
         before.map_or(0, |gap| gap.offset + gap.size)..after.map_or(self.segments[block.segment].size, |gap| gap.offset)
     }
 
-    fn page_size(&self, pool: usize) -> u64 {
+    pub(super) fn page_size(&self, pool: usize) -> u64 {
         if pool::is_large(pool) { self.settings.large_segment_size } else { PAGE }
     }
 
-    fn list_unmapped(&mut self, id: Id) {
+    pub(super) fn list_unmapped(&mut self, id: Id) {
         self.blocks[id].state = State::Unmapped;
         let address = self.address_of(&self.blocks[id]);
         self.pools[self.blocks[id].pool as usize].unmapped.insert(address, id);

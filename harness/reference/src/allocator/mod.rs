@@ -11,6 +11,7 @@ mod device;
 mod expandable;
 mod pool;
 mod pressure;
+mod restore;
 mod settings;
 mod snapshot;
 mod streams;
@@ -20,8 +21,8 @@ pub use conf::ConfError;
 pub use device::{Device, SimulatedDevice, Stream};
 use pool::Pool;
 use serde::{Deserialize, Serialize};
-pub use settings::{BLOCK_SIZE, Settings, Ties};
-pub use snapshot::{BlockMap, BlockState, SegmentMap, Snapshot};
+pub use settings::{BLOCK_SIZE, SMALL_LIMIT, Settings, Ties};
+pub use snapshot::{BlockMap, BlockState, CachedBlock, SegmentMap, Snapshot};
 use streams::StreamUses;
 
 /// The counters of `torch.cuda.memory_stats()`, in bytes or events.
@@ -112,6 +113,10 @@ impl<D: Device> Allocator<D> {
         &self.settings
     }
 
+    pub fn device(&self) -> &D {
+        &self.device
+    }
+
     pub fn device_mut(&mut self) -> &mut D {
         &mut self.device
     }
@@ -129,10 +134,7 @@ impl<D: Device> Allocator<D> {
             _ => self.collect_finished(),
         }
         let size = self.settings.round(requested);
-        let pool = pool::index(stream, size);
-        if pool >= self.pools.len() {
-            self.pools.resize_with(pool + 1, Pool::default);
-        }
+        let pool = self.open_pool(stream, size > SMALL_LIMIT);
         self.large_requests += u64::from(pool::is_large(pool));
         let id = match self.best_fit(pool, size) {
             Some(id) => id,
@@ -143,13 +145,7 @@ impl<D: Device> Allocator<D> {
             let remainder = self.blocks.split(id, size);
             self.cache(remainder);
         }
-        let block = &mut self.blocks[id];
-        block.state = State::Allocated { requested };
-        self.stats.allocated += block.size;
-        self.stats.active += block.size;
-        self.stats.requested += requested;
-        self.stats.peak_allocated = self.stats.peak_allocated.max(self.stats.allocated);
-        Ok(Allocation(Some(id)))
+        Ok(self.hand_out(id, requested))
     }
 
     pub fn free(&mut self, allocation: Allocation) {
@@ -158,6 +154,11 @@ impl<D: Device> Allocator<D> {
         if !self.await_streams(id) {
             self.retire(id);
         }
+    }
+
+    /// The address alone costs less to find than the [`Placement`].
+    pub fn address(&self, allocation: &Allocation) -> Option<u64> {
+        Some(self.address_of(&self.blocks[allocation.0?]))
     }
 
     pub fn placement(&self, allocation: &Allocation) -> Option<Placement> {
@@ -169,6 +170,24 @@ impl<D: Device> Allocator<D> {
             offset: block.offset - run.start,
             segment_size: run.end - run.start,
         })
+    }
+
+    fn open_pool(&mut self, stream: Stream, large: bool) -> usize {
+        let pool = pool::index(stream, large);
+        if pool >= self.pools.len() {
+            self.pools.resize_with(pool + 1, Pool::default);
+        }
+        pool
+    }
+
+    fn hand_out(&mut self, id: Id, requested: u64) -> Allocation {
+        let block = &mut self.blocks[id];
+        block.state = State::Allocated { requested };
+        self.stats.allocated += block.size;
+        self.stats.active += block.size;
+        self.stats.requested += requested;
+        self.stats.peak_allocated = self.stats.peak_allocated.max(self.stats.allocated);
+        Allocation(Some(id))
     }
 
     fn best_fit(&self, pool: usize, size: u64) -> Option<Id> {

@@ -5,10 +5,10 @@ use std::{
     ops::Bound,
 };
 
-use super::{Stream, block::Id, settings::SMALL_LIMIT};
+use super::{Stream, block::Id};
 
-pub(super) fn index(stream: Stream, size: u64) -> usize {
-    usize::from(stream.0) * 2 + usize::from(size > SMALL_LIMIT)
+pub(super) fn index(stream: Stream, large: bool) -> usize {
+    usize::from(stream.0) * 2 + usize::from(large)
 }
 
 pub(super) fn is_large(index: usize) -> bool {

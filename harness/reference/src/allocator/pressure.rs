@@ -1,5 +1,7 @@
 //! Taking memory from the device, and giving cached memory back when it has none left.
 
+use std::ops::Range;
+
 use super::{
     Allocator, Device,
     block::{Id, State},
@@ -10,8 +12,17 @@ impl<D: Device> Allocator<D> {
     /// Waits for the streams that hold freed blocks, then gives back every free segment and page.
     pub fn empty_cache(&mut self) {
         self.wait_for_streams();
+        self.release_where(|_| true);
+    }
+
+    /// Gives back the free segments and pages in those cached blocks whose addresses are chosen.
+    pub fn release_where(&mut self, chosen: impl Fn(Range<u64>) -> bool) {
         let cached: Vec<_> = self.pools.iter().flat_map(|pool| pool.free.iter()).collect();
         for key in cached {
+            let address = self.address_of(&self.blocks[key.id]);
+            if !chosen(address..address.saturating_add(key.size)) {
+                continue;
+            }
             if self.settings.expandable_segments {
                 self.unmap_free_pages(key.id);
             } else if self.blocks[key.id].is_whole_segment() {
@@ -38,8 +49,7 @@ impl<D: Device> Allocator<D> {
 
     /// The cap that `per_process_memory_fraction` sets.
     pub(super) fn process_limit(&self) -> Option<u64> {
-        let fraction = self.settings.memory_fraction;
-        (fraction < 1.0).then(|| (fraction * self.device.capacity() as f64) as u64)
+        self.settings.is_capped().then(|| (self.settings.memory_fraction * self.device.capacity() as f64) as u64)
     }
 
     fn grow(&mut self, pool: usize, size: u64) -> Option<Id> {

@@ -6,7 +6,7 @@ pub(super) const MIB: u64 = 1 << 20;
 /// Every block is a multiple of this.
 pub const BLOCK_SIZE: u64 = 512;
 /// Requests up to this size come from the small pool.
-pub(super) const SMALL_LIMIT: u64 = MIB;
+pub const SMALL_LIMIT: u64 = MIB;
 /// The size of a small segment, and the multiple to which a segment for one request is rounded.
 pub(super) const PAGE: u64 = 2 * MIB;
 /// Requests from this size on get a segment of their own size.
@@ -55,8 +55,25 @@ impl Default for Settings {
 }
 
 impl Settings {
+    pub fn expandable_segments(&self) -> bool {
+        self.expandable_segments
+    }
+
+    pub fn collects_garbage(&self) -> bool {
+        self.garbage_collection_threshold.is_some()
+    }
+
+    /// Whether the process may use only a share of the capacity.
+    pub fn is_capped(&self) -> bool {
+        self.memory_fraction < 1.0
+    }
+
     /// The size of the block that is sought for a request.
-    pub(super) fn round(&self, requested: u64) -> u64 {
+    ///
+    /// # Panics
+    /// If `requested` is 0.
+    #[inline]
+    pub fn round(&self, requested: u64) -> u64 {
         let power = requested.ilog2();
         let divisions = self.divisions[(power.saturating_sub(MIB.ilog2()) as usize).min(INTERVALS - 1)];
         let divided = divisions > 1 && requested > divisions.saturating_mul(BLOCK_SIZE);
@@ -65,7 +82,7 @@ impl Settings {
     }
 
     /// The size of the segment that is made when no cached block will do.
-    pub(super) fn segment_size(&self, size: u64) -> u64 {
+    pub fn segment_size(&self, size: u64) -> u64 {
         match size {
             ..=SMALL_LIMIT => PAGE,
             _ if size < OWN_SEGMENT_FROM => self.large_segment_size,
@@ -84,7 +101,8 @@ impl Settings {
     }
 
     /// A remainder is cut off only if its pool could use it.
-    pub(super) fn should_split(&self, size: u64, remainder: u64) -> bool {
+    #[inline]
+    pub fn should_split(&self, size: u64, remainder: u64) -> bool {
         if size <= SMALL_LIMIT || self.expandable_segments {
             remainder >= BLOCK_SIZE
         } else {

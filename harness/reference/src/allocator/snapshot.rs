@@ -40,7 +40,27 @@ pub enum BlockState {
     Unmapped,
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct CachedBlock {
+    pub stream: Stream,
+    pub size: u64,
+    /// The bytes of it that `empty_cache` would give back.
+    pub releasable: u64,
+}
+
 impl<D: Device> Allocator<D> {
+    pub fn cached_blocks(&self) -> impl Iterator<Item = CachedBlock> {
+        self.pools.iter().flat_map(|pool| pool.free.iter()).map(|key| {
+            let block = &self.blocks[key.id];
+            let releasable = match self.whole_pages(block) {
+                pages if self.settings.expandable_segments => pages.end.saturating_sub(pages.start),
+                _ if block.is_whole_segment() => block.size,
+                _ => 0,
+            };
+            CachedBlock { stream: pool::stream(block.pool as usize), size: block.size, releasable }
+        })
+    }
+
     /// How many blocks there are in any state, which is what a snapshot costs.
     pub fn block_count(&self) -> usize {
         self.blocks.len()

@@ -13,11 +13,13 @@ pub(super) struct StreamUses<Event> {
     recorded: BTreeMap<Id, BTreeSet<Stream>>,
     /// For each stream that freed blocks wait on, its events from first to last.
     events: BTreeMap<Stream, VecDeque<(Event, Id)>>,
+    /// Freed blocks that wait for the caller's word, by ticket.
+    ticketed: BTreeMap<u64, Id>,
 }
 
 impl<Event> Default for StreamUses<Event> {
     fn default() -> Self {
-        Self { recorded: BTreeMap::new(), events: BTreeMap::new() }
+        Self { recorded: BTreeMap::new(), events: BTreeMap::new(), ticketed: BTreeMap::new() }
     }
 }
 
@@ -26,6 +28,24 @@ impl<D: Device> Allocator<D> {
     pub fn record_stream(&mut self, allocation: &Allocation, stream: Stream) {
         if let Some(id) = allocation.0.filter(|&id| pool::stream(self.blocks[id].pool as usize) != stream) {
             self.uses.recorded.entry(id).or_default().insert(stream);
+        }
+    }
+
+    /// Frees a block that other streams use until [`Self::complete_free`] is called with the same ticket, or until the
+    /// allocator waits for them. This is for a trace, which tells when the wait ended but not what it was for.
+    pub fn begin_free(&mut self, allocation: Allocation, ticket: u64) {
+        let Allocation(Some(id)) = allocation else { return };
+        self.complete_free(ticket);
+        self.uses.recorded.remove(&id);
+        self.uses.ticketed.insert(ticket, id);
+        let block = &mut self.blocks[id];
+        self.stats.allocated -= block.size;
+        block.state = State::Awaiting { requested: block.state.requested(), events: 1 };
+    }
+
+    pub fn complete_free(&mut self, ticket: u64) {
+        if let Some(id) = self.uses.ticketed.remove(&ticket) {
+            self.retire(id);
         }
     }
 
@@ -63,6 +83,7 @@ impl<D: Device> Allocator<D> {
             self.device.wait_for(&event);
             self.count_event(id);
         }
+        std::mem::take(&mut self.uses.ticketed).into_values().for_each(|id| self.retire(id));
     }
 
     fn count_event(&mut self, id: Id) {

@@ -2,6 +2,7 @@
 
 pub mod map;
 pub mod plot;
+pub mod replay;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 

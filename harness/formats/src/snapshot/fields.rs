@@ -1,0 +1,110 @@
+//! Typed reading of a snapshot's dicts, within a budget.
+
+use crate::pickle::{Id, Pickle, Value};
+
+/// Says what is wrong with a value. The caller adds where it is.
+pub(super) type Result<T> = std::result::Result<T, String>;
+
+/// A few bytes of pickle can name one long list many times over. Reading is charged for, so that it stays linear.
+pub(super) struct Budget(usize);
+
+impl Budget {
+    pub fn for_length(bytes: usize) -> Self {
+        Self(bytes.saturating_mul(4))
+    }
+
+    pub fn spend(&mut self, items: usize) -> Result<()> {
+        self.0 = self.0.checked_sub(items).ok_or("it repeats its own parts far more than any real one")?;
+        Ok(())
+    }
+}
+
+/// Picks fields out of dicts. Most dicts have the same keys as the last, so where the fields lie is remembered.
+pub(super) struct Columns<'a, const N: usize> {
+    names: [&'static str; N],
+    keys: &'a [Id],
+    places: [usize; N],
+}
+
+impl<'a, const N: usize> Columns<'a, N> {
+    pub fn new(names: [&'static str; N]) -> Self {
+        Self { names, keys: &[], places: [usize::MAX; N] }
+    }
+
+    #[inline]
+    pub fn of(&mut self, pickle: &'a Pickle, dict: Id, budget: &mut Budget) -> Result<[Field<'a>; N]> {
+        let dict = pickle.get(dict).as_dict().ok_or("it is not a dict")?;
+        budget.spend(1)?;
+        if !std::ptr::eq(dict.keys, self.keys) {
+            budget.spend(dict.keys.len())?;
+            let place = |name| dict.keys.iter().rposition(|&key| pickle.get(key).as_str() == Some(name));
+            (self.keys, self.places) = (dict.keys, self.names.map(|name| place(name).unwrap_or(usize::MAX)));
+        }
+        Ok(std::array::from_fn(|column| Field {
+            pickle,
+            name: self.names[column],
+            id: dict.values.get(self.places[column]).copied(),
+        }))
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Field<'a> {
+    pickle: &'a Pickle,
+    name: &'static str,
+    pub id: Option<Id>,
+}
+
+impl<'a> Field<'a> {
+    /// A field that is missing is `None`, as one that Python set to `None` is.
+    #[inline(always)]
+    pub fn value(self) -> Value<'a> {
+        self.id.map_or(Value::None, |id| self.pickle.get(id))
+    }
+
+    #[cold]
+    pub fn is_not(self, wanted: &str) -> String {
+        if self.id.is_some() {
+            format!("`{}` is not {wanted}", self.name)
+        } else {
+            format!("`{}` is missing", self.name)
+        }
+    }
+
+    /// PyTorch has written addresses and handles both signed and unsigned.
+    #[inline(always)]
+    pub fn bits(self) -> Result<u64> {
+        match self.value() {
+            Value::Int(int) => Ok(int as u64),
+            Value::BigInt(&[a, b, c, d, e, f, g, h, 0]) => Ok(u64::from_le_bytes([a, b, c, d, e, f, g, h])),
+            _ => Err(self.is_not("a 64-bit integer")),
+        }
+    }
+
+    #[inline(always)]
+    pub fn bits_or(self, default: u64) -> Result<u64> {
+        if self.id.is_none() { Ok(default) } else { self.bits() }
+    }
+
+    /// The size of what starts at `address`.
+    #[inline(always)]
+    pub fn size_at(self, address: u64) -> Result<u64> {
+        let size = self.bits()?;
+        let possible = (1..=super::MAX_SIZE).contains(&size) && address.checked_add(size).is_some();
+        if possible { Ok(size) } else { Err(self.is_not("a size that memory can have")) }
+    }
+
+    #[inline(always)]
+    pub fn text(self) -> Result<&'a str> {
+        self.value().as_str().ok_or_else(|| self.is_not("text"))
+    }
+
+    /// A list that is missing is empty.
+    #[inline(always)]
+    pub fn list(self) -> Result<&'a [Id]> {
+        match self.value() {
+            Value::None => Ok(&[]),
+            value => value.as_sequence().ok_or_else(|| self.is_not("a list")),
+        }
+    }
+}

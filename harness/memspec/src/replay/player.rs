@@ -1,0 +1,213 @@
+//! Runs a recording on the model of the allocator.
+
+use memspec_reference::allocator::{Allocation, Allocator, Settings, Stats};
+
+use super::{
+    device::TraceDevice,
+    recording::{Recording, Slot, Step},
+    releases::Cause,
+    start::StartSegment,
+};
+
+#[derive(Clone)]
+pub struct Plan {
+    pub settings: Settings,
+    pub capacity: u64,
+    pub mode: Mode,
+    /// Whether the segments from before the trace count as older at higher addresses, as Linux tends to place them.
+    pub falling_addresses: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Mode {
+    /// The recorded run: the device runs short where it did then.
+    Recorded,
+    /// The recorded settings on another device.
+    SameSettings,
+    /// The blocks from before the trace would have lain elsewhere, and are packed anew.
+    OtherSettings,
+}
+
+pub struct Player<'a> {
+    recording: &'a Recording,
+    mode: Mode,
+    pub allocator: Allocator<TraceDevice>,
+    /// Indexed by [`Slot`].
+    pub held: Vec<Option<Allocation>>,
+    /// How many steps have been taken.
+    pub position: usize,
+    /// The position after the step that first reached the peak.
+    pub peak_position: usize,
+    /// The request that ended the run.
+    pub failure: Option<Slot>,
+    pub repacked: bool,
+    pub misplaced: usize,
+    /// A request, and where it landed.
+    pub first_misplaced: Option<(Slot, u64)>,
+    /// Failures of requests that did not fail when they were recorded.
+    false_failures: u64,
+}
+
+impl<'a> Player<'a> {
+    pub fn new(recording: &'a Recording, plan: &Plan) -> Self {
+        let empty = |device| Self {
+            recording,
+            mode: plan.mode,
+            allocator: Allocator::new(device, plan.settings.clone()),
+            held: recording.requests.iter().map(|_| None).collect(),
+            position: 0,
+            peak_position: 0,
+            failure: None,
+            repacked: false,
+            misplaced: 0,
+            first_misplaced: None,
+            false_failures: 0,
+        };
+        let mut device = TraceDevice::new(plan.capacity);
+        let mut segments: Vec<_> = recording.start.segments.iter().collect();
+        if plan.falling_addresses {
+            segments.reverse();
+        }
+        let restored = (plan.mode != Mode::OtherSettings && device.admits(recording.start.reserved))
+            .then(|| empty(TraceDevice::new(plan.capacity)))
+            .and_then(|mut player| segments.into_iter().all(|segment| player.restore(segment)).then_some(player));
+        let mut player = restored.unwrap_or_else(|| empty(device).repack());
+        for (slot, _) in recording.start.holders().filter(|&(_, awaiting)| awaiting) {
+            player.begin_free(slot);
+        }
+        if player.failure.is_none() {
+            player.allocator.reset_peaks();
+        }
+        player
+    }
+
+    fn restore(&mut self, segment: &StartSegment) -> bool {
+        self.allocator.device_mut().offer = Some(segment.map.address);
+        let Ok(allocations) = self.allocator.restore(&segment.map, segment.large) else { return false };
+        segment.holders.iter().zip(allocations).for_each(|(&(slot, _), block)| self.held[slot as usize] = Some(block));
+        true
+    }
+
+    fn repack(mut self) -> Self {
+        self.repacked = !self.recording.start.segments.is_empty();
+        for (slot, _) in self.recording.start.holders() {
+            self.held[slot as usize] = self.ask(slot);
+            if self.held[slot as usize].is_none() {
+                self.failure = Some(slot);
+                break;
+            }
+        }
+        self
+    }
+
+    pub fn play(self) -> Self {
+        self.play_until(|_| false)
+    }
+
+    /// Plays to the end or a failure, unless `stop` says otherwise before some step.
+    pub fn play_until(mut self, mut stop: impl FnMut(&Self) -> bool) -> Self {
+        while let Some(&step) = self.recording.steps.get(self.position)
+            && self.failure.is_none()
+            && !stop(&self)
+        {
+            self.position += 1;
+            self.take(step);
+        }
+        self
+    }
+
+    pub fn stats(&self) -> Stats {
+        let stats = self.allocator.stats();
+        Stats { ooms: stats.ooms - self.false_failures, ..stats }
+    }
+
+    #[inline]
+    fn take(&mut self, step: Step) {
+        match step {
+            Step::Allocate(slot) => self.allocate(slot),
+            Step::Free(slot) => self.free(slot),
+            Step::BeginFree(slot) => self.begin_free(slot),
+            Step::CompleteFree(slot) => {
+                self.free(slot);
+                self.allocator.complete_free(slot.into());
+            }
+            Step::Attempt(slot) => self.attempt(slot),
+            Step::Release(index) => self.release(index),
+            Step::Grow(address) => _ = self.allocator.device_mut().offer.get_or_insert(address),
+            Step::Squeeze(room) if self.mode == Mode::Recorded => self.allocator.device_mut().squeeze = Some(room),
+            Step::Squeeze(_) => {}
+        }
+    }
+
+    #[inline]
+    fn ask(&mut self, slot: Slot) -> Option<Allocation> {
+        let (request, peak) = (self.recording.request(slot), self.allocator.stats().peak_allocated);
+        let allocation = self.allocator.allocate(request.size, request.stream).ok();
+        let device = self.allocator.device_mut();
+        (device.offer, device.squeeze) = (None, None);
+        if self.allocator.stats().peak_allocated > peak {
+            self.peak_position = self.position;
+        }
+        allocation
+    }
+
+    #[inline]
+    fn allocate(&mut self, slot: Slot) {
+        let Some(allocation) = self.ask(slot).or_else(|| self.insist(slot)) else {
+            self.failure = Some(slot);
+            return;
+        };
+        let address = self.allocator.address(&allocation).unwrap_or_default();
+        if address != self.recording.request(slot).address {
+            self.misplaced += 1;
+            self.first_misplaced.get_or_insert((slot, address));
+        }
+        self.held[slot as usize] = Some(allocation);
+    }
+
+    /// A replay that has strayed from the recorded run must not fail where that did not.
+    #[cold]
+    fn insist(&mut self, slot: Slot) -> Option<Allocation> {
+        let allocation = (self.mode == Mode::Recorded).then(|| self.ask(slot))??;
+        self.false_failures += 1;
+        Some(allocation)
+    }
+
+    /// The script never had this block, so the trace cannot say how long it would have kept it.
+    #[cold]
+    fn attempt(&mut self, slot: Slot) {
+        let (allocation, fatal) = (self.ask(slot), self.recording.fatal == Some(slot));
+        if fatal && (allocation.is_none() || self.mode == Mode::Recorded) {
+            self.failure = Some(slot);
+        }
+        self.held[slot as usize] = allocation;
+        if !fatal {
+            self.free(slot);
+        }
+    }
+
+    #[inline]
+    fn free(&mut self, slot: Slot) {
+        if let Some(allocation) = self.held[slot as usize].take() {
+            self.allocator.free(allocation);
+        }
+    }
+
+    fn begin_free(&mut self, slot: Slot) {
+        if let Some(allocation) = self.held[slot as usize].take() {
+            self.allocator.begin_free(allocation, slot.into());
+        }
+    }
+
+    #[cold]
+    fn release(&mut self, index: u32) {
+        let release = &self.recording.releases[index as usize];
+        // Garbage collection goes by a cap, and a private pool by its owner's life. The trace records neither.
+        let unforeseeable = self.recording.has_private_pools || self.allocator.settings().collects_garbage();
+        if self.mode == Mode::Recorded && unforeseeable {
+            self.allocator.release_where(|block| release.touches(&block));
+        } else if release.cause == Cause::EmptyCache {
+            self.allocator.empty_cache();
+        }
+    }
+}

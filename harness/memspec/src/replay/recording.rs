@@ -1,0 +1,259 @@
+//! One device's trace as a program that can be run again: what the script asked for, apart from what the allocator did.
+
+use std::{collections::BTreeMap, ops::Range};
+
+use foldhash::HashMap;
+use memspec_formats::snapshot::{Action, BlockState, Event, Segment, StackId};
+use memspec_reference::allocator::{Settings, Stream};
+
+use super::{
+    caches::Caches,
+    releases::{self, Cause, Release},
+    source::Source,
+    start::{Inherited, Start},
+};
+
+/// Indexes [`Recording::requests`].
+pub type Slot = u32;
+
+#[derive(Clone, Copy)]
+pub enum Step {
+    Allocate(Slot),
+    /// A request that failed in the recorded run.
+    Attempt(Slot),
+    Free(Slot),
+    /// A free that waits for other streams, and the end of the wait.
+    BeginFree(Slot),
+    CompleteFree(Slot),
+    /// Indexes [`Recording::releases`].
+    Release(u32),
+    /// For the next request, the device gave memory at this address.
+    Grow(u64),
+    /// For the next request, the device had room for this much in all, and little more.
+    Squeeze(u64),
+}
+
+pub struct Request {
+    pub size: u64,
+    pub address: u64,
+    /// Its place in the trace, unless it was made before that.
+    pub event: Option<u32>,
+    pub stack: StackId,
+    pub stream: Stream,
+}
+
+#[derive(Default)]
+pub struct Recording {
+    pub device: u64,
+    /// The events that move memory.
+    pub events: usize,
+    pub steps: Vec<Step>,
+    pub requests: Vec<Request>,
+    pub allocations: usize,
+    pub releases: Vec<Release>,
+    pub start: Start,
+    /// These two are read off the trace, and owe nothing to the model.
+    pub peak_reserved: u64,
+    pub final_reserved: u64,
+    /// The request that the run ended on, if it failed.
+    pub fatal: Option<Slot>,
+    /// Requests that failed, after which the run went on.
+    pub caught: usize,
+    /// The memory that the allocator could get, which only an out-of-memory error tells.
+    pub capacity: Option<u64>,
+    pub has_private_pools: bool,
+    /// Events and blocks that do not agree with the rest.
+    pub contradictions: usize,
+}
+
+impl Recording {
+    pub fn new(source: &Source, device: u64, segments: &[&Segment], events: &[Event]) -> Self {
+        let mut caches = Caches::new(segments, events);
+        let mut start = Start::undo(segments, events, &mut caches);
+        let reserved = start.reserved;
+        let peak_reserved = events.iter().fold((reserved, reserved), |(now, peak), event| {
+            let now = reserved_after(now, event);
+            (now, peak.max(now))
+        });
+        let recording = Self { device, peak_reserved: peak_reserved.1, ..Self::default() };
+        let mut builder = Builder {
+            source,
+            events,
+            caches,
+            recording,
+            reserved,
+            pressed_at: None,
+            live: HashMap::default(),
+            inherited: BTreeMap::new(),
+            // `skip_actions` can leave these out.
+            has_free_requests: events.iter().any(|event| event.action == Action::FreeRequested),
+        };
+        let mut index = 0;
+        while index < events.len() {
+            index += builder.take(index);
+        }
+        builder.take_survivors(segments);
+
+        let Builder { mut recording, inherited, caches, reserved, .. } = builder;
+        recording.contradictions += start.lay_out(inherited, &recording, &source.conf.settings);
+        recording.events = events.iter().filter(|event| event.action != Action::Note).count();
+        Self { start, final_reserved: reserved, has_private_pools: caches.any_private(), ..recording }
+    }
+
+    pub fn request(&self, slot: Slot) -> &Request {
+        &self.requests[slot as usize]
+    }
+}
+
+pub fn reserved_after(reserved: u64, event: &Event) -> u64 {
+    match event.action {
+        Action::SegmentAlloc | Action::SegmentMap => reserved.saturating_add(event.size),
+        Action::SegmentFree | Action::SegmentUnmap => reserved.saturating_sub(event.size),
+        _ => reserved,
+    }
+}
+
+pub fn range_of(event: &Event) -> Range<u64> {
+    event.address..event.address + event.size
+}
+
+struct Builder<'a> {
+    source: &'a Source,
+    events: &'a [Event],
+    caches: Caches,
+    recording: Recording,
+    reserved: u64,
+    /// What was reserved when the request under way made the allocator give memory back.
+    pressed_at: Option<u64>,
+    /// The blocks that are not yet free, by address.
+    live: HashMap<u64, Slot>,
+    inherited: BTreeMap<u64, Inherited>,
+    has_free_requests: bool,
+}
+
+impl Builder<'_> {
+    /// Returns how many events it took.
+    fn take(&mut self, index: usize) -> usize {
+        let event = &self.events[index];
+        let completes = |next: &Event| next.action == Action::FreeCompleted && next.address == event.address;
+        match event.action {
+            Action::Alloc => self.allocate(index),
+            Action::OutOfMemory => self.fail(index),
+            Action::FreeRequested if self.events.get(index + 1).is_some_and(completes) => {
+                let slot = self.end_life(index, false);
+                self.recording.steps.push(Step::Free(slot));
+                return 2;
+            }
+            Action::FreeRequested => {
+                let slot = self.end_life(index, false);
+                self.live.insert(event.address, slot);
+                self.recording.steps.push(Step::BeginFree(slot));
+            }
+            Action::FreeCompleted => {
+                let slot = self.end_life(index, self.has_free_requests);
+                self.recording.steps.push(Step::CompleteFree(slot));
+            }
+            Action::SegmentAlloc | Action::SegmentMap => {
+                self.reserved = reserved_after(self.reserved, event);
+                self.recording.steps.push(Step::Grow(event.address));
+            }
+            Action::SegmentFree | Action::SegmentUnmap => return self.release(index),
+            Action::Note => {}
+        }
+        1
+    }
+
+    fn allocate(&mut self, index: usize) {
+        let slot = self.add_request(index);
+        if let Some(never_freed) = self.live.insert(self.events[index].address, slot) {
+            self.recording.contradictions += 1;
+            self.recording.steps.push(Step::CompleteFree(never_freed));
+        }
+        self.recording.allocations += 1;
+        self.ask(Step::Allocate(slot));
+    }
+
+    fn fail(&mut self, index: usize) {
+        let slot = self.add_request(index);
+        self.pressed_at.get_or_insert(self.reserved);
+        self.ask(Step::Attempt(slot));
+        self.recording.fatal = Some(slot);
+        // Where the device had room, a cap on the process refused the request, and the free bytes mean nothing.
+        let Event { address: free, size, .. } = self.events[index];
+        let needed = Settings::default().segment_size(size.min(super::UNLIMITED));
+        let room = self.reserved.saturating_add(if free < needed { free } else { 0 });
+        self.recording.capacity = Some(room.max(self.recording.peak_reserved).min(super::UNLIMITED));
+    }
+
+    fn ask(&mut self, request: Step) {
+        self.recording.caught += usize::from(self.recording.fatal.take().is_some());
+        let steps = &mut self.recording.steps;
+        let Some(reserved) = self.pressed_at.take() else { return steps.push(request) };
+        // Under pressure the allocator waits for other streams, so the waits that ended just now belong to the request.
+        let belongs = |step: &&Step| matches!(step, Step::CompleteFree(_) | Step::Release(_) | Step::Grow(_));
+        let first = steps.len() - steps.iter().rev().take_while(belongs).count();
+        let waits: Vec<_> = steps.extract_if(first.., |step| matches!(step, Step::CompleteFree(_))).collect();
+        steps.insert(first, Step::Squeeze(reserved.max(self.reserved)));
+        steps.push(request);
+        steps.extend(waits);
+    }
+
+    fn release(&mut self, index: usize) -> usize {
+        let release = releases::read(self.source, &self.events[index..], self.reserved, self.recording.peak_reserved);
+        if release.cause != Cause::EmptyCache {
+            self.pressed_at.get_or_insert(self.reserved);
+        }
+        let count = release.ranges.len();
+        self.reserved = self.events[index..][..count].iter().fold(self.reserved, reserved_after);
+        self.recording.steps.push(Step::Release(self.recording.releases.len() as u32));
+        self.recording.releases.push(release);
+        count
+    }
+
+    fn add_request(&mut self, index: usize) -> Slot {
+        let event = &self.events[index];
+        let Event { size, address, stack, .. } = *event;
+        let stream = self.caches.of_event(event, index);
+        self.recording.requests.push(Request { size, address, event: Some(index as u32), stack, stream });
+        self.recording.requests.len() as Slot - 1
+    }
+
+    /// A block that is freed but was never allocated was there before the trace.
+    fn end_life(&mut self, index: usize, awaiting: bool) -> Slot {
+        let event = &self.events[index];
+        self.live.remove(&event.address).unwrap_or_else(|| {
+            let stream = self.caches.of_event(event, index);
+            let request =
+                Request { size: event.size, address: event.address, event: None, stack: StackId::default(), stream };
+            self.inherit(request, None, awaiting, index)
+        })
+    }
+
+    /// So was a block that is in use at the end but was never allocated.
+    fn take_survivors(&mut self, segments: &[&Segment]) {
+        for segment in segments {
+            let stream = self.caches.of(segment.cache);
+            for block in segment.blocks.iter().filter(|block| block.state != BlockState::Cached) {
+                if self.live.remove(&block.address).is_none() {
+                    let request = Request {
+                        size: block.requested,
+                        address: block.address,
+                        event: None,
+                        stack: block.stack,
+                        stream,
+                    };
+                    self.inherit(request, Some(block.size), block.state == BlockState::Awaiting, usize::MAX);
+                }
+            }
+        }
+        self.recording.contradictions += self.live.len();
+    }
+
+    fn inherit(&mut self, request: Request, size: Option<u64>, awaiting: bool, freed_at: usize) -> Slot {
+        let slot = self.recording.requests.len() as Slot;
+        let twice = self.inherited.insert(request.address, Inherited { slot, size, awaiting, freed_at }).is_some();
+        self.recording.contradictions += usize::from(twice);
+        self.recording.requests.push(request);
+        slot
+    }
+}

@@ -1,0 +1,88 @@
+//! Why memory went back to the device, which a trace does not say. A prediction repeats the script's calls to
+//! `empty_cache`, and leaves the allocator to choose its own releases again.
+
+use std::ops::Range;
+
+use memspec_formats::snapshot::{Action, Event, StackId};
+use serde::Serialize;
+
+use super::{
+    recording::{range_of, reserved_after},
+    source::Source,
+};
+
+/// Segments or pages that were given back one after another.
+pub struct Release {
+    /// In the order of their addresses.
+    pub ranges: Vec<Range<u64>>,
+    pub cause: Cause,
+    pub evidence: Evidence,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+pub enum Cause {
+    #[strum(to_string = "empty_cache")]
+    EmptyCache,
+    #[strum(to_string = "the allocator's choice")]
+    Allocator,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+pub enum Evidence {
+    #[strum(to_string = "its stack names that call")]
+    Named,
+    #[strum(to_string = "no request for device memory follows")]
+    NoGrowth,
+    #[strum(to_string = "the device had room for the request that follows")]
+    HadRoom,
+    #[strum(to_string = "an out-of-memory error follows")]
+    OutOfMemory,
+    #[strum(to_string = "it has the stack of the request for device memory that follows")]
+    SameStack,
+    #[strum(to_string = "the request that follows needed more than was ever reserved, which is a guess")]
+    Guess,
+}
+
+/// Reads the release at the front of `events`, before which `reserved` bytes were held.
+pub fn read(source: &Source, events: &[Event], reserved: u64, peak_reserved: u64) -> Release {
+    let releases = |event: &&Event| matches!(event.action, Action::SegmentFree | Action::SegmentUnmap);
+    let (released, after) = events.split_at(events.iter().take_while(releases).count());
+    let grows = |event: &&Event| matches!(event.action, Action::SegmentAlloc | Action::SegmentMap);
+    let needed = after.iter().take_while(grows).fold(reserved, reserved_after);
+    let (first, last) = (released[0].stack, released[released.len() - 1].stack);
+    let named = source
+        .snapshot
+        .frames(first)
+        .take(NEAR_FRAMES)
+        .any(|frame| ["empty_cache", "emptyCache"].iter().any(|name| frame.function.contains(name)));
+    let same_stack = last != StackId::default() && after.first().is_some_and(|next| next.stack == last);
+
+    let evidence = match after.first() {
+        _ if named => Evidence::Named,
+        Some(next) if next.action == Action::OutOfMemory => Evidence::OutOfMemory,
+        _ if needed == reserved => Evidence::NoGrowth,
+        // Garbage collection alone gives memory back while there is room.
+        _ if needed <= peak_reserved && !source.conf.settings.collects_garbage() => Evidence::HadRoom,
+        _ if same_stack => Evidence::SameStack,
+        _ => Evidence::Guess,
+    };
+    let cause = match evidence {
+        Evidence::Named | Evidence::NoGrowth | Evidence::HadRoom => Cause::EmptyCache,
+        Evidence::OutOfMemory | Evidence::SameStack | Evidence::Guess => Cause::Allocator,
+    };
+    let mut ranges: Vec<_> = released.iter().map(range_of).collect();
+    ranges.sort_unstable_by_key(|range| range.start);
+    Release { ranges, cause, evidence }
+}
+
+/// A call to `empty_cache` lies within this many frames of the allocator.
+const NEAR_FRAMES: usize = 32;
+
+impl Release {
+    pub fn touches(&self, block: &Range<u64>) -> bool {
+        let next = self.ranges.partition_point(|range| range.end <= block.start);
+        self.ranges.get(next).is_some_and(|range| range.start < block.end)
+    }
+}

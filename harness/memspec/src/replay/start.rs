@@ -1,0 +1,234 @@
+//! The allocator's state before a trace's first event, rebuilt by undoing the trace from the final state.
+
+use std::{collections::BTreeMap, ops::Range};
+
+use memspec_formats::snapshot::{Action, Event, Segment};
+use memspec_reference::allocator::{BlockMap, BlockState, SMALL_LIMIT, SegmentMap, Settings, Stream};
+
+use super::{
+    caches::Caches,
+    recording::{Recording, Request, Slot, Step, range_of},
+};
+
+#[derive(Default)]
+pub struct Start {
+    /// In the order of their addresses.
+    pub segments: Vec<StartSegment>,
+    pub reserved: u64,
+    /// The blocks in use whose size could not be told.
+    pub guessed: usize,
+    /// By address, until they are laid out.
+    spans: BTreeMap<u64, Span>,
+}
+
+pub struct StartSegment {
+    pub map: SegmentMap,
+    pub large: bool,
+    /// For each block in use, its request and whether it has been freed already.
+    pub holders: Vec<(Slot, bool)>,
+}
+
+/// A block that was in use before the trace.
+pub struct Inherited {
+    pub slot: Slot,
+    /// Events hold only the size that was requested, so this is known only of a block that lasts to the end.
+    pub size: Option<u64>,
+    pub awaiting: bool,
+    pub freed_at: usize,
+}
+
+/// A segment, or mapped pages.
+#[derive(Clone, Copy)]
+struct Span {
+    end: u64,
+    stream: Stream,
+    expandable: bool,
+    /// A release does not say.
+    large: Option<bool>,
+}
+
+impl Start {
+    pub fn undo(segments: &[&Segment], events: &[Event], caches: &mut Caches) -> Self {
+        let mut start = Self::default();
+        for segment in segments {
+            let Segment { address, size, cache, expandable, large, .. } = **segment;
+            start.add(address, Span { end: address + size, stream: caches.of(cache), expandable, large: Some(large) });
+        }
+        for (index, event) in events.iter().enumerate().rev() {
+            match event.action {
+                Action::SegmentAlloc | Action::SegmentMap => start.cut(range_of(event)),
+                Action::SegmentFree | Action::SegmentUnmap => {
+                    let (stream, expandable) = (caches.of_event(event, index), event.action == Action::SegmentUnmap);
+                    start.add(event.address, Span { end: range_of(event).end, stream, expandable, large: None });
+                }
+                _ => {}
+            }
+        }
+        start.reserved = start.spans.iter().map(|(address, span)| span.end - address).sum();
+        start
+    }
+
+    /// Spans never overlap, whatever the file says.
+    fn add(&mut self, address: u64, span: Span) {
+        self.cut(address..span.end);
+        self.spans.insert(address, span);
+    }
+
+    fn cut(&mut self, range: Range<u64>) {
+        while let Some((&address, &span)) = self.spans.range(..range.end).next_back()
+            && span.end > range.start
+        {
+            self.spans.remove(&address);
+            self.spans.extend((span.end > range.end).then_some((range.end, span)));
+            self.spans.extend((address < range.start).then_some((address, Span { end: range.start, ..span })));
+        }
+    }
+
+    /// Cuts the spans into blocks. Returns how many inherited blocks found no place.
+    pub fn lay_out(
+        &mut self,
+        mut inherited: BTreeMap<u64, Inherited>,
+        recording: &Recording,
+        settings: &Settings,
+    ) -> usize {
+        self.learn_size_classes(&recording.requests);
+        let spans = self.merged_spans(settings);
+        self.guessed = learn_sizes(&mut inherited, &spans, recording, settings);
+        let bases = bases(&spans, recording);
+
+        let mut reservations = BTreeMap::new();
+        for (&address, span) in &spans {
+            let (stream, large, expandable) = (span.stream, span.large == Some(true), span.expandable);
+            let next = self.segments.len();
+            let index = if expandable { *reservations.entry((stream, large)).or_insert(next) } else { next };
+            if index == next {
+                let address = if expandable { bases[&(stream, large)] } else { address };
+                let map = SegmentMap { address, size: 0, stream, expandable, blocks: Vec::new() };
+                self.segments.push(StartSegment { map, large, holders: Vec::new() });
+            }
+            let segment = &mut self.segments[index];
+            segment.extend_to(address, BlockState::Unmapped, 0);
+            for (&address, block) in inherited.range(address..span.end) {
+                let (requested, end) =
+                    (recording.request(block.slot).size, address.saturating_add(block.size.unwrap_or(0)));
+                if address >= segment.end() && end <= span.end && end - address >= requested {
+                    segment.extend_to(address, BlockState::Cached, 0);
+                    segment.extend_to(end, BlockState::Allocated, requested);
+                    segment.holders.push((block.slot, block.awaiting));
+                }
+            }
+            segment.extend_to(span.end, BlockState::Cached, 0);
+        }
+        inherited.len() - self.holders().count()
+    }
+
+    pub fn holders(&self) -> impl Iterator<Item = (Slot, bool)> {
+        self.segments.iter().flat_map(|segment| segment.holders.iter().copied())
+    }
+
+    /// Pages are of the class of any request that lay in them.
+    fn learn_size_classes(&mut self, requests: &[Request]) {
+        if self.spans.values().any(|span| span.expandable && span.large.is_none()) {
+            for request in requests {
+                let around = self.spans.range_mut(..=request.address).next_back();
+                if let Some((_, span)) = around.filter(|(_, span)| span.expandable && request.address < span.end) {
+                    span.large.get_or_insert(request.size > SMALL_LIMIT);
+                }
+            }
+        }
+    }
+
+    /// Joins pages that touch, and settles by size the classes that are still unknown.
+    fn merged_spans(&mut self, settings: &Settings) -> BTreeMap<u64, Span> {
+        let mut merged: Vec<(u64, Span)> = Vec::new();
+        for (address, span) in std::mem::take(&mut self.spans) {
+            match merged.last_mut() {
+                Some((_, last)) if last.continues_in(address, &span) => {
+                    (last.end, last.large) = (span.end, last.large.or(span.large));
+                }
+                _ => merged.push((address, span)),
+            }
+        }
+        let (small, large) = (settings.segment_size(SMALL_LIMIT), settings.segment_size(SMALL_LIMIT + 1));
+        for (address, span) in &mut merged {
+            let size = span.end - *address;
+            span.large.get_or_insert(if span.expandable { size % large == 0 } else { size != small });
+        }
+        merged.into_iter().collect()
+    }
+}
+
+/// An expandable segment is taken to start at the lowest page that it is ever seen to use.
+fn bases(spans: &BTreeMap<u64, Span>, recording: &Recording) -> BTreeMap<(Stream, bool), u64> {
+    let mut bases = BTreeMap::new();
+    for (&address, span) in spans.iter().filter(|(_, span)| span.expandable) {
+        bases.entry((span.stream, span.large == Some(true))).or_insert(address);
+    }
+    for steps in recording.steps.windows(2) {
+        if let [Step::Grow(address), Step::Allocate(slot)] = *steps {
+            let request = recording.request(slot);
+            bases.entry((request.stream, request.size > SMALL_LIMIT)).and_modify(|base| *base = address.min(*base));
+        }
+    }
+    bases
+}
+
+impl Span {
+    fn continues_in(&self, address: u64, next: &Self) -> bool {
+        let classes_agree = self.large.zip(next.large).is_none_or(|(ours, theirs)| ours == theirs);
+        self.expandable && next.expandable && self.end == address && self.stream == next.stream && classes_agree
+    }
+}
+
+impl StartSegment {
+    fn end(&self) -> u64 {
+        self.map.address + self.map.size
+    }
+
+    fn extend_to(&mut self, end: u64, state: BlockState, requested: u64) {
+        let size = end - self.end();
+        if size > 0 {
+            self.map.blocks.push(BlockMap { offset: self.map.size, size, requested, state });
+            self.map.size += size;
+        }
+    }
+}
+
+/// Gives a size to each block that has none, and returns how many of them are guesses.
+///
+/// A large block keeps a remainder of up to 1 MiB, which is too small to split off. That shows when the next block in
+/// use starts so near, or when a later request is placed there. Otherwise the block is taken to have no remainder.
+fn learn_sizes(
+    inherited: &mut BTreeMap<u64, Inherited>,
+    spans: &BTreeMap<u64, Span>,
+    recording: &Recording,
+    settings: &Settings,
+) -> usize {
+    // By the address at which the block would end with no remainder: where it starts, and how far it could reach.
+    let mut open = BTreeMap::new();
+    let mut next_block = u64::MAX;
+    for (&address, block) in inherited.iter_mut().rev() {
+        let span_end = spans.range(..=address).next_back().map_or(address, |(_, span)| span.end);
+        let limit = span_end.min(std::mem::replace(&mut next_block, address));
+        if block.size.is_none() {
+            let (size, room) = (settings.round(recording.request(block.slot).size), limit.saturating_sub(address));
+            let was_split = room > size && settings.should_split(size, room - size);
+            block.size = Some(if was_split { size } else { room });
+            if was_split && !settings.should_split(size, SMALL_LIMIT) {
+                open.insert(address + size, (address, limit));
+            }
+        }
+    }
+    for request in &recording.requests {
+        let near = open.range(request.address.saturating_sub(SMALL_LIMIT)..=request.address).next_back();
+        if let Some((&end, &(address, limit))) = near
+            && let Some(block) = inherited.get_mut(&address)
+            && request.event.is_some_and(|event| (event as usize) < block.freed_at)
+            && request.address < limit
+        {
+            block.size = Some(request.address - address);
+            open.remove(&end);
+        }
+    }
+    open.len()
+}
