@@ -2,6 +2,8 @@
 
 mod bench;
 mod conformance;
+mod conformance_replay;
+mod fuzz;
 
 use std::path::{Path, PathBuf};
 
@@ -18,6 +20,8 @@ enum Task {
     Conformance { data: PathBuf },
     /// Measures time and memory, and writes them to reports/
     Bench(bench::Bench),
+    /// Tries the file readers on many random and damaged inputs
+    Fuzz(fuzz::Fuzz),
     /// Writes the JSON Schema of the report to docs/
     Schema,
 }
@@ -29,6 +33,7 @@ fn main() -> Result<()> {
         Task::Ci { data } => ci(&shell, data.as_deref()),
         Task::Conformance { data } => conformance::run(&shell, &data),
         Task::Bench(bench) => bench.run(&shell),
+        Task::Fuzz(fuzz) => fuzz.run(&shell),
         Task::Schema => Ok(shell.write_file("docs/report.schema.json", memspec::report::schema())?),
     }
 }

@@ -2,6 +2,8 @@
 
 mod noise;
 mod scaling;
+mod snapshots;
+mod synthetic;
 mod timings;
 
 use std::path::PathBuf;
@@ -22,12 +24,17 @@ pub struct Bench {
     /// In place of the report, test the timing gate on ten unchanged runs and a slowed one; takes twelve times as long
     #[arg(long, conflicts_with_all = ["bless", "corpus"])]
     noise: bool,
+    #[command(flatten)]
+    replay: snapshots::Snapshots,
 }
 
 impl Bench {
     pub fn run(self, shell: &Shell) -> Result<()> {
         if self.noise {
             return noise::run(shell);
+        }
+        if !self.replay.snapshots.is_empty() {
+            return self.replay.run(shell);
         }
         let measured = timings::measure(shell, 1)?;
         let growth = scaling::measure(shell, &self.corpus)?;

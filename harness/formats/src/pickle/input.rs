@@ -3,7 +3,7 @@
 use super::Fault;
 
 pub(super) struct Input<'a> {
-    rest: &'a [u8],
+    pub rest: &'a [u8],
     /// The offset in the pickle at which `rest` ends.
     end: usize,
 }

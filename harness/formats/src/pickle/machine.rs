@@ -43,6 +43,7 @@ impl Machine {
 
     fn run_to_stop(&mut self, mut input: Input) -> Result<(), Fault> {
         loop {
+            self.push_plain_values(&mut input);
             self.offset = input.offset();
             let [opcode] = input.array()?;
             if opcode == STOP {
@@ -53,6 +54,28 @@ impl Machine {
             if let Some(value) = self.step(opcode, &mut input)? {
                 self.stack.push(value);
             }
+        }
+    }
+
+    /// A short cut for the instructions that make up most of a snapshot. Whatever it leaves goes the long way.
+    #[inline(always)]
+    fn push_plain_values(&mut self, input: &mut Input) {
+        let recall = |memo: &[Id], index: u32| memo.get(index as usize).copied().unwrap_or(Id::UNSET);
+        loop {
+            let (value, rest) = match *input.rest {
+                [BINGET, index, ref rest @ ..] => (recall(&self.memo, index.into()), rest),
+                [LONG_BINGET, a, b, c, d, ref rest @ ..] => {
+                    (recall(&self.memo, u32::from_le_bytes([a, b, c, d])), rest)
+                }
+                [BININT1, int, ref rest @ ..] => (Id::small(int.into()), rest),
+                [BININT, a, b, c, d @ ..0x80, ref rest @ ..] => (Id::small(u32::from_le_bytes([a, b, c, d])), rest),
+                _ => return,
+            };
+            if value == Id::UNSET {
+                return;
+            }
+            self.stack.push(value);
+            input.rest = rest;
         }
     }
 
@@ -97,10 +120,8 @@ impl Machine {
             EMPTY_LIST => pickle.add(Node::List(Run::default())),
             EMPTY_SET => pickle.add(Node::Set(Run::default())),
             EMPTY_TUPLE => pickle.add(Node::Tuple(Run::default())),
-            TUPLE1 | TUPLE2 | TUPLE3 => {
-                self.last((opcode - TUPLE1 + 1).into()).and_then(|at| self.collect(Node::Tuple, at))
-            }
-            TUPLE => self.marked().and_then(|at| self.collect(Node::Tuple, at)),
+            TUPLE1 | TUPLE2 | TUPLE3 => self.last((opcode - TUPLE1 + 1).into()).and_then(|at| self.tuple(at)),
+            TUPLE => self.marked().and_then(|at| self.tuple(at)),
             LIST => self.marked().and_then(|at| self.collect(Node::List, at)),
             FROZENSET => self.marked().and_then(|at| self.collect(Node::Set, at)),
             DICT => self.dict(),
@@ -190,6 +211,13 @@ impl Machine {
         Ok(())
     }
 
+    #[inline(always)]
+    fn tuple(&mut self, height: usize) -> Result<Id, Fault> {
+        let tuple = self.pickle.add_tuple(&self.stack[height..]);
+        self.stack.truncate(height);
+        tuple
+    }
+
     fn collect(&mut self, kind: fn(Run) -> Node, height: usize) -> Result<Id, Fault> {
         let container = self.pickle.add_items(kind, &self.stack[height..]);
         self.stack.truncate(height);
@@ -240,7 +268,7 @@ impl Machine {
 
     /// The marked values are the arguments.
     fn instance(&mut self, class: Id) -> Result<Id, Fault> {
-        let args = self.marked().and_then(|at| self.collect(Node::Tuple, at))?;
+        let args = self.marked().and_then(|at| self.tuple(at))?;
         self.pickle.add_object(Object::new(class, args, None))
     }
 
@@ -253,8 +281,9 @@ impl Machine {
 }
 
 /// Python lets lone surrogates into its UTF-8, as in a file name that it could not decode.
+#[inline(always)]
 fn add_text(pickle: &mut Pickle, bytes: &[u8]) -> Result<Id, Fault> {
-    pickle.add_str(&String::from_utf8_lossy(bytes))
+    pickle.repeated_str(bytes).map_or_else(|| pickle.add_str(&String::from_utf8_lossy(bytes)), Ok)
 }
 
 /// Python 2 had one type for text and for bytes.
@@ -265,12 +294,18 @@ fn add_string(pickle: &mut Pickle, bytes: &[u8]) -> Result<Id, Fault> {
     }
 }
 
-fn add_long(pickle: &mut Pickle, bytes: &[u8]) -> Result<Id, Fault> {
+#[inline(always)]
+fn add_long(pickle: &mut Pickle, mut bytes: &[u8]) -> Result<Id, Fault> {
     let sign = bytes.last().map_or(0, |&last| i64::from(last as i8 >> 7));
-    let (low, high) = bytes.split_at(bytes.len().min(8));
-    let int = low.iter().rfold(sign, |int, &byte| int << 8 | i64::from(byte));
-    if int >> 63 == sign && high.iter().all(|&byte| byte == sign as u8) {
-        pickle.add_int(int)
+    // A byte that only repeats the sign adds nothing.
+    while let [.., below, last] = *bytes
+        && bytes.len() > 8
+        && last as i8 == below as i8 >> 7
+    {
+        bytes = &bytes[..bytes.len() - 1];
+    }
+    if bytes.len() <= 8 {
+        pickle.add_int(bytes.iter().rfold(sign, |int, &byte| int << 8 | i64::from(byte)))
     } else {
         pickle.add_bytes(Node::BigInt, bytes)
     }

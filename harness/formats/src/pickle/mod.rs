@@ -50,7 +50,7 @@ pub enum Error {
 }
 
 /// An [`Error`] before it is given its place.
-enum Fault {
+pub(crate) enum Fault {
     Truncated(u64),
     Corrupt(&'static str),
     TooLarge,
@@ -61,7 +61,7 @@ pub enum Value<'a> {
     None,
     Bool(bool),
     Int(i64),
-    /// An integer past 64 bits, in two's complement with the least significant byte first.
+    /// An integer past 64 bits, in the fewest bytes of two's complement, with the least significant byte first.
     BigInt(&'a [u8]),
     Float(f64),
     /// Text, and a Python 2 `str` that is valid UTF-8.

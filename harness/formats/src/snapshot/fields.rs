@@ -31,7 +31,7 @@ impl<'a, const N: usize> Columns<'a, N> {
         Self { names, keys: &[], places: [usize::MAX; N] }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn of(&mut self, pickle: &'a Pickle, dict: Id, budget: &mut Budget) -> Result<[Field<'a>; N]> {
         let dict = pickle.get(dict).as_dict().ok_or("it is not a dict")?;
         budget.spend(1)?;
@@ -40,11 +40,11 @@ impl<'a, const N: usize> Columns<'a, N> {
             let place = |name| dict.keys.iter().rposition(|&key| pickle.get(key).as_str() == Some(name));
             (self.keys, self.places) = (dict.keys, self.names.map(|name| place(name).unwrap_or(usize::MAX)));
         }
-        Ok(std::array::from_fn(|column| Field {
-            pickle,
-            name: self.names[column],
-            id: dict.values.get(self.places[column]).copied(),
-        }))
+        let mut fields = [Field { pickle, name: "", id: None }; N];
+        for (column, field) in fields.iter_mut().enumerate() {
+            (field.name, field.id) = (self.names[column], dict.values.get(self.places[column]).copied());
+        }
+        Ok(fields)
     }
 }
 
@@ -59,16 +59,14 @@ impl<'a> Field<'a> {
     /// A field that is missing is `None`, as one that Python set to `None` is.
     #[inline(always)]
     pub fn value(self) -> Value<'a> {
-        self.id.map_or(Value::None, |id| self.pickle.get(id))
+        let Some(id) = self.id else { return Value::None };
+        self.pickle.get(id)
     }
 
-    #[cold]
+    #[inline(always)]
     pub fn is_not(self, wanted: &str) -> String {
-        if self.id.is_some() {
-            format!("`{}` is not {wanted}", self.name)
-        } else {
-            format!("`{}` is missing", self.name)
-        }
+        let name = self.name;
+        if self.id.is_some() { format!("`{name}` is not {wanted}") } else { format!("`{name}` is missing") }
     }
 
     /// PyTorch has written addresses and handles both signed and unsigned.

@@ -6,7 +6,7 @@ use super::{
     UNLIMITED,
     player::{Mode, Plan, Player},
     recording::Recording,
-    releases::Evidence,
+    releases::{Cause, Evidence},
     source::Source,
 };
 use crate::words::counted;
@@ -92,7 +92,15 @@ impl<'a> Baseline<'a> {
                 predicts && self.either_rule && self.other_rule_differs(plan, played),
                 "the trace agrees with both tie rules, and the other gives other figures".into(),
             ),
-            (predicts && recording.has_private_pools, "private pools are replayed as streams of their own".into()),
+            (
+                predicts && !recording.private_pools.is_empty(),
+                "private pools are taken to keep their memory to the end".into(),
+            ),
+            (
+                self.plan.settings.collects_garbage()
+                    && recording.releases.iter().any(|release| release.cause == Cause::Allocator),
+                "a trace does not tell garbage collection from a retry".into(),
+            ),
             (
                 predicts && recording.caught > 0,
                 "the script caught an out-of-memory error, and might have gone another way".into(),
@@ -112,7 +120,7 @@ impl<'a> Baseline<'a> {
 
     fn other_rule_differs(&self, plan: &Plan, played: &Player) -> bool {
         let mut other = plan.clone();
-        other.settings.ties = Ties::Address;
+        other.settings.ties = if plan.settings.ties == Ties::Oldest { Ties::Address } else { Ties::Oldest };
         let figures = |player: &Player| {
             let stats = player.stats();
             (stats.peak_allocated, stats.peak_reserved, stats.retries, player.failure)

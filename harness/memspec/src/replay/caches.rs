@@ -42,8 +42,9 @@ impl Caches {
         Self { last_stream, private: HashMap::default(), private_segments }
     }
 
-    pub fn any_private(&self) -> bool {
-        !self.private.is_empty()
+    /// The streams that stand for private pools.
+    pub fn private(self) -> Vec<Stream> {
+        self.private.into_values().collect()
     }
 
     pub fn of(&mut self, cache: Cache) -> Stream {

@@ -1,11 +1,11 @@
 //! Runs a recording on the model of the allocator.
 
-use memspec_reference::allocator::{Allocation, Allocator, Settings, Stats};
+use memspec_reference::allocator::{Allocation, Allocator, CachedBlock, Settings, Stats};
 
 use super::{
     device::TraceDevice,
     recording::{Recording, Slot, Step},
-    releases::Cause,
+    releases::{Cause, Evidence},
     start::StartSegment,
 };
 
@@ -72,6 +72,7 @@ impl<'a> Player<'a> {
             .then(|| empty(TraceDevice::new(plan.capacity)))
             .and_then(|mut player| segments.into_iter().all(|segment| player.restore(segment)).then_some(player));
         let mut player = restored.unwrap_or_else(|| empty(device).repack());
+        recording.private_pools.iter().for_each(|&pool| player.allocator.keep_cache(pool));
         for (slot, _) in recording.start.holders().filter(|&(_, awaiting)| awaiting) {
             player.begin_free(slot);
         }
@@ -202,11 +203,20 @@ impl<'a> Player<'a> {
     #[cold]
     fn release(&mut self, index: u32) {
         let release = &self.recording.releases[index as usize];
-        // Garbage collection goes by a cap, and a private pool by its owner's life. The trace records neither.
-        let unforeseeable = self.recording.has_private_pools || self.allocator.settings().collects_garbage();
-        if self.mode == Mode::Recorded && unforeseeable {
-            self.allocator.release_where(|block| release.touches(&block));
-        } else if release.cause == Cause::EmptyCache {
+        if self.mode == Mode::Recorded {
+            // The trace records neither the cap that garbage collection goes by, nor when a private pool's owner died.
+            // A release that leaves free segments behind was no retry.
+            let is_left = |block: CachedBlock| block.releasable > 0 && !block.kept && !release.touches(block);
+            let collected = release.evidence == Evidence::Collection
+                || self.allocator.settings().collects_garbage() && self.allocator.cached_blocks().any(is_left);
+            if collected || !self.recording.private_pools.is_empty() {
+                self.allocator.release_where(|block| (collected || block.kept) && release.touches(block));
+            }
+            if collected {
+                return;
+            }
+        }
+        if release.cause == Cause::EmptyCache {
             self.allocator.empty_cache();
         }
     }

@@ -61,7 +61,7 @@ pub struct Recording {
     pub caught: usize,
     /// The memory that the allocator could get, which only an out-of-memory error tells.
     pub capacity: Option<u64>,
-    pub has_private_pools: bool,
+    pub private_pools: Vec<Stream>,
     /// Events and blocks that do not agree with the rest.
     pub contradictions: usize,
 }
@@ -75,7 +75,8 @@ impl Recording {
             let now = reserved_after(now, event);
             (now, peak.max(now))
         });
-        let recording = Self { device, peak_reserved: peak_reserved.1, ..Self::default() };
+        let (steps, requests) = (Vec::with_capacity(events.len()), Vec::with_capacity(events.len() / 2));
+        let recording = Self { device, steps, requests, peak_reserved: peak_reserved.1, ..Self::default() };
         let mut builder = Builder {
             source,
             events,
@@ -95,9 +96,9 @@ impl Recording {
         builder.take_survivors(segments);
 
         let Builder { mut recording, inherited, caches, reserved, .. } = builder;
-        recording.contradictions += start.lay_out(inherited, &recording, &source.conf.settings);
+        recording.contradictions += start.lay_out(inherited, events, &recording, &source.conf.settings);
         recording.events = events.iter().filter(|event| event.action != Action::Note).count();
-        Self { start, final_reserved: reserved, has_private_pools: caches.any_private(), ..recording }
+        Self { start, final_reserved: reserved, private_pools: caches.private(), ..recording }
     }
 
     pub fn request(&self, slot: Slot) -> &Request {

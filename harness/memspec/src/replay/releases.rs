@@ -4,6 +4,7 @@
 use std::ops::Range;
 
 use memspec_formats::snapshot::{Action, Event, StackId};
+use memspec_reference::allocator::CachedBlock;
 use serde::Serialize;
 
 use super::{
@@ -37,6 +38,8 @@ pub enum Evidence {
     NoGrowth,
     #[strum(to_string = "the device had room for the request that follows")]
     HadRoom,
+    #[strum(to_string = "garbage collection is on, and the device had room for the request that follows")]
+    Collection,
     #[strum(to_string = "an out-of-memory error follows")]
     OutOfMemory,
     #[strum(to_string = "it has the stack of the request for device memory that follows")]
@@ -63,14 +66,14 @@ pub fn read(source: &Source, events: &[Event], reserved: u64, peak_reserved: u64
         _ if named => Evidence::Named,
         Some(next) if next.action == Action::OutOfMemory => Evidence::OutOfMemory,
         _ if needed == reserved => Evidence::NoGrowth,
-        // Garbage collection alone gives memory back while there is room.
-        _ if needed <= peak_reserved && !source.conf.settings.collects_garbage() => Evidence::HadRoom,
+        _ if needed <= peak_reserved && source.conf.settings.collects_garbage() => Evidence::Collection,
+        _ if needed <= peak_reserved => Evidence::HadRoom,
         _ if same_stack => Evidence::SameStack,
         _ => Evidence::Guess,
     };
     let cause = match evidence {
         Evidence::Named | Evidence::NoGrowth | Evidence::HadRoom => Cause::EmptyCache,
-        Evidence::OutOfMemory | Evidence::SameStack | Evidence::Guess => Cause::Allocator,
+        Evidence::Collection | Evidence::OutOfMemory | Evidence::SameStack | Evidence::Guess => Cause::Allocator,
     };
     let mut ranges: Vec<_> = released.iter().map(range_of).collect();
     ranges.sort_unstable_by_key(|range| range.start);
@@ -81,8 +84,8 @@ pub fn read(source: &Source, events: &[Event], reserved: u64, peak_reserved: u64
 const NEAR_FRAMES: usize = 32;
 
 impl Release {
-    pub fn touches(&self, block: &Range<u64>) -> bool {
-        let next = self.ranges.partition_point(|range| range.end <= block.start);
-        self.ranges.get(next).is_some_and(|range| range.start < block.end)
+    pub fn touches(&self, block: CachedBlock) -> bool {
+        let next = self.ranges.partition_point(|range| range.end <= block.address);
+        self.ranges.get(next).is_some_and(|range| range.start < block.address.saturating_add(block.size))
     }
 }

@@ -90,7 +90,11 @@ pub fn tune(source: &Source, capacity: Option<u64>, ties: Option<Ties>) -> Resul
             .max(1),
         floor: recordings.iter().map(most_live).max().unwrap_or(0),
     };
-    let candidates = candidates(&source.conf);
+    // Older versions of PyTorch refuse `large_segment_size_mb`, and the tie rule is the one sign of a new version.
+    let is_new = |baseline: &Baseline| {
+        baseline.plan.settings.ties == Ties::Oldest && !baseline.either_rule && baseline.played.misplaced == 0
+    };
+    let candidates = candidates(&source.conf, search.baselines.iter().any(is_new));
     let style = ProgressStyle::with_template("tuning {wide_bar} {pos} of {len} settings")?;
     let progress = ProgressBar::new(candidates.len() as u64).with_style(style);
     let trials = candidates.par_iter().filter_map(|conf| {
@@ -109,14 +113,17 @@ pub fn tune(source: &Source, capacity: Option<u64>, ties: Option<Ties>) -> Resul
 }
 
 /// Garbage collection is left out: it acts only under a cap on the process, and frees nothing that a retry would not.
-fn candidates(recorded: &AllocConf) -> Vec<AllocConf> {
+fn candidates(recorded: &AllocConf, with_segment_sizes: bool) -> Vec<AllocConf> {
     let with = |key: &str, values: &[u32]| values.iter().map(|value| format!("{key}:{value}")).collect::<Vec<_>>();
     let layouts = [
         vec![String::new(), "expandable_segments:True".into()],
         with("max_split_size_mb", &[32, 64, 128, 256, 512, 1024]),
     ];
-    let refinements =
-        [vec![String::new()], with("roundup_power2_divisions", &[2, 4, 16]), with("large_segment_size_mb", &[12, 32])];
+    let refinements = [
+        vec![String::new()],
+        with("roundup_power2_divisions", &[2, 4, 16]),
+        with("large_segment_size_mb", if with_segment_sizes { &[12, 32] } else { &[] }),
+    ];
     let layouts = layouts.concat();
     let texts =
         refinements.concat().into_iter().flat_map(|more| layouts.iter().map(move |layout| joined([layout, &more])));
@@ -233,7 +240,7 @@ impl Search<'_> {
         approximate.dedup();
         Recommendation {
             alloc_conf: conf.text.clone(),
-            // PyTorch still reads the older name, and reads it first.
+            // Every version of PyTorch reads this name, and new ones prefer it to PYTORCH_ALLOC_CONF.
             export: format!("export PYTORCH_CUDA_ALLOC_CONF='{}'", conf.text.replace('\'', r"'\''")),
             capacity,
             outcome: self.run(settings, capacity),

@@ -24,6 +24,8 @@ pub(super) struct Pool {
     pub free: FreeList,
     /// The unmapped blocks of expandable segments, by address, whatever the tie rule.
     pub unmapped: BTreeMap<u64, Id>,
+    /// Whether `empty_cache` passes it over.
+    pub kept: bool,
 }
 
 /// The order of the fields is the order of preference.
@@ -46,12 +48,14 @@ pub(super) struct FreeList {
 
 /// A bin that outgrows a short vector becomes a tree until it is empty, so that no operation takes linear time.
 enum Bin {
+    /// The best key is last: that is the one most often taken, and soon put back.
     Few(Vec<Key>),
     Many(BTreeSet<Key>),
 }
 
 const FEW: usize = 64;
 
+#[inline]
 fn bin_of(size: u64) -> usize {
     let size = size.max(super::BLOCK_SIZE);
     let power = size.ilog2();
@@ -60,6 +64,7 @@ fn bin_of(size: u64) -> usize {
 }
 
 impl FreeList {
+    #[inline]
     pub fn insert(&mut self, key: Key) {
         let bin = bin_of(key.size);
         if bin >= self.bins.len() {
@@ -71,7 +76,7 @@ impl FreeList {
             Bin::Few(keys) => {
                 let mut at = keys.len();
                 keys.push(key);
-                while at > 0 && keys[at - 1] > key {
+                while at > 0 && keys[at - 1] < key {
                     keys[at] = keys[at - 1];
                     at -= 1;
                 }
@@ -81,11 +86,19 @@ impl FreeList {
         }
     }
 
+    #[inline]
     pub fn remove(&mut self, key: Key) {
         let bin = bin_of(key.size);
         let emptied = match &mut self.bins[bin] {
             Bin::Few(keys) => {
-                keys.retain(|other| other.id != key.id);
+                // Each key moves down a place, until the one to remove has been pushed out.
+                let mut carried = keys.pop().expect("the key is listed");
+                for place in keys.iter_mut().rev() {
+                    if carried.id == key.id {
+                        break;
+                    }
+                    std::mem::swap(place, &mut carried);
+                }
                 keys.is_empty()
             }
             Bin::Many(keys) => {
@@ -101,16 +114,18 @@ impl FreeList {
     }
 
     /// The best fit: the first key of at least this size.
+    #[inline]
     pub fn first_of_size(&self, size: u64) -> Option<Key> {
         // This bound comes after every key of a smaller size.
         self.after(Key { size: size - 1, rank: u64::MAX, offset: u64::MAX, id: Id::FIRST })
     }
 
+    #[inline]
     pub fn after(&self, bound: Key) -> Option<Key> {
         let mut candidates = self.occupied & (u128::MAX << bin_of(bound.size));
         while candidates != 0 {
             let found = match &self.bins[candidates.trailing_zeros() as usize] {
-                Bin::Few(keys) => keys.iter().find(|&&key| key > bound),
+                Bin::Few(keys) => keys.iter().rfind(|&&key| key > bound),
                 Bin::Many(keys) => keys.range((Bound::Excluded(bound), Bound::Unbounded)).next(),
             };
             if found.is_some() {

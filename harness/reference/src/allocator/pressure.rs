@@ -1,9 +1,7 @@
 //! Taking memory from the device, and giving cached memory back when it has none left.
 
-use std::ops::Range;
-
 use super::{
-    Allocator, Device,
+    Allocator, CachedBlock, Device, Stream,
     block::{Id, State},
     pool,
 };
@@ -12,17 +10,21 @@ impl<D: Device> Allocator<D> {
     /// Waits for the streams that hold freed blocks, then gives back every free segment and page.
     pub fn empty_cache(&mut self) {
         self.wait_for_streams();
-        self.release_where(|_| true);
+        self.release_where(|block| !block.kept);
     }
 
-    /// Gives back the free segments and pages in those cached blocks whose addresses are chosen.
-    pub fn release_where(&mut self, chosen: impl Fn(Range<u64>) -> bool) {
-        let cached: Vec<_> = self.pools.iter().flat_map(|pool| pool.free.iter()).collect();
-        for key in cached {
-            let address = self.address_of(&self.blocks[key.id]);
-            if !chosen(address..address.saturating_add(key.size)) {
-                continue;
-            }
+    /// Spares a stream's cache from [`Self::empty_cache`], as a private pool's is while its owner lives.
+    pub fn keep_cache(&mut self, stream: Stream) {
+        for large in [false, true] {
+            let pool = self.open_pool(stream, large);
+            self.pools[pool].kept = true;
+        }
+    }
+
+    /// Gives back the free segments and pages in the chosen blocks.
+    pub fn release_where(&mut self, chosen: impl Fn(CachedBlock) -> bool) {
+        let cached = self.pools.iter().flat_map(|pool| pool.free.iter());
+        for key in cached.filter(|key| chosen(self.cached_block(key.id))).collect::<Vec<_>>() {
             if self.settings.expandable_segments {
                 self.unmap_free_pages(key.id);
             } else if self.blocks[key.id].is_whole_segment() {

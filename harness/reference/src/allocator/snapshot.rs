@@ -2,7 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Allocator, Device, Stats, Stream, block::State, pool};
+use super::{
+    Allocator, Device, Stats, Stream,
+    block::{Id, State},
+    pool,
+};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Snapshot {
@@ -43,22 +47,29 @@ pub enum BlockState {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct CachedBlock {
     pub stream: Stream,
+    pub address: u64,
     pub size: u64,
-    /// The bytes of it that `empty_cache` would give back.
+    /// The bytes of it that are whole segments or pages.
     pub releasable: u64,
+    /// See [`Allocator::keep_cache`].
+    pub kept: bool,
 }
 
 impl<D: Device> Allocator<D> {
     pub fn cached_blocks(&self) -> impl Iterator<Item = CachedBlock> {
-        self.pools.iter().flat_map(|pool| pool.free.iter()).map(|key| {
-            let block = &self.blocks[key.id];
-            let releasable = match self.whole_pages(block) {
-                pages if self.settings.expandable_segments => pages.end.saturating_sub(pages.start),
-                _ if block.is_whole_segment() => block.size,
-                _ => 0,
-            };
-            CachedBlock { stream: pool::stream(block.pool as usize), size: block.size, releasable }
-        })
+        self.pools.iter().flat_map(|pool| pool.free.iter()).map(|key| self.cached_block(key.id))
+    }
+
+    pub(super) fn cached_block(&self, id: Id) -> CachedBlock {
+        let block = &self.blocks[id];
+        let releasable = if self.settings.expandable_segments {
+            let pages = self.whole_pages(block);
+            pages.end.saturating_sub(pages.start)
+        } else {
+            block.size * u64::from(block.is_whole_segment())
+        };
+        let (stream, address) = (pool::stream(block.pool as usize), self.address_of(block));
+        CachedBlock { stream, address, size: block.size, releasable, kept: self.pools[block.pool as usize].kept }
     }
 
     /// How many blocks there are in any state, which is what a snapshot costs.

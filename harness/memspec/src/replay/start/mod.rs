@@ -1,5 +1,7 @@
 //! The allocator's state before a trace's first event, rebuilt by undoing the trace from the final state.
 
+mod clues;
+
 use std::{collections::BTreeMap, ops::Range};
 
 use memspec_formats::snapshot::{Action, Event, Segment};
@@ -7,7 +9,7 @@ use memspec_reference::allocator::{BlockMap, BlockState, SMALL_LIMIT, SegmentMap
 
 use super::{
     caches::Caches,
-    recording::{Recording, Request, Slot, Step, range_of},
+    recording::{Recording, Request, Slot, range_of},
 };
 
 #[derive(Default)]
@@ -88,13 +90,14 @@ impl Start {
     pub fn lay_out(
         &mut self,
         mut inherited: BTreeMap<u64, Inherited>,
+        events: &[Event],
         recording: &Recording,
         settings: &Settings,
     ) -> usize {
         self.learn_size_classes(&recording.requests);
         let spans = self.merged_spans(settings);
-        self.guessed = learn_sizes(&mut inherited, &spans, recording, settings);
-        let bases = bases(&spans, recording);
+        self.guessed = clues::learn_sizes(&mut inherited, &spans, recording, settings);
+        let bases = clues::bases(&spans, events, &recording.requests);
 
         let mut reservations = BTreeMap::new();
         for (&address, span) in &spans {
@@ -158,21 +161,6 @@ impl Start {
     }
 }
 
-/// An expandable segment is taken to start at the lowest page that it is ever seen to use.
-fn bases(spans: &BTreeMap<u64, Span>, recording: &Recording) -> BTreeMap<(Stream, bool), u64> {
-    let mut bases = BTreeMap::new();
-    for (&address, span) in spans.iter().filter(|(_, span)| span.expandable) {
-        bases.entry((span.stream, span.large == Some(true))).or_insert(address);
-    }
-    for steps in recording.steps.windows(2) {
-        if let [Step::Grow(address), Step::Allocate(slot)] = *steps {
-            let request = recording.request(slot);
-            bases.entry((request.stream, request.size > SMALL_LIMIT)).and_modify(|base| *base = address.min(*base));
-        }
-    }
-    bases
-}
-
 impl Span {
     fn continues_in(&self, address: u64, next: &Self) -> bool {
         let classes_agree = self.large.zip(next.large).is_none_or(|(ours, theirs)| ours == theirs);
@@ -192,43 +180,4 @@ impl StartSegment {
             self.map.size += size;
         }
     }
-}
-
-/// Gives a size to each block that has none, and returns how many of them are guesses.
-///
-/// A large block keeps a remainder of up to 1 MiB, which is too small to split off. That shows when the next block in
-/// use starts so near, or when a later request is placed there. Otherwise the block is taken to have no remainder.
-fn learn_sizes(
-    inherited: &mut BTreeMap<u64, Inherited>,
-    spans: &BTreeMap<u64, Span>,
-    recording: &Recording,
-    settings: &Settings,
-) -> usize {
-    // By the address at which the block would end with no remainder: where it starts, and how far it could reach.
-    let mut open = BTreeMap::new();
-    let mut next_block = u64::MAX;
-    for (&address, block) in inherited.iter_mut().rev() {
-        let span_end = spans.range(..=address).next_back().map_or(address, |(_, span)| span.end);
-        let limit = span_end.min(std::mem::replace(&mut next_block, address));
-        if block.size.is_none() {
-            let (size, room) = (settings.round(recording.request(block.slot).size), limit.saturating_sub(address));
-            let was_split = room > size && settings.should_split(size, room - size);
-            block.size = Some(if was_split { size } else { room });
-            if was_split && !settings.should_split(size, SMALL_LIMIT) {
-                open.insert(address + size, (address, limit));
-            }
-        }
-    }
-    for request in &recording.requests {
-        let near = open.range(request.address.saturating_sub(SMALL_LIMIT)..=request.address).next_back();
-        if let Some((&end, &(address, limit))) = near
-            && let Some(block) = inherited.get_mut(&address)
-            && request.event.is_some_and(|event| (event as usize) < block.freed_at)
-            && request.address < limit
-        {
-            block.size = Some(request.address - address);
-            open.remove(&end);
-        }
-    }
-    open.len()
 }
