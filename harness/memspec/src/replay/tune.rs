@@ -141,7 +141,8 @@ fn most_live(recording: &Recording) -> u64 {
     let steps = inherited.chain(recording.steps.iter().copied());
     let levels = steps.map(|step| {
         match step {
-            Step::Allocate(slot) => {
+            Step::Attempt(slot) if recording.fatal != Some(slot) => {}
+            Step::Allocate(slot) | Step::Attempt(slot) => {
                 sizes[slot as usize] = recording.request(slot).size;
                 live = live.saturating_add(sizes[slot as usize]);
             }
@@ -226,7 +227,7 @@ impl Search<'_> {
         for _ in 0..=CHECK_STEPS / self.steps {
             let outcome = self.run(settings, always_fits_from.saturating_sub(1));
             fails_just_below = !outcome.fits;
-            if fails_just_below || settings.is_capped() {
+            if fails_just_below || settings.is_capped() || always_fits_from == 0 {
                 break;
             }
             always_fits_from = outcome.peak_reserved;

@@ -14,7 +14,8 @@ pub(super) struct Id(NonZeroU32);
 impl Id {
     pub const FIRST: Self = Self(NonZeroU32::MIN);
 
-    fn slot(self) -> usize {
+    #[inline]
+    pub fn slot(self) -> usize {
         self.0.get() as usize - 1
     }
 }
@@ -57,6 +58,7 @@ pub(super) enum State {
 }
 
 impl State {
+    #[inline]
     pub fn requested(self) -> u64 {
         match self {
             Self::Allocated { requested } | Self::Awaiting { requested, .. } => requested,
@@ -66,6 +68,7 @@ impl State {
 }
 
 impl Block {
+    #[inline]
     pub fn is_cached(&self) -> bool {
         matches!(self.state, State::Cached { .. })
     }
@@ -74,10 +77,12 @@ impl Block {
         self.state == State::Unmapped
     }
 
+    #[inline]
     pub fn is_whole_segment(&self) -> bool {
         self.prev.is_none() && self.next.is_none()
     }
 
+    #[inline]
     pub fn key(&self, id: Id) -> Key {
         Key { size: self.size, rank: self.rank, offset: self.offset, id }
     }
@@ -85,6 +90,7 @@ impl Block {
 
 impl Arena<Block> {
     /// Cuts a block down to `size`, and returns the remainder, which starts in the same state.
+    #[inline]
     pub fn split(&mut self, id: Id, size: u64) -> Id {
         let whole = self[id];
         let remainder =
@@ -98,6 +104,7 @@ impl Arena<Block> {
     }
 
     /// The reverse of [`Self::split`].
+    #[inline]
     pub fn absorb_next(&mut self, id: Id) {
         let absorbed = self[id].next.expect("only a block with a neighbour merges");
         let Block { size, next, .. } = self[absorbed];
@@ -123,6 +130,7 @@ impl<T> Default for Arena<T> {
 }
 
 impl<T> Arena<T> {
+    #[inline]
     pub fn insert(&mut self, item: T) -> Id {
         if let Some(id) = self.vacant.pop() {
             self[id] = item;
@@ -132,6 +140,7 @@ impl<T> Arena<T> {
         Id(u32::try_from(self.items.len()).ok().and_then(NonZeroU32::new).expect("under 2^32 items"))
     }
 
+    #[inline]
     pub fn remove(&mut self, id: Id) {
         self.vacant.push(id);
     }
@@ -150,12 +159,14 @@ impl<T> Arena<T> {
 impl<T> Index<Id> for Arena<T> {
     type Output = T;
 
+    #[inline]
     fn index(&self, id: Id) -> &T {
         &self.items[id.slot()]
     }
 }
 
 impl<T> IndexMut<Id> for Arena<T> {
+    #[inline]
     fn index_mut(&mut self, id: Id) -> &mut T {
         &mut self.items[id.slot()]
     }

@@ -172,6 +172,7 @@ impl<D: Device> Allocator<D> {
         })
     }
 
+    #[inline]
     fn open_pool(&mut self, stream: Stream, large: bool) -> usize {
         let pool = pool::index(stream, large);
         if pool >= self.pools.len() {
@@ -180,6 +181,7 @@ impl<D: Device> Allocator<D> {
         pool
     }
 
+    #[inline]
     fn hand_out(&mut self, id: Id, requested: u64) -> Allocation {
         let block = &mut self.blocks[id];
         block.state = State::Allocated { requested };
@@ -190,6 +192,7 @@ impl<D: Device> Allocator<D> {
         Allocation(Some(id))
     }
 
+    #[inline]
     fn best_fit(&self, pool: usize, size: u64) -> Option<Id> {
         let mut key = self.pools[pool].free.first_of_size(size)?;
         if self.settings.expandable_segments {
@@ -199,6 +202,7 @@ impl<D: Device> Allocator<D> {
     }
 
     /// Returns a block that nothing uses any more to its pool.
+    #[inline]
     fn retire(&mut self, id: Id) {
         let block = &self.blocks[id];
         self.stats.active -= block.size;
@@ -207,6 +211,7 @@ impl<D: Device> Allocator<D> {
     }
 
     /// Returns the merged block.
+    #[inline]
     fn merge_and_cache(&mut self, mut id: Id) -> Id {
         let Block { prev, next, .. } = self.blocks[id];
         if let Some(next) = next.filter(|&next| self.blocks[next].is_cached()) {
@@ -222,6 +227,7 @@ impl<D: Device> Allocator<D> {
         id
     }
 
+    #[inline(always)]
     fn cache(&mut self, id: Id) {
         self.blocks[id].state = State::Cached { since: self.large_requests };
         let block = &self.blocks[id];
@@ -230,6 +236,7 @@ impl<D: Device> Allocator<D> {
     }
 
     /// Takes a block out of its pool, which has to happen before its size or its neighbours change.
+    #[inline(always)]
     fn uncache(&mut self, id: Id) {
         let block = &self.blocks[id];
         self.stats.inactive_split -= self.stranded(block);
@@ -237,6 +244,7 @@ impl<D: Device> Allocator<D> {
     }
 
     /// What a cached block adds to `inactive_split`. PyTorch leaves expandable segments out.
+    #[inline]
     fn stranded(&self, block: &Block) -> u64 {
         if block.is_whole_segment() || self.settings.expandable_segments { 0 } else { block.size }
     }

@@ -7,10 +7,12 @@ use std::{
 
 use super::{Stream, block::Id};
 
+#[inline]
 pub(super) fn index(stream: Stream, large: bool) -> usize {
     usize::from(stream.0) * 2 + usize::from(large)
 }
 
+#[inline]
 pub(super) fn is_large(index: usize) -> bool {
     index % 2 == 1
 }
@@ -35,6 +37,16 @@ pub(super) struct Key {
     pub rank: u64,
     pub offset: u64,
     pub id: Id,
+}
+
+impl Key {
+    /// As `<`, but with no branch to mispredict.
+    #[inline(always)]
+    fn precedes(&self, other: &Self) -> bool {
+        let lead = |key: &Self| u128::from(key.size) << 64 | u128::from(key.rank);
+        let tail = |key: &Self| u128::from(key.offset) << 64 | key.id.slot() as u128;
+        lead(self) < lead(other) + u128::from(tail(self) < tail(other))
+    }
 }
 
 /// An ordered set of keys, and the hot spot of a replay. Keys are spread over bins by size, four bins to a power of two,
@@ -63,30 +75,54 @@ fn bin_of(size: u64) -> usize {
     ((power - super::BLOCK_SIZE.ilog2()) * 4 + quarter).min(u128::BITS - 1) as usize
 }
 
+impl Bin {
+    /// Returns whether that empties it.
+    #[cold]
+    fn remove_from_tree(&mut self, key: Key) -> bool {
+        if let Self::Many(keys) = self
+            && keys.remove(&key)
+            && !keys.is_empty()
+        {
+            return false;
+        }
+        *self = Self::Few(Vec::new());
+        true
+    }
+}
+
 impl FreeList {
-    #[inline]
+    #[inline(always)]
     pub fn insert(&mut self, key: Key) {
         let bin = bin_of(key.size);
-        if bin >= self.bins.len() {
-            self.bins.resize_with(bin + 1, || Bin::Few(Vec::new()));
-        }
         self.occupied |= 1 << bin;
-        match &mut self.bins[bin] {
-            Bin::Few(keys) if keys.len() == FEW => self.bins[bin] = Bin::Many(keys.drain(..).chain([key]).collect()),
-            Bin::Few(keys) => {
+        match self.bins.get_mut(bin) {
+            Some(Bin::Few(keys)) if keys.len() < FEW => {
                 let mut at = keys.len();
                 keys.push(key);
-                while at > 0 && keys[at - 1] < key {
+                while at > 0 && keys[at - 1].precedes(&key) {
                     keys[at] = keys[at - 1];
                     at -= 1;
                 }
                 keys[at] = key;
             }
-            Bin::Many(keys) => _ = keys.insert(key),
+            _ => self.insert_rarely(bin, key),
         }
     }
 
-    #[inline]
+    /// Kept apart, so that the common path is short enough to inline.
+    #[cold]
+    fn insert_rarely(&mut self, bin: usize, key: Key) {
+        match self.bins.get_mut(bin) {
+            Some(Bin::Few(keys)) => self.bins[bin] = Bin::Many(keys.drain(..).chain([key]).collect()),
+            Some(Bin::Many(keys)) => _ = keys.insert(key),
+            None => {
+                self.bins.resize_with(bin, || Bin::Few(Vec::new()));
+                self.bins.push(Bin::Few(vec![key]));
+            }
+        }
+    }
+
+    #[inline(always)]
     pub fn remove(&mut self, key: Key) {
         let bin = bin_of(key.size);
         let emptied = match &mut self.bins[bin] {
@@ -101,14 +137,7 @@ impl FreeList {
                 }
                 keys.is_empty()
             }
-            Bin::Many(keys) => {
-                keys.remove(&key);
-                let emptied = keys.is_empty();
-                if emptied {
-                    self.bins[bin] = Bin::Few(Vec::new());
-                }
-                emptied
-            }
+            tree => tree.remove_from_tree(key),
         };
         self.occupied &= !(u128::from(emptied) << bin);
     }
@@ -117,15 +146,21 @@ impl FreeList {
     #[inline]
     pub fn first_of_size(&self, size: u64) -> Option<Key> {
         // This bound comes after every key of a smaller size.
-        self.after(Key { size: size - 1, rank: u64::MAX, offset: u64::MAX, id: Id::FIRST })
+        let bound = Key { size: size - 1, rank: u64::MAX, offset: u64::MAX, id: Id::FIRST };
+        self.search(bin_of(size), bound, |key| key.size >= size)
     }
 
-    #[inline]
     pub fn after(&self, bound: Key) -> Option<Key> {
-        let mut candidates = self.occupied & (u128::MAX << bin_of(bound.size));
+        self.search(bin_of(bound.size), bound, |key| *key > bound)
+    }
+
+    /// The first key after `bound`, from `bin` on. `is_after` is the cheapest way to tell.
+    #[inline(always)]
+    fn search(&self, bin: usize, bound: Key, is_after: impl Fn(&Key) -> bool) -> Option<Key> {
+        let mut candidates = self.occupied & (u128::MAX << bin);
         while candidates != 0 {
             let found = match &self.bins[candidates.trailing_zeros() as usize] {
-                Bin::Few(keys) => keys.iter().rfind(|&&key| key > bound),
+                Bin::Few(keys) => keys.iter().rfind(|key| is_after(key)),
                 Bin::Many(keys) => keys.range((Bound::Excluded(bound), Bound::Unbounded)).next(),
             };
             if found.is_some() {

@@ -91,6 +91,7 @@ impl Settings {
     }
 
     /// `max_split_size` keeps oversize blocks for requests of nearly their own size.
+    #[inline]
     pub(super) fn may_serve(&self, size: u64, block_size: u64) -> bool {
         if size < self.max_split_size {
             block_size < self.max_split_size
