@@ -11,6 +11,7 @@ const SUBJECTS: [&str; 4] = ["tensors", "models", "allocator", "questions"];
 
 pub fn run(shell: &Shell, data: &Path, libraries: &Libraries) -> Result<()> {
     let data = std::path::absolute(data)?;
+    crate::conformance_replay::run(shell, &data)?;
     let folders = SUBJECTS.map(|subject| data.join("conformance").join(subject));
     matrix::run(shell, libraries, &folders)
 }

@@ -2,6 +2,8 @@
 
 mod bench;
 mod conformance;
+mod conformance_replay;
+mod fuzz;
 mod matrix;
 
 use std::path::{Path, PathBuf};
@@ -29,6 +31,8 @@ enum Task {
     },
     /// Measures time and memory, and writes them to reports/
     Bench(bench::Bench),
+    /// Tries the file readers on many random and damaged inputs
+    Fuzz(fuzz::Fuzz),
     /// Writes the JSON Schema of the report to docs/
     Schema,
 }
@@ -40,6 +44,7 @@ fn main() -> Result<()> {
         Task::Ci { data, libraries } => ci(&shell, data.as_deref(), &libraries),
         Task::Conformance { data, libraries } => conformance::run(&shell, &data, &libraries),
         Task::Bench(bench) => bench.run(&shell),
+        Task::Fuzz(fuzz) => fuzz.run(&shell),
         Task::Schema => Ok(shell.write_file("docs/report.schema.json", memspec::report::schema())?),
     }
 }

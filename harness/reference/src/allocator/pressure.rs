@@ -1,7 +1,7 @@
 //! Taking memory from the device, and giving cached memory back when it has none left.
 
 use super::{
-    Allocator, Device,
+    Allocator, CachedBlock, Device, Stream,
     block::{Id, State},
     pool,
 };
@@ -10,8 +10,21 @@ impl<D: Device> Allocator<D> {
     /// Waits for the streams that hold freed blocks, then gives back every free segment and page.
     pub fn empty_cache(&mut self) {
         self.wait_for_streams();
-        let cached: Vec<_> = self.pools.iter().flat_map(|pool| pool.free.iter()).collect();
-        for key in cached {
+        self.release_where(|block| !block.kept);
+    }
+
+    /// Spares a stream's cache from [`Self::empty_cache`], as a private pool's is while its owner lives.
+    pub fn keep_cache(&mut self, stream: Stream) {
+        for large in [false, true] {
+            let pool = self.open_pool(stream, large);
+            self.pools[pool].kept = true;
+        }
+    }
+
+    /// Gives back the free segments and pages in the chosen blocks.
+    pub fn release_where(&mut self, chosen: impl Fn(CachedBlock) -> bool) {
+        let cached = self.pools.iter().flat_map(|pool| pool.free.iter());
+        for key in cached.filter(|key| chosen(self.cached_block(key.id))).collect::<Vec<_>>() {
             if self.settings.expandable_segments {
                 self.unmap_free_pages(key.id);
             } else if self.blocks[key.id].is_whole_segment() {
@@ -38,8 +51,7 @@ impl<D: Device> Allocator<D> {
 
     /// The cap that `per_process_memory_fraction` sets.
     pub(super) fn process_limit(&self) -> Option<u64> {
-        let fraction = self.settings.memory_fraction;
-        (fraction < 1.0).then(|| (fraction * self.device.capacity() as f64) as u64)
+        self.settings.is_capped().then(|| (self.settings.memory_fraction * self.device.capacity() as f64) as u64)
     }
 
     fn grow(&mut self, pool: usize, size: u64) -> Option<Id> {
