@@ -14,7 +14,7 @@ use crate::{
     case::Case,
     golden::{Census, Folder, Mirror, Tolerance},
     judge::{self, Known},
-    report::{Report, Shard},
+    report::{Report, Scope, Shard},
     suite,
     words::counted,
 };
@@ -70,21 +70,29 @@ impl Check {
             paths => suite::load(paths)?,
         };
         ensure!(!cases.is_empty(), "found no .yaml or .yml file to run");
-        let folder = self.golden_folder(built_in)?.map(Folder::open).transpose()?;
+        let golden = self.golden_folder(built_in)?;
+        let usual_roots: Vec<_> =
+            golden.map(|golden| golden.with_file_name(CASES)).into_iter().chain([CASES.into()]).collect();
+        let folder = golden.map(Folder::open).transpose()?;
         let mirror = match &self.paths[..] {
             [] => Mirror::rooted(CASES.as_ref()),
-            paths => Mirror::new(paths, folder.as_ref().map_or(&[], Folder::keys))?,
+            paths => Mirror::new(paths, &usual_roots, folder.as_ref().map_or(&[], Folder::keys))?,
         };
         // Orphans are the business of a whole run. Of several shards, the first reports them and none removes them.
-        let seeks_orphans = self.filter.is_empty() && self.shard.is_none_or(|shard| shard.index == 1 && !self.bless);
+        // Nor does the built-in suite remove any, since it also runs where a user's cases are only mislaid.
+        let seeks_orphans = self.filter.is_empty()
+            && !(self.bless && built_in)
+            && self.shard.is_none_or(|shard| shard.index == 1 && !self.bless);
         let census = if seeks_orphans { mirror.census(&cases) } else { Census::default() };
 
-        let cases = self.select(cases)?;
+        let cases = self.filtered(cases)?;
+        let shard = self.shard.map(|shard| shard.of_run(cases.iter().map(|case| case.name.as_str())));
+        let cases = if let Some(shard) = shard { shard.select(cases) } else { cases };
+        let scope = if self.filter.is_empty() { mirror.scope() } else { Scope::default() };
         let target = self.target.open()?;
         let mut known = Known::built_in(target.name())?;
         self.known.iter().try_for_each(|file| known.add(file))?;
-        let mut report =
-            Report { filtered: !self.filter.is_empty(), shard: self.shard, ..judge::run(&cases, &*target) };
+        let mut report = Report { scope, built_in, shard, ..judge::run(&cases, &*target) };
         report.cases.iter_mut().zip(&cases).for_each(|(report, case)| report.key = mirror.key(&case.file));
         known.apply(&mut report);
         if self.output.shows_peak_maps() {
@@ -114,14 +122,14 @@ impl Check {
         })
     }
 
-    fn select(&self, mut cases: Vec<Case>) -> Result<Vec<Case>> {
+    fn filtered(&self, mut cases: Vec<Case>) -> Result<Vec<Case>> {
         let matches =
             |case: &Case, text: &String| case.name.contains(text) || case.file.to_string_lossy().contains(text);
         for text in &self.filter {
             ensure!(cases.iter().any(|case| matches(case, text)), "no case matches the filter `{text}`");
         }
         cases.retain(|case| self.filter.is_empty() || self.filter.iter().any(|text| matches(case, text)));
-        Ok(if let Some(shard) = self.shard { shard.select(cases) } else { cases })
+        Ok(cases)
     }
 }
 

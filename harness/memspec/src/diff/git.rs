@@ -9,10 +9,10 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 
-use super::Places;
+use super::{Places, Side};
 use crate::{
     case::{self, Product},
-    golden::{Memory, SUFFIX},
+    golden::{SUFFIX, slashed},
     judge, suite,
     target::Reference,
     timing,
@@ -36,6 +36,11 @@ impl Revision {
         let (mut cases, mut goldens) = (list(tree.trim(), &places.cases)?, list(tree.trim(), &places.golden)?);
         cases
             .retain(|path, _| suite::is_case_file(path.as_ref()) && !path.split('/').any(|part| part.starts_with('.')));
+        // As in `check`, a folder inside the usual root keeps its place in the keys.
+        let usual_roots = [places.golden.with_file_name("cases"), "cases".into()].map(path_clean::clean);
+        let folder = path_clean::clean(&places.cases);
+        let inside = usual_roots.iter().find_map(|root| folder.strip_prefix(root).ok()).unwrap_or(Path::new(""));
+        let cases = cases.into_iter().map(|(path, id)| (slashed(&inside.join(path)), id)).collect();
         goldens.retain(|path, _| path.ends_with(SUFFIX) || path == timing::FILE);
         Ok(Self { name: name.into(), cases, goldens })
     }
@@ -48,16 +53,14 @@ impl Revision {
         Ok(self.goldens.keys().zip(read(self.goldens.values())?))
     }
 
-    /// The keys of the case files that differ between the two while their goldens do not.
-    pub fn unblessed_changes(&self, other: &Self) -> BTreeSet<String> {
-        let changed =
-            self.cases.keys().chain(other.cases.keys()).filter(|&key| self.cases.get(key) != other.cases.get(key));
-        let same_golden = |golden: String| self.goldens.get(&golden) == other.goldens.get(&golden);
-        changed.filter(|key| same_golden(format!("{key}{SUFFIX}"))).cloned().collect()
+    /// The keys of the case files that differ between the two.
+    pub fn changed_cases(&self, other: &Self) -> BTreeSet<String> {
+        let keys = self.cases.keys().chain(other.cases.keys());
+        keys.filter(|&key| self.cases.get(key) != other.cases.get(key)).cloned().collect()
     }
 
-    /// Each case of a file on the reference, by name. `None` if one of them reads other files.
-    pub fn run(&self, key: &str) -> Result<Option<BTreeMap<String, Option<Memory>>>> {
+    /// One case file on the reference. `None` if a case of it reads other files.
+    pub fn run(&self, key: &str) -> Result<Option<Side>> {
         let parse = |bytes: Vec<u8>| case::parse(key.as_ref(), &bytes).with_context(|| format!("in {}", self.name));
         let cases = read(self.cases.get(key))?.pop().map_or(Ok(vec![]), parse)?;
         if cases
@@ -67,9 +70,7 @@ impl Revision {
         {
             return Ok(None);
         }
-        let reports =
-            judge::run(&cases, &Reference).cases.into_iter().filter(|case| case.is_comparable() || !case.holds());
-        Ok(Some(reports.map(|case| (case.name.clone(), case.is_comparable().then(|| Memory::of(&case)))).collect()))
+        Ok(Some(Side::of_report(&judge::run(&cases, &Reference))))
     }
 }
 

@@ -14,7 +14,7 @@ use serde::Deserialize;
 
 use crate::{
     golden::{self, Folder, Memory, Tolerance},
-    report::{Change, ChangeKind, Diff, Report},
+    report::{Change, ChangeKind, Diff, Report, Scope},
     timing::{self, Timings},
 };
 
@@ -35,8 +35,10 @@ pub struct Side {
     /// By key and name. A case that did not finish has no memory report.
     cases: BTreeMap<(String, String), Option<Memory>>,
     timings: Option<Timings>,
-    /// Whether a case that is absent may just not have been run.
-    partial: bool,
+    /// Where a case that is absent does not exist. Elsewhere it may just not have been run.
+    scope: Scope,
+    /// The cases that exist but have nothing to compare, and are allowed that.
+    excused: BTreeSet<(String, String)>,
     revision: Option<Revision>,
 }
 
@@ -54,10 +56,11 @@ impl Side {
         let cases = report.cases.iter().filter(|case| case.is_comparable() || !case.holds());
         let cases =
             cases.map(|case| ((case.key.clone(), case.name.clone()), case.is_comparable().then(|| Memory::of(case))));
-        let cases: BTreeMap<_, _> = cases.collect();
+        let excused = report.cases.iter().filter(|case| !case.is_comparable() && case.holds());
         Self {
-            partial: report.filtered || report.shard.is_some() || cases.len() < report.cases.len(),
-            cases,
+            cases: cases.collect(),
+            scope: if report.shard.is_some() { Scope::default() } else { report.scope.clone() },
+            excused: excused.map(|case| (case.key.clone(), case.name.clone())).collect(),
             ..Self::default()
         }
     }
@@ -72,7 +75,7 @@ impl Side {
                 None => side.timings = Some(Timings::parse(&bytes).with_context(context)?),
             }
         }
-        Ok(Self { revision: Some(revision), ..side })
+        Ok(Self { revision: Some(revision), scope: Scope::whole(), ..side })
     }
 
     fn of_folder(path: &Path) -> Result<Self> {
@@ -87,7 +90,7 @@ impl Side {
         }
         let is_empty = fs::read_dir(path)?.next().is_none();
         ensure!(is_empty || !side.cases.is_empty() || side.timings.is_some(), "{} holds no goldens", path.display());
-        Ok(side)
+        Ok(Self { scope: Scope::whole(), ..side })
     }
 
     fn of_file(path: &Path) -> Result<Self> {
@@ -97,9 +100,7 @@ impl Side {
         }
         let bytes = fs::read(path)?;
         Ok(match serde_json::from_str(&encoding_rs::UTF_8.decode(&bytes).0) {
-            Ok(Kind { timings: Some(_) }) => {
-                Self { timings: Some(Timings::parse(&bytes)?), partial: true, ..Self::default() }
-            }
+            Ok(Kind { timings: Some(_) }) => Self { timings: Some(Timings::parse(&bytes)?), ..Self::default() },
             _ => Self::of_report(&Report::parse(&bytes)?),
         })
     }
@@ -108,10 +109,13 @@ impl Side {
         self.cases.extend(memories.into_iter().map(|memory| ((key.into(), memory.name.clone()), Some(memory))));
     }
 
-    /// Puts what a case file gives when run in the place of its goldens.
-    fn replace(&mut self, key: &str, memories: BTreeMap<String, Option<Memory>>) {
-        self.cases.retain(|(other, _), _| other != key);
-        self.cases.extend(memories.into_iter().map(|(name, memory)| ((key.into(), name), memory)));
+    fn left_out(&self, id: &(String, String)) -> bool {
+        !self.cases.contains_key(id) && (!self.scope.covers(&id.0) || self.excused.contains(id))
+    }
+
+    /// Takes out the cases of one file.
+    fn take(&mut self, key: &str) -> BTreeMap<(String, String), Option<Memory>> {
+        self.cases.extract_if(.., |(other, _), _| other == key).collect()
     }
 }
 
@@ -123,9 +127,8 @@ pub fn between(mut old: Side, mut new: Side, tolerance: Option<Tolerance>) -> Re
     let mut diff = Diff::default();
     for id @ (key, name) in old.cases.keys().chain(new.cases.keys()).collect::<BTreeSet<_>>() {
         match (old.cases.get(id), new.cases.get(id)) {
-            (None, _) if old.partial => {}
-            (_, None) if new.partial => {}
-            (_, Some(None)) => {
+            _ if old.left_out(id) || new.left_out(id) => {}
+            (_, Some(None)) | (Some(None), Some(_)) => {
                 let (key, name) = (key.clone(), name.clone());
                 diff.add(Some(Change {
                     key,
@@ -133,6 +136,7 @@ pub fn between(mut old: Side, mut new: Side, tolerance: Option<Tolerance>) -> Re
                     kind: ChangeKind::Unfinished,
                     peaks: vec![],
                     parting: None,
+                    within: None,
                     tolerated: false,
                 }));
             }
@@ -141,7 +145,7 @@ pub fn between(mut old: Side, mut new: Side, tolerance: Option<Tolerance>) -> Re
             }
         }
     }
-    if diff.changes.iter().any(|change| unblessed.contains(&change.key)) {
+    if diff.changes.iter().any(|change| unblessed.contains(&change.key) && change.kind != ChangeKind::Unfinished) {
         diff.notes.push(
             "Cases changed but their goldens did not, so they were run. Accept them with `memspec check --bless`."
                 .into(),
@@ -155,24 +159,28 @@ pub fn between(mut old: Side, mut new: Side, tolerance: Option<Tolerance>) -> Re
             }
         }
         _ => ensure!(
-            diff.unchanged > 0 || !diff.is_empty() || !(old.partial || new.partial),
+            diff.unchanged > 0 || !diff.is_empty() || (old.scope == Scope::whole() && new.scope == old.scope),
             "the two have nothing in common"
         ),
     }
     Ok(diff.sorted())
 }
 
-/// A golden that stayed the same while its case file changed says nothing, so both versions of the file are run.
+/// A case file that changed may not have been blessed, so it is run. Returns the keys of those whose goldens were stale.
 fn run_unblessed(old: &mut Side, new: &mut Side) -> Result<BTreeSet<String>> {
-    let mut keys = BTreeSet::new();
-    let (Some(before), Some(after)) = (old.revision.clone(), new.revision.clone()) else { return Ok(keys) };
-    for key in before.unblessed_changes(&after) {
-        // Where a version cannot be run from git alone, the goldens stand.
-        if let (Some(was), Some(is)) = (before.run(&key).unwrap_or(None), after.run(&key)?) {
-            old.replace(&key, was);
-            new.replace(&key, is);
-            keys.insert(key);
+    let mut stale = BTreeSet::new();
+    let (Some(before), Some(after)) = (old.revision.clone(), new.revision.clone()) else { return Ok(stale) };
+    for key in before.changed_cases(&after) {
+        // Where a file cannot be run from git alone, its goldens stand.
+        let Some(ran) = after.run(&key)? else { continue };
+        if new.take(&key) != ran.cases {
+            stale.insert(key.clone());
+        }
+        new.cases.extend(ran.cases);
+        new.excused.extend(ran.excused);
+        if !old.cases.keys().any(|(other, _)| *other == key) {
+            old.cases.extend(before.run(&key).unwrap_or(None).unwrap_or_default().cases);
         }
     }
-    Ok(keys)
+    Ok(stale)
 }

@@ -1,14 +1,14 @@
 //! Compares two memory reports of one case.
 
 use std::{
-    collections::{BTreeSet, HashMap, VecDeque},
+    collections::{BTreeMap, BTreeSet},
     str::FromStr,
 };
 
 use super::{Memory, file::MemoryStep};
 use crate::{
     fact::{Figures, Type},
-    report::{Change, ChangeKind, Delta, Parting},
+    report::{Change, ChangeKind, Delta, Parting, StepDelta},
     units::parse_integer,
 };
 
@@ -48,19 +48,30 @@ impl Tolerance {
 pub fn compare(key: &str, old: Option<&Memory>, new: Option<&Memory>, tolerance: Option<Tolerance>) -> Option<Change> {
     let none = Figures::new();
     let peaks = deltas(old.map_or(&none, |old| &old.peaks), new.map_or(&none, |new| &new.peaks));
-    let (name, kind, parting, tolerated) = match (old, new) {
-        (None, None) => return None,
-        (None, Some(new)) => (&new.name, ChangeKind::New, None, tolerance.is_some()),
-        (Some(old), None) => (&old.name, ChangeKind::Removed, None, tolerance.is_some()),
-        (Some(old), Some(new)) if old == new => return None,
-        (Some(old), Some(new)) => {
-            let within = |tolerance: Tolerance| {
-                peaks.iter().copied().chain(step_deltas(old, new)).all(|delta| tolerance.allows(&delta))
-            };
-            (&new.name, ChangeKind::Changed, parting(&old.steps, &new.steps), tolerance.is_some_and(within))
-        }
+    let name = new.or(old)?.name.clone();
+    let change = Change {
+        key: key.into(),
+        name,
+        kind: ChangeKind::New,
+        peaks,
+        parting: None,
+        within: None,
+        tolerated: tolerance.is_some(),
     };
-    Some(Change { key: key.into(), name: name.clone(), kind, peaks, parting, tolerated })
+    let (old, new) = match (old, new) {
+        (None, _) => return Some(change),
+        (_, None) => return Some(Change { kind: ChangeKind::Removed, ..change }),
+        (Some(old), Some(new)) => Some((old, new)).filter(|_| old != new)?,
+    };
+    let exceeds = |delta: &Delta| tolerance.is_none_or(|tolerance| !tolerance.allows(delta));
+    let worst = step_deltas(&old.steps, &new.steps)
+        .into_iter()
+        .rev()
+        .max_by_key(|step| (exceeds(&step.delta), step.delta.magnitude()));
+    let peaks_exceed = change.peaks.iter().any(exceeds);
+    let tolerated = tolerance.is_some() && !peaks_exceed && !worst.as_ref().is_some_and(|step| exceeds(&step.delta));
+    let within = worst.filter(|_| change.peaks.is_empty() || !(peaks_exceed || tolerated));
+    Some(Change { kind: ChangeKind::Changed, parting: parting(&old.steps, &new.steps), within, tolerated, ..change })
 }
 
 fn deltas(old: &Figures, new: &Figures) -> Vec<Delta> {
@@ -82,13 +93,29 @@ fn parting(old: &[MemoryStep], new: &[MemoryStep]) -> Option<Parting> {
     })
 }
 
-/// Pairs the nth step of each title with its like, so that an added step does not shift the rest.
-fn step_deltas(old: &Memory, new: &Memory) -> impl Iterator<Item = Delta> {
-    let mut by_title: HashMap<_, VecDeque<_>> = HashMap::new();
-    old.steps.iter().for_each(|step| by_title.entry(step.step.as_str()).or_default().push_back(&step.figures));
-    let pairs = new
-        .steps
-        .iter()
-        .filter_map(move |step| Some((by_title.get_mut(step.step.as_str())?.pop_front()?, &step.figures)));
-    pairs.flat_map(|(old, new)| deltas(old, new))
+/// The same steps are compared one by one. Otherwise none has a sure counterpart, so what is compared is the highest
+/// figures among the steps of each title, and the memory in use at the end.
+fn step_deltas(old: &[MemoryStep], new: &[MemoryStep]) -> Vec<StepDelta> {
+    let titled = |step: &str, old: &Figures, new: &Figures| -> Vec<_> {
+        deltas(old, new).into_iter().map(|delta| StepDelta { step: step.into(), delta }).collect()
+    };
+    if old.iter().map(|step| &step.step).eq(new.iter().map(|step| &step.step)) {
+        return old.iter().zip(new).flat_map(|(old, new)| titled(&new.step, &old.figures, &new.figures)).collect();
+    }
+    let before = highest_by_title(old);
+    let alike =
+        highest_by_title(new).into_iter().filter_map(|(title, after)| Some(titled(title, before.get(title)?, &after)));
+    let at_end = old.last().zip(new.last()).map(|(old, new)| titled(&new.step, &old.running(), &new.running()));
+    alike.chain(at_end).flatten().collect()
+}
+
+fn highest_by_title(steps: &[MemoryStep]) -> BTreeMap<&str, Figures> {
+    let mut highest: BTreeMap<_, Figures> = BTreeMap::new();
+    for step in steps {
+        let figures = highest.entry(step.step.as_str()).or_default();
+        for (&fact, &figure) in &step.figures {
+            figures.entry(fact).and_modify(|most| *most = figure.max(*most)).or_insert(figure);
+        }
+    }
+    highest
 }

@@ -37,6 +37,12 @@ pub struct MemoryStep {
     pub figures: Figures,
 }
 
+impl MemoryStep {
+    pub(super) fn running(&self) -> Figures {
+        RUNNING.into_iter().map(|fact| (fact, self.figures[&fact])).collect()
+    }
+}
+
 impl Memory {
     pub fn of(case: &CaseReport) -> Self {
         let steps = case.steps.iter().map(|step| {

@@ -6,7 +6,7 @@ use std::{
 };
 
 use super::Census;
-use crate::case::Case;
+use crate::{case::Case, report::Scope};
 
 pub struct Mirror {
     /// Each path of the run, with its own key.
@@ -19,15 +19,18 @@ impl Mirror {
         Self { paths: vec![(root.into(), String::new())] }
     }
 
-    /// The root is the folder, at or above the paths, in which most of the `blessed` keys name a file. Failing that it is
-    /// the nearest one named `cases`, or else the one that just holds the paths.
-    pub fn new(paths: &[PathBuf], blessed: &[String]) -> io::Result<Self> {
+    /// The root is the first of the `usual` folders that holds the paths. Failing that it is the outermost folder around
+    /// them in which one of the `blessed` keys names a file, or else the innermost. Too outer a root can only make goldens
+    /// look missing, but too inner a one would bless over those of other cases.
+    pub fn new(paths: &[PathBuf], usual: &[PathBuf], blessed: &[String]) -> io::Result<Self> {
         let resolved = paths.iter().map(|path| resolve(path)).collect::<io::Result<Vec<_>>>()?;
         let holds_all = |folder: &&Path| folder.is_dir() && resolved.iter().all(|path| path.starts_with(folder));
         let candidates: Vec<_> = resolved.iter().take(1).flat_map(|path| path.ancestors()).filter(holds_all).collect();
-        let evidence =
-            |root: &&Path| (blessed.iter().filter(|key| root.join(key).is_file()).count(), root.ends_with("cases"));
-        let root = candidates.into_iter().rev().max_by_key(evidence).unwrap_or(Path::new(""));
+        let usual: Vec<_> = usual.iter().filter_map(|folder| fs::canonicalize(folder).ok()).collect();
+        let is_blessed = |root: &&Path| blessed.iter().any(|key| root.join(key).is_file());
+        let root =
+            usual.iter().map(PathBuf::as_path).find(holds_all).or_else(|| candidates.iter().copied().rfind(is_blessed));
+        let root = root.or(candidates.first().copied()).unwrap_or(Path::new(""));
         let keys = resolved.iter().map(|path| {
             let key = slashed(path.strip_prefix(root).unwrap_or(path));
             if path.is_dir() && !key.is_empty() { key + "/" } else { key }
@@ -41,10 +44,13 @@ impl Mirror {
         key.unwrap_or_else(|| slashed(file))
     }
 
+    pub fn scope(&self) -> Scope {
+        Scope(self.paths.iter().map(|(_, key)| key.clone()).collect())
+    }
+
     /// `cases` are all that the paths hold.
     pub fn census(&self, cases: &[Case]) -> Census {
-        let mut census =
-            Census { scopes: self.paths.iter().map(|(_, key)| key.clone()).collect(), ..Census::default() };
+        let mut census = Census { scope: self.scope(), ..Census::default() };
         for case in cases {
             census.names.entry(self.key(&case.file)).or_default().insert(case.name.clone());
         }
@@ -61,6 +67,6 @@ fn resolve(path: &Path) -> io::Result<PathBuf> {
     }
 }
 
-pub(super) fn slashed(path: &Path) -> String {
+pub(crate) fn slashed(path: &Path) -> String {
     path.iter().map(|part| part.to_string_lossy()).collect::<Vec<_>>().join("/")
 }

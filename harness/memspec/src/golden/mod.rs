@@ -15,10 +15,11 @@ use anyhow::{Context, Result};
 pub use compare::{Tolerance, compare};
 pub use file::{Memory, SUFFIX, parse};
 pub use mirror::Mirror;
+pub(crate) use mirror::slashed;
 use walkdir::WalkDir;
 
 use crate::{
-    report::{CaseReport, Cause, Change, ChangeKind, Diff, Failure, Report},
+    report::{CaseReport, Cause, Change, ChangeKind, Diff, Failure, Report, Scope},
     words::printable,
 };
 
@@ -31,19 +32,13 @@ pub struct Folder {
 /// The cases that exist in the part of the suite that a run looked at, by key. A golden there of any other is an orphan.
 #[derive(Default)]
 pub struct Census {
-    /// The keys of files, and of folders with a closing slash. The whole suite is the empty one.
-    pub scopes: Vec<String>,
+    pub scope: Scope,
     pub names: HashMap<String, HashSet<String>>,
 }
 
 impl Census {
-    fn covers(&self, key: &str) -> bool {
-        let is_folder = |scope: &str| scope.is_empty() || scope.ends_with('/');
-        self.scopes.iter().any(|scope| key == scope || (is_folder(scope) && key.starts_with(scope)))
-    }
-
     fn is_orphan(&self, key: &str, name: &str) -> bool {
-        self.covers(key) && !self.names.get(key).is_some_and(|names| names.contains(name))
+        self.scope.covers(key) && !self.names.get(key).is_some_and(|names| names.contains(name))
     }
 }
 
@@ -61,7 +56,7 @@ impl Folder {
         for entry in WalkDir::new(path).sort_by_file_name().into_iter().filter(|_| path.exists()) {
             let entry = entry.with_context(|| format!("cannot read {}", path.display()))?;
             anyhow::ensure!(entry.depth() > 0 || path.is_dir(), "{} is not a folder of goldens", path.display());
-            let name = mirror::slashed(entry.path().strip_prefix(path)?);
+            let name = slashed(entry.path().strip_prefix(path)?);
             keys.extend(name.strip_suffix(SUFFIX).filter(|_| !entry.file_type().is_dir()).map(String::from));
         }
         Ok(Self { path: path.into(), keys })
@@ -121,7 +116,8 @@ impl Folder {
         let whole = report.cases.iter().filter(|case| case.holds() && case.is_comparable());
         let (mut staged, mut blessing) = (Vec::new(), Blessing::default());
         for (key, cases) in self.concerned(whole.map(|case| (case.key.clone(), case)), census) {
-            let replaced_whole = census.covers(&key) && census.names.get(&key).map_or(0, HashSet::len) == cases.len();
+            let replaced_whole =
+                census.scope.covers(&key) && census.names.get(&key).map_or(0, HashSet::len) == cases.len();
             let old = match self.read(&key) {
                 // A damaged golden, say from a merge conflict, is mended by blessing all of its cases.
                 Err(error) if replaced_whole && error.is::<serde_json::Error>() => Vec::new(),
@@ -160,7 +156,7 @@ impl Folder {
 
     /// Groups cases by key, and adds the keys that may hold orphans.
     fn concerned<T>(&self, cases: impl Iterator<Item = (String, T)>, census: &Census) -> BTreeMap<String, Vec<T>> {
-        let covered = self.keys.iter().filter(|key| census.covers(key));
+        let covered = self.keys.iter().filter(|key| census.scope.covers(key));
         let mut groups: BTreeMap<_, _> = covered.map(|key| (key.clone(), Vec::new())).collect();
         cases.for_each(|(key, case)| groups.entry(key).or_default().push(case));
         groups
@@ -187,6 +183,6 @@ fn failure(change: &Change, case: &CaseReport) -> Failure {
         ChangeKind::New => "the case has no golden".into(),
         _ => format!("differs from its golden: {}", change.headline()),
     };
-    let reason = change.parting.as_ref().filter(|_| !change.peaks.is_empty()).map(ToString::to_string);
+    let reason = change.parting.as_ref().map(ToString::to_string).filter(|parting| !message.ends_with(parting));
     Failure { reason, ..Failure::new(Cause::Golden, message).at(line, step) }
 }

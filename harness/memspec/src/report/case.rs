@@ -145,7 +145,7 @@ impl CaseReport {
     /// The peaks that are not 0, each with the words that follow its figure.
     pub(super) fn peaks(&self) -> impl Iterator<Item = (u64, &'static str)> {
         let peaks = [
-            (Fact::HostAllocated, "on the host"),
+            (Fact::HostAllocated, "on the host between steps"),
             (Fact::PeakAllocated, "allocated"),
             (Fact::PeakReserved, "reserved"),
         ];

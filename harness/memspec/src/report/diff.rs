@@ -32,6 +32,9 @@ pub struct Change {
     /// The peaks that differ. For the host that is the highest `host_allocated`.
     pub peaks: Vec<Delta>,
     pub parting: Option<Parting>,
+    /// The largest change after a step, where the peaks do not show it: none moved, or none broke the tolerance.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub within: Option<StepDelta>,
     /// Whether the gate lets it through.
     pub tolerated: bool,
 }
@@ -52,6 +55,12 @@ pub struct Delta {
     pub fact: Fact,
     pub before: u64,
     pub after: u64,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct StepDelta {
+    pub step: String,
+    pub delta: Delta,
 }
 
 /// The first step at which two runs differ.
@@ -109,7 +118,7 @@ impl Diff {
         );
         let timings = format!("{} changed", counted(self.timings.len(), "timing"));
         match (self.changes.len() + self.unchanged, self.timings.len()) {
-            (0, _) => timings,
+            (0, 1..) => timings,
             (_, 0) => cases,
             _ => format!("{cases}; {timings}"),
         }
@@ -117,23 +126,28 @@ impl Diff {
 }
 
 impl Change {
-    /// The peak that moved most or, if none did, the figure that moved most where the runs part.
-    pub fn largest(&self) -> Option<&Delta> {
-        let deltas = if self.peaks.is_empty() { &self.parting.as_ref()?.deltas } else { &self.peaks };
-        deltas.iter().rev().max_by_key(|delta| delta.magnitude())
+    fn largest(&self) -> Option<&Delta> {
+        self.peaks.iter().chain(self.within.as_ref().map(|within| &within.delta)).max_by_key(|delta| delta.magnitude())
     }
 
-    /// The peaks that moved, or else where the runs part.
+    /// The largest change after a step, unless it is the first difference too.
+    pub(super) fn later(&self) -> Option<&StepDelta> {
+        let first = self.parting.as_ref().and_then(|parting| parting.deltas.first());
+        self.within.as_ref().filter(|within| first != Some(&within.delta))
+    }
+
+    /// What changed most.
     pub fn headline(&self) -> String {
-        match &self.parting {
-            Some(parting) if self.peaks.is_empty() => parting.to_string(),
+        match (self.later(), &self.parting) {
+            (Some(StepDelta { step, delta }), _) => format!("`{step}`: {delta}"),
+            (None, Some(parting)) if self.peaks.is_empty() || self.within.is_some() => parting.to_string(),
             _ => self.peaks.iter().map(Delta::to_string).collect::<Vec<_>>().join("; "),
         }
     }
 }
 
 impl Delta {
-    fn magnitude(&self) -> u64 {
+    pub(crate) fn magnitude(&self) -> u64 {
         self.before.abs_diff(self.after)
     }
 

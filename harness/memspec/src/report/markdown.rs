@@ -90,9 +90,11 @@ fn row(change: &Change, facts: &[Fact]) -> String {
     let difference = match (&change.parting, change.kind) {
         (Some(parting), _) => parting.describe(|title| code(title, 100)),
         (None, ChangeKind::Changed) => "a temporary within a step".into(),
-        (None, ChangeKind::Unfinished) => "the case did not finish".into(),
+        (None, ChangeKind::Unfinished) => "the case did not run to its end; `memspec check` says why".into(),
         (None, kind) => format!("{kind} case"),
     };
+    let later = change.later().map(|later| format!("<br>**{}: {}**", code(&later.step, 100), later.delta));
+    let difference = difference + &later.unwrap_or_default();
     let tolerated =
         if change.tolerated && change.kind == ChangeKind::Changed { "<br>within the tolerance" } else { "" };
     let case = format!("{}<br><sub>{}</sub>", code(&change.name, 120), code(&change.key, 200));

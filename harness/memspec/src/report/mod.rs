@@ -14,11 +14,11 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, ensure};
 pub use case::{CaseReport, Cause, Failure, Outcome, StepReport, Unsupported};
-pub use diff::{Change, ChangeKind, Delta, Diff, Parting, TimingChange};
+pub use diff::{Change, ChangeKind, Delta, Diff, Parting, StepDelta, TimingChange};
 use schemars::JsonSchema;
 pub use segments::{Block, PeakMap, Segment, Use};
 use serde::{Deserialize, Serialize};
-pub use shard::{Shard, merge};
+pub use shard::{Scope, Shard, merge};
 
 use crate::{units::grouped, words::counted};
 
@@ -33,8 +33,10 @@ pub struct Report {
     #[serde(default, skip_serializing_if = "Setup::is_empty")]
     pub setup: Setup,
     pub summary: Summary,
-    /// Whether `--filter` left cases out.
-    pub filtered: bool,
+    /// The part of the suite whose cases were all run, by this run or its fellow shards. Under `--filter` there is none.
+    pub scope: Scope,
+    /// Whether the cases are memspec's own, because there was no `./cases`.
+    pub built_in: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub shard: Option<Shard>,
     /// The comparison with the goldens, if there was one. A removed case is an orphaned golden.
@@ -87,7 +89,8 @@ impl Report {
             target: target.into(),
             setup: Setup::default(),
             summary,
-            filtered: false,
+            scope: Scope::whole(),
+            built_in: false,
             shard: None,
             golden: None,
             cases,
@@ -141,7 +144,8 @@ impl Report {
         let notes = [(known, "known difference"), (self.orphans().count(), "orphaned golden")].into_iter();
         let notes: String =
             notes.filter(|&(count, _)| count > 0).map(|(count, noun)| format!("; {}", counted(count, noun))).collect();
-        let (cases, target) = (counted(self.cases.len(), "case"), self.target_in_full());
+        let (cases, target) =
+            (counted(self.cases.len(), if self.built_in { "built-in case" } else { "case" }), self.target_in_full());
         format!("{cases} on {target}: {passed} passed, {failed} failed, {unsupported} unsupported{notes}")
     }
 

@@ -1,6 +1,10 @@
 //! Splitting a run over machines, and putting its reports back together.
 
-use std::{collections::HashSet, str::FromStr};
+use std::{
+    collections::HashSet,
+    hash::{DefaultHasher, Hash, Hasher},
+    str::FromStr,
+};
 
 use anyhow::{Context, Result, ensure};
 use schemars::JsonSchema;
@@ -8,15 +12,38 @@ use serde::{Deserialize, Serialize};
 
 use super::{Diff, Report};
 
+/// A part of a suite: the keys of files, and of folders with a closing slash. The whole suite is the empty key.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Scope(pub Vec<String>);
+
+impl Scope {
+    pub fn whole() -> Self {
+        Self(vec![String::new()])
+    }
+
+    pub fn covers(&self, key: &str) -> bool {
+        let is_folder = |part: &str| part.is_empty() || part.ends_with('/');
+        self.0.iter().any(|part| key == part || (is_folder(part) && key.starts_with(part)))
+    }
+}
+
 /// Every `count`th case, starting with the `index`th.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Shard {
     /// Counted from 1.
     pub index: usize,
     pub count: usize,
+    /// A digest of the names of all the run's cases, by which shards of different runs are told apart.
+    pub run: u32,
 }
 
 impl Shard {
+    pub fn of_run<'a>(self, names: impl Iterator<Item = &'a str>) -> Self {
+        let mut digest = DefaultHasher::new();
+        names.for_each(|name| name.hash(&mut digest));
+        Self { run: digest.finish() as u32, ..self }
+    }
+
     pub fn select<T>(self, cases: Vec<T>) -> Vec<T> {
         cases.into_iter().skip(self.index - 1).step_by(self.count).collect()
     }
@@ -28,7 +55,7 @@ impl FromStr for Shard {
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let parsed = text
             .split_once('/')
-            .and_then(|(index, count)| Some(Self { index: index.parse().ok()?, count: count.parse().ok()? }));
+            .and_then(|(index, count)| Some(Self { index: index.parse().ok()?, count: count.parse().ok()?, run: 0 }));
         parsed.filter(|shard| (1..=shard.count).contains(&shard.index)).ok_or("expected K/N, where K is from 1 to N")
     }
 }
@@ -37,14 +64,14 @@ impl FromStr for Shard {
 pub fn merge(mut reports: Vec<Report>) -> Result<Report> {
     reports.sort_by_key(|report| report.shard.map(|shard| shard.index));
     let last = reports.last().context("there is no report to merge")?;
-    let (target, setup, shard_count) = (last.target.clone(), last.setup.clone(), last.shard.map(|shard| shard.count));
+    let (target, setup, shard) = (last.target.clone(), last.setup.clone(), last.shard);
     ensure!(
         reports.iter().all(|report| report.target == target && report.setup == setup),
         "the reports come from different targets"
     );
-    if let Some(count) = shard_count {
+    if let Some(Shard { count, run, .. }) = shard {
         ensure!(
-            reports.iter().all(|report| report.shard.is_some_and(|shard| shard.count == count)),
+            reports.iter().all(|report| report.shard.is_some_and(|shard| shard.count == count && shard.run == run)),
             "the reports are not shards of one run"
         );
         let given: HashSet<_> = reports.iter().filter_map(|report| Some(report.shard?.index)).collect();
@@ -54,14 +81,16 @@ pub fn merge(mut reports: Vec<Report>) -> Result<Report> {
         }
     }
 
-    let filtered = reports.iter().any(|report| report.filtered);
+    let mut scope: Vec<_> = reports.iter().flat_map(|report| report.scope.0.clone()).collect();
+    scope.dedup();
+    let built_in = reports.iter().all(|report| report.built_in);
     let golden = reports.iter_mut().filter_map(|report| report.golden.take()).reduce(|mut whole, part| {
         whole.changes.extend(part.changes);
         whole.unchanged += part.unchanged;
         whole
     });
     let mut cases: Vec<_> = reports.into_iter().flat_map(|report| report.cases.into_iter().enumerate()).collect();
-    if shard_count.is_some() {
+    if shard.is_some() {
         cases.sort_by_key(|&(turn, _)| turn);
     }
     let mut seen = HashSet::new();
@@ -69,5 +98,5 @@ pub fn merge(mut reports: Vec<Report>) -> Result<Report> {
         ensure!(seen.insert((&case.file, &case.name)), "`{}` of {} is in two reports", case.name, case.file);
     }
     let merged = Report::new(&target, cases.into_iter().map(|(_, case)| case).collect());
-    Ok(Report { setup, filtered, golden: golden.map(Diff::sorted), ..merged })
+    Ok(Report { setup, scope: Scope(scope), built_in, golden: golden.map(Diff::sorted), ..merged })
 }

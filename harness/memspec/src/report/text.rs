@@ -48,6 +48,7 @@ fn write_change(change: &Change, out: &mut dyn Write) -> io::Result<()> {
     let kind = change.kind.to_string().to_uppercase();
     writeln!(out, "{kind} {} ({}{tolerated})", printable(&change.name), printable(&change.key))?;
     change.peaks.iter().try_for_each(|delta| writeln!(out, "  {delta}"))?;
+    change.later().iter().try_for_each(|later| writeln!(out, "  `{}`: {}", printable(&later.step), later.delta))?;
     change
         .parting
         .iter()

@@ -128,5 +128,7 @@ fn shards_merge_into_the_whole_report() {
     assert_eq!(project.json("merge 3.json 1.json 2.json", 0), project.json("check", 0));
     assert!(project.run("merge 1.json 3.json", 2).err.contains("shard 2/3 is missing"));
     assert!(project.run("merge 1.json 2.json 2.json 3.json", 2).err.contains("twice"));
+    project.run("check --shard 2/3 --filter allocator --format json -o 2.json", 0);
+    assert!(project.run("merge 1.json 2.json 3.json", 2).err.contains("not shards of one run"));
     project.run("check --shard 4/3", 2);
 }

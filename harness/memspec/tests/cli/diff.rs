@@ -117,3 +117,32 @@ fn a_timing_is_flagged_only_beyond_its_noise() {
     }
     snapshot!("diff-timing", project.run("diff golden/timing.json new.json", 1).out);
 }
+
+#[test]
+fn a_file_that_is_only_partly_blessed_shows_all_its_changes() {
+    let project = Project::new(&[("cases/memory/a.yaml", &(batch("one", 1000) + &batch("two", 1)))]);
+    project.run("check --bless", 0);
+    project.commit();
+    project.write("cases/memory/a.yaml", batch("one", 1001) + &batch("two", 1000));
+    project.run("check --bless --filter one", 0);
+    project.commit();
+    let diff = project.json("diff HEAD~1 HEAD --cases cases/memory --max-increase 2%", 1);
+    let changes = diff["changes"].as_array().unwrap();
+    assert!(matches!(&changes[..], [two, one] if two["name"] == "two" && one["tolerated"] == true));
+}
+
+#[test]
+fn a_report_speaks_for_the_paths_that_it_ran() {
+    let optional = "optional: true\nsteps: [script: {path: none.py}]";
+    let project = Project::new(&[
+        ("cases/a/x.yaml", &batch("x", 1)),
+        ("cases/b.yaml", &batch("b", 1)),
+        ("cases/c.yaml", optional),
+    ]);
+    project.run("check --bless", 0);
+    project.run("check cases/a --format json --output part.json", 0);
+    project.run("diff golden part.json", 0);
+    std::fs::remove_file(project.path("cases/b.yaml")).unwrap();
+    project.run("check cases --format json --output whole.json", 0);
+    assert_eq!(project.json("diff golden whole.json", 1)["changes"][0]["kind"], "removed");
+}

@@ -136,3 +136,51 @@ fn a_damaged_golden_is_mended_by_blessing_but_a_newer_one_is_left_alone() {
     project.write(GOLDEN, sound.replace("\"version\": 1", "\"version\": 2"));
     assert!(project.run("check --bless", 2).err.contains("version 2"));
 }
+
+#[test]
+fn blessing_a_new_subfolder_spares_the_goldens_beside_it() {
+    for suite in ["cases", "suite"] {
+        let project = Project::new(&[]);
+        ["a", "b", "c"].iter().for_each(|name| project.write(&format!("{suite}/{name}.yaml"), batch(name, 1)));
+        project.run(&format!("check {suite} --golden golden --bless"), 0);
+        ["a", "b", "c"].iter().for_each(|name| project.write(&format!("{suite}/v2/{name}.yaml"), batch(name, 2)));
+        fs::remove_file(project.path(&format!("{suite}/c.yaml"))).unwrap();
+        let before = project.read("golden/a.yaml.golden");
+        project.run(&format!("check {suite}/v2 --golden golden --bless"), 0);
+        assert_eq!(project.read("golden/a.yaml.golden"), before);
+        assert!(project.path("golden/v2/a.yaml.golden").exists() && project.path("golden/c.yaml.golden").exists());
+    }
+}
+
+#[test]
+fn keys_do_not_depend_on_the_folders_above_the_project() {
+    let project = Project::new(&[("cases/project/memory/a.yaml", &batch("a", 1))]);
+    let mut bless = project.memspec("check memory --golden golden --bless");
+    crate::project::Ran::of(bless.current_dir(project.path("cases/project"))).with_status(0);
+    assert!(project.path("cases/project/golden/a.yaml.golden").exists());
+}
+
+#[test]
+fn the_built_in_suite_says_so_and_removes_no_golden() {
+    let project = blessed();
+    fs::rename(project.path("cases"), project.path("mislaid")).unwrap();
+    assert!(project.run("check --golden golden --bless", 0).out.contains("built-in cases"));
+    assert!(project.path(GOLDEN).exists());
+}
+
+#[test]
+fn a_tolerance_sees_growth_under_the_peak_and_none_in_fewer_steps() {
+    let gate = |before: &str, after: &str, status| {
+        let case = |steps| format!("steps: [alloc: {{out: big, bytes: 1GiB}}, del: big, {steps}]");
+        let project = Project::new(&[("cases/a.yaml", &case(before))]);
+        project.run("check --bless", 0);
+        project.write("cases/a.yaml", case(after));
+        project.run("check --max-increase 2%", status).out
+    };
+    assert!(
+        gate("alloc: {out: x, bytes: 2MiB}", "alloc: {out: renamed, bytes: 900MiB}", 1).contains("2 MiB → 900 MiB")
+    );
+    gate("alloc: {out: x, bytes: 2MiB}, del: x, alloc: {out: x, bytes: 100MiB}", "alloc: {out: x, bytes: 100MiB}", 0);
+    let pair = |a, b| format!("alloc: {{out: a, bytes: {a}}}, alloc: {{out: b, bytes: {b}}}");
+    assert!(gate(&pair("100MiB", "2MiB"), &pair("101MiB", "800MiB"), 1).contains("`alloc b`"));
+}
