@@ -20,10 +20,10 @@ pub fn write(path: &Path, bytes: u64) -> Result<u64> {
     let mut pickler = Pickler::default();
     pickler.raw(b"\x80\x04}(").text("device_traces").raw(b"]]");
     let (mut file, mut allocator) = (BufWriter::new(File::create(path)?), Allocator::default());
-    let (mut step, mut events_in_step, mut segments) = (Vec::new(), 0, Vec::new());
+    let (mut step, mut before_step, mut segments) = (Vec::new(), (0, 0), Vec::new());
     // The first step makes the segments, and every later one is the same as the second.
     for _ in 0..2 {
-        let events_before = pickler.events;
+        before_step = (pickler.events, pickler.memo);
         pickler.raw(b"(");
         let mut held = Vec::new();
         for tensor in 0..TENSORS {
@@ -43,11 +43,13 @@ pub fn write(path: &Path, bytes: u64) -> Result<u64> {
             pickler.event("free_requested", address, size, stack);
             pickler.event("free_completed", address, size, stack);
         }
-        (step, events_in_step) = (std::mem::take(&mut pickler.raw(b"e").bytes), pickler.events - events_before);
+        step = std::mem::take(&mut pickler.raw(b"e").bytes);
         file.write_all(&step)?;
     }
     let repeats = bytes / step.len() as u64;
     (0..repeats).try_for_each(|_| file.write_all(&step))?;
+    pickler.events += repeats * (pickler.events - before_step.0);
+    pickler.memo += repeats as u32 * (pickler.memo - before_step.1);
     pickler.raw(b"a").text("segments").raw(b"](");
     for (address, size) in segments {
         pickler.raw(b"}(").text("address").int(address).text("total_size").int(size);
@@ -55,7 +57,7 @@ pub fn write(path: &Path, bytes: u64) -> Result<u64> {
         pickler.text("blocks").raw(b"]}(").text("size").int(size).text("state").text("inactive").raw(b"uau");
     }
     file.write_all(&pickler.raw(b"eu.").bytes)?;
-    file.flush().map(|()| pickler.events + repeats * events_in_step)
+    file.flush().map(|()| pickler.events)
 }
 
 #[derive(Default)]
