@@ -67,3 +67,9 @@ steps:
     expect: {values: [4, 4]}
   - fill: {of: scales, value: -1.5}
     expect: {error: invalid}
+---
+name: nothing-is-cast-to-packed-floats-on-the-device-either
+about: Counting needs a cast from int64, which float4 has on no device.
+steps:
+  - arange: {out: x, shape: [], dtype: float4_e2m1fn_x2, device: cuda}
+    expect: {error: invalid}

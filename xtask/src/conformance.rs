@@ -7,7 +7,7 @@ use xshell::Shell;
 
 use crate::matrix::{self, Libraries};
 
-const SUBJECTS: [&str; 4] = ["tensors", "models", "allocator", "questions"];
+const SUBJECTS: [&str; 5] = ["tensors", "models", "allocator", "questions", "checkpoints"];
 
 pub fn run(shell: &Shell, data: &Path, libraries: &Libraries) -> Result<()> {
     let data = std::path::absolute(data)?;

@@ -100,6 +100,7 @@ class TorchCase(protocol.Case):
                 return torch.empty_strided(arguments.pop("shape"), arguments.pop("strides"), **arguments)
             case "arange":
                 new = torch.empty(arguments.pop("shape"), **arguments)
+                torch.arange(0).to(new.dtype)  # Refuses a dtype with no cast, even where no values are written.
                 return new if self.is_made_up(new) else new.copy_(torch.arange(new.nelement()).view(new.shape))
             case "tensor":
                 return torch.tensor(protocol.number(arguments.pop("values")), **{"dtype": torch.float32, **arguments})

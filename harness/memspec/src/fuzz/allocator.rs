@@ -8,11 +8,13 @@ use crate::case::{Device, Operation::*};
 const MIB: i64 = 1 << 20;
 
 pub(super) fn device(dice: &mut Dice) -> Device {
-    let segment = dice.maybe(4, &[12, 13, 32, 64]);
+    let expandable = dice.one_in(3);
+    // A driver maps only multiples of 2 MiB.
+    let segment = dice.maybe(4, &[12, if expandable { 14 } else { 13 }, 32, 64]);
     let least = segment.unwrap_or(20);
     let divisions = ["4", "2", "16", "[>:2]", "[4:8,32:2,>:4]", "[1:2,16:4]"];
     let settings = [
-        dice.one_in(3).then(|| "expandable_segments:True".into()),
+        expandable.then(|| "expandable_segments:True".into()),
         segment.map(|size| format!("large_segment_size_mb:{size}")),
         dice.maybe(3, &[0, 1, 12, 44]).map(|more| format!("max_split_size_mb:{}", least + more)),
         dice.maybe(5, &[0, 8, 44]).map(|more| format!("max_non_split_rounding_mb:{}", least + more)),

@@ -152,7 +152,7 @@ fn limits(checkpoint: &Checkpoint, plan: &Plan, trains: bool) -> Vec<String> {
     let is_quantized = plan.dtype.is_some_and(|dtype| dtype.size() == 1);
     said([
         (is_quantized, "A cast is not quantization, which adds scales and leaves some layers as they are."),
-        (trains, "Activations are not included; `memspec run` measures a whole training step."),
+        (trains, "Activations are not included."),
         (trains && has(|it| it.role == Role::OptimizerState), "For training, the new state replaces the saved one."),
         (trains && plan.dtype.is_none() && has(|it| it.kind == Kind::Blocks), "Quantized tensors are not trained."),
     ])

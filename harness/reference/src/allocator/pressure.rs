@@ -4,6 +4,7 @@ use super::{
     Allocator, CachedBlock, Device, Stream,
     block::{Id, State},
     pool,
+    settings::PAGE,
 };
 
 impl<D: Device> Allocator<D> {
@@ -23,7 +24,8 @@ impl<D: Device> Allocator<D> {
 
     /// Gives back the free segments and pages in the chosen blocks.
     pub fn release_where(&mut self, chosen: impl Fn(CachedBlock) -> bool) {
-        let cached = self.pools.iter().flat_map(|pool| pool.free.iter());
+        // A smaller block holds no whole page or segment, and there can be very many of those.
+        let cached = self.pools.iter().flat_map(|pool| pool.free.at_least(PAGE));
         for key in cached.filter(|key| chosen(self.cached_block(key.id))).collect::<Vec<_>>() {
             if self.settings.expandable_segments {
                 self.unmap_free_pages(key.id);
