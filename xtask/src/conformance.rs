@@ -3,12 +3,15 @@
 use std::path::Path;
 
 use anyhow::Result;
-use xshell::{Shell, cmd};
+use xshell::Shell;
 
-const SUBJECTS: [&str; 4] = ["tensors", "models", "allocator", "questions"];
+use crate::matrix::{self, Libraries};
 
-pub fn run(shell: &Shell, data: &Path) -> Result<()> {
+const SUBJECTS: [&str; 5] = ["tensors", "models", "allocator", "questions", "checkpoints"];
+
+pub fn run(shell: &Shell, data: &Path, libraries: &Libraries) -> Result<()> {
     let data = std::path::absolute(data)?;
+    crate::conformance_replay::run(shell, &data)?;
     let folders = SUBJECTS.map(|subject| data.join("conformance").join(subject));
-    Ok(cmd!(shell, "cargo run --release -- check {folders...}").run()?)
+    matrix::run(shell, libraries, &folders)
 }

@@ -1,7 +1,10 @@
 //! `cargo xtask bench`: timings and memory, written to `reports/`.
 
+mod cuda;
 mod noise;
 mod scaling;
+mod snapshots;
+mod synthetic;
 mod timings;
 
 use std::path::PathBuf;
@@ -22,6 +25,8 @@ pub struct Bench {
     /// In place of the report, test the timing gate on ten unchanged runs and a slowed one; takes twelve times as long
     #[arg(long, conflicts_with_all = ["bless", "corpus"])]
     noise: bool,
+    #[command(flatten)]
+    replay: snapshots::Snapshots,
 }
 
 impl Bench {
@@ -29,8 +34,12 @@ impl Bench {
         if self.noise {
             return noise::run(shell);
         }
+        if !self.replay.snapshots.is_empty() {
+            return self.replay.run(shell);
+        }
         let measured = timings::measure(shell, 1)?;
         let growth = scaling::measure(shell, &self.corpus)?;
+        cuda::run(shell)?;
         let report = format!(
             "# Benchmarks\n\nMeasured by `cargo xtask bench` on {}.\nThe method is in [the manual](../docs/benchmarks.md).\n\n\
              ## Timings\n\n{}\n## Growth\n\n{growth}",

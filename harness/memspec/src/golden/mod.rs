@@ -15,9 +15,13 @@ use anyhow::{Context, Result};
 pub use compare::{Tolerance, compare};
 pub use file::{Memory, SUFFIX, parse};
 pub use mirror::Mirror;
+pub(crate) use mirror::slashed;
 use walkdir::WalkDir;
 
-use crate::report::{CaseReport, Cause, Change, ChangeKind, Diff, Failure, Outcome, Report};
+use crate::{
+    report::{CaseReport, Cause, Change, ChangeKind, Diff, Failure, Report, Scope},
+    words::printable,
+};
 
 /// A folder of goldens. Each file is named by its *key*, the path of its case file in the suite, plus [`SUFFIX`].
 pub struct Folder {
@@ -28,19 +32,13 @@ pub struct Folder {
 /// The cases that exist in the part of the suite that a run looked at, by key. A golden there of any other is an orphan.
 #[derive(Default)]
 pub struct Census {
-    /// The keys of files, and of folders with a closing slash. The whole suite is the empty one.
-    pub scopes: Vec<String>,
+    pub scope: Scope,
     pub names: HashMap<String, HashSet<String>>,
 }
 
 impl Census {
-    fn covers(&self, key: &str) -> bool {
-        let is_folder = |scope: &str| scope.is_empty() || scope.ends_with('/');
-        self.scopes.iter().any(|scope| key == scope || (is_folder(scope) && key.starts_with(scope)))
-    }
-
     fn is_orphan(&self, key: &str, name: &str) -> bool {
-        self.covers(key) && !self.names.get(key).is_some_and(|names| names.contains(name))
+        self.scope.covers(key) && !self.names.get(key).is_some_and(|names| names.contains(name))
     }
 }
 
@@ -58,7 +56,7 @@ impl Folder {
         for entry in WalkDir::new(path).sort_by_file_name().into_iter().filter(|_| path.exists()) {
             let entry = entry.with_context(|| format!("cannot read {}", path.display()))?;
             anyhow::ensure!(entry.depth() > 0 || path.is_dir(), "{} is not a folder of goldens", path.display());
-            let name = mirror::slashed(entry.path().strip_prefix(path)?);
+            let name = slashed(entry.path().strip_prefix(path)?);
             keys.extend(name.strip_suffix(SUFFIX).filter(|_| !entry.file_type().is_dir()).map(String::from));
         }
         Ok(Self { path: path.into(), keys })
@@ -78,14 +76,20 @@ impl Folder {
         read.and_then(|bytes| parse(&bytes)).with_context(|| format!("cannot read {}", file.display()))
     }
 
-    /// Fails the cases that differ from their goldens or have none, and lists every change in the report.
+    /// Fails the cases that differ from their goldens or have none, and lists every change in the report. Any target can be
+    /// held to any goldens, but a case is unsupported where its golden has a figure that the target does not report.
     pub fn gate(&self, report: &mut Report, census: &Census, tolerance: Option<Tolerance>) -> Result<()> {
         let mut diff = Diff::default();
         for (key, cases) in self.concerned(report.cases.iter_mut().map(|case| (case.key.clone(), case)), census) {
             let mut blessed: BTreeMap<_, _> =
                 self.read(&key)?.into_iter().map(|memory| (memory.name.clone(), memory)).collect();
             for case in cases.into_iter().filter(|case| case.is_comparable()) {
-                let change = compare(&key, blessed.remove(&case.name).as_ref(), Some(&Memory::of(case)), tolerance);
+                let mut golden = blessed.remove(&case.name);
+                let unreported = golden.as_mut().map(|golden| golden.forget_unreported(case)).unwrap_or_default();
+                if let Some(fact) = unreported.first() {
+                    case.unsupported(case.line, &format!("the target does not report `{fact}`, which the golden has"));
+                }
+                let change = compare(&key, golden.as_ref(), Some(&Memory::of(case)), tolerance);
                 // Whatever the tolerance, a golden has to exist.
                 let change = change.map(|change| Change {
                     tolerated: change.tolerated && change.kind == ChangeKind::Changed,
@@ -105,13 +109,15 @@ impl Folder {
         Ok(())
     }
 
-    /// Records the cases that passed and drops orphans; every other golden stays. No file is replaced until all the new
+    /// Records the cases that ran to their end and drops orphans; every other golden stays. No file is replaced until all the new
     /// ones are on disk, and then each by a rename, so an interruption leaves every golden whole.
     pub fn bless(&self, report: &Report, census: &Census) -> Result<Blessing> {
-        let passed = report.cases.iter().filter(|case| case.outcome == Outcome::Passed);
+        self.require_blessed_by(&report.target)?;
+        let whole = report.cases.iter().filter(|case| case.holds() && case.is_comparable());
         let (mut staged, mut blessing) = (Vec::new(), Blessing::default());
-        for (key, cases) in self.concerned(passed.map(|case| (case.key.clone(), case)), census) {
-            let replaced_whole = census.covers(&key) && census.names.get(&key).map_or(0, HashSet::len) == cases.len();
+        for (key, cases) in self.concerned(whole.map(|case| (case.key.clone(), case)), census) {
+            let replaced_whole =
+                census.scope.covers(&key) && census.names.get(&key).map_or(0, HashSet::len) == cases.len();
             let old = match self.read(&key) {
                 // A damaged golden, say from a merge conflict, is mended by blessing all of its cases.
                 Err(error) if replaced_whole && error.is::<serde_json::Error>() => Vec::new(),
@@ -124,7 +130,7 @@ impl Folder {
                 blessing.removed.push(file);
                 continue;
             }
-            let text = file::render(memories.values());
+            let text = file::render(&report.target, memories.values());
             if !fs::read(&file).is_ok_and(|present| present == text.as_bytes()) {
                 staged.push(stage(&file, &text).with_context(|| format!("cannot write {}", file.display()))?);
                 blessing.written.push(file);
@@ -141,9 +147,16 @@ impl Folder {
         Ok(blessing)
     }
 
+    fn require_blessed_by(&self, target: &str) -> Result<()> {
+        let mut blessers = self.keys.iter().filter_map(|key| file::blessed_by(&fs::read(self.file(key)).ok()?));
+        let Some(other) = blessers.find(|blesser| blesser != target) else { return Ok(()) };
+        let (folder, other, target) = (self.path.display(), printable(&other), printable(target));
+        anyhow::bail!("{folder} holds the goldens of {other}; name another folder for {target} with --golden DIR")
+    }
+
     /// Groups cases by key, and adds the keys that may hold orphans.
     fn concerned<T>(&self, cases: impl Iterator<Item = (String, T)>, census: &Census) -> BTreeMap<String, Vec<T>> {
-        let covered = self.keys.iter().filter(|key| census.covers(key));
+        let covered = self.keys.iter().filter(|key| census.scope.covers(key));
         let mut groups: BTreeMap<_, _> = covered.map(|key| (key.clone(), Vec::new())).collect();
         cases.for_each(|(key, case)| groups.entry(key).or_default().push(case));
         groups
@@ -170,6 +183,6 @@ fn failure(change: &Change, case: &CaseReport) -> Failure {
         ChangeKind::New => "the case has no golden".into(),
         _ => format!("differs from its golden: {}", change.headline()),
     };
-    let reason = change.parting.as_ref().filter(|_| !change.peaks.is_empty()).map(ToString::to_string);
+    let reason = change.parting.as_ref().map(ToString::to_string).filter(|parting| !message.ends_with(parting));
     Failure { reason, ..Failure::new(Cause::Golden, message).at(line, step) }
 }

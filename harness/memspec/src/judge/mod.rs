@@ -2,15 +2,19 @@
 
 mod bindings;
 mod compare;
+mod dispatch;
 mod invariants;
+mod known;
 mod record;
 
 use bindings::Bindings;
+use dispatch::Dispatch;
+pub use known::Known;
 use rayon::prelude::*;
 use record::{blank, record};
 
 use crate::{
-    case::{Call, Case, Expect, Operation, Step},
+    case::{Call, Case, Expect, Operation, Product, Step},
     fact::{About, Fact, Gap, Value},
     report::{CaseReport, Cause, Failure, PeakMap, Report},
     target::{Answer, Run, Target},
@@ -30,7 +34,10 @@ fn standing_facts(about: About) -> &'static [Fact] {
 
 /// Runs the cases in parallel, on the current rayon pool. The report keeps their order.
 pub fn run(cases: &[Case], target: &dyn Target) -> Report {
-    Report::new(target.name(), cases.par_iter().map(|case| run_case(case, target)).collect())
+    // A thread that waits for a step's own parallel work picks up other cases, and would then wait for its own turn.
+    let together = if target.takes_turns() { cases.len() } else { 1 };
+    let cases = cases.par_iter().with_min_len(together).map(|case| run_case(case, target)).collect();
+    Report { setup: target.setup(), ..Report::new(target.name(), cases) }
 }
 
 pub fn run_case(case: &Case, target: &dyn Target) -> CaseReport {
@@ -46,10 +53,12 @@ pub fn map_peaks(report: &mut Report, cases: &[Case], target: &dyn Target) {
 }
 
 fn map_peak(report: &CaseReport, case: &Case, target: &dyn Target) -> Option<PeakMap> {
-    let peak = Some(report.highest(Fact::Allocated)).filter(|&bytes| bytes > 0)?;
+    let peak = Some(report.highest(Fact::Allocated)).filter(|&bytes| bytes > 0 && target.lists_segments())?;
     let last = report.steps.iter().position(|step| step.figures.get(&Fact::Allocated) == Some(&peak))?;
+    let on_target = |step: &&Step| !matches!(step.call.operation.product(), Product::Figures(_));
+    case.steps.get(last).filter(on_target)?;
     let mut run = target.start(&case.device).ok()?;
-    case.steps[..=last].iter().try_for_each(|step| run.step(&step.call, &[]).map(drop)).ok()?;
+    case.steps[..=last].iter().filter(on_target).try_for_each(|step| run.step(&step.call, &[]).map(drop)).ok()?;
     Some(PeakMap { step: last + 1, segments: run.segments()? })
 }
 
@@ -63,9 +72,9 @@ struct Stopped;
 
 impl Trial {
     fn run(&mut self, case: &Case, target: &dyn Target) -> Result<(), Stopped> {
-        let mut run = target.start(&case.device).map_err(|gap| self.stop(case.line, None, gap))?;
+        let mut run = Dispatch::new(case, target);
         for (index, step) in case.steps.iter().enumerate() {
-            self.step(&mut *run, step, Some(index + 1))?;
+            self.step(&mut run, step, Some(index + 1))?;
         }
         // Whatever is left is dropped, so that a leak shows in every case.
         let call = Call { out: None, of: self.bindings.names(), operation: Operation::Del };
@@ -73,7 +82,7 @@ impl Trial {
         if call.of.is_empty() {
             Ok(())
         } else {
-            self.step(&mut *run, &Step { line, call, expect: Expect::default() }, None)
+            self.step(&mut run, &Step { line, call, expect: Expect::default() }, None)
         }
     }
 
@@ -96,7 +105,9 @@ impl Trial {
             broken.extend(invariants::sharing(call, &answer, &self.bindings));
             self.bindings.apply(call, answer.storage);
         }
-        broken.extend(invariants::figures(&answer.facts, self.bindings.is_empty()));
+        // A trace or a script reports on a device of its own, which the case's names say nothing about.
+        let own_device = matches!(call.operation.product(), Product::Figures(_));
+        broken.extend(invariants::figures(&answer.facts, self.bindings.is_empty() && !own_device));
         broken.into_iter().for_each(|failure| self.report.fail(failure.at(*line, number)));
 
         for expectation in &expect.facts {
@@ -136,7 +147,11 @@ impl Trial {
     fn stop(&mut self, line: u32, number: Option<usize>, gap: Gap) -> Stopped {
         match gap {
             Gap::Unsupported(why) => self.report.unsupported(line, &why),
-            Gap::Fault(why) => self.report.fail(Failure::new(Cause::Fault, why).at(line, number)),
+            Gap::Fault(why) => {
+                let (message, log) =
+                    why.split_once('\n').map_or((&*why, None), |(first, rest)| (first, Some(rest.into())));
+                self.report.fail(Failure { log, ..Failure::new(Cause::Fault, message.into()) }.at(line, number))
+            }
         }
         Stopped
     }

@@ -90,9 +90,11 @@ fn row(change: &Change, facts: &[Fact]) -> String {
     let difference = match (&change.parting, change.kind) {
         (Some(parting), _) => parting.describe(|title| code(title, 100)),
         (None, ChangeKind::Changed) => "a temporary within a step".into(),
-        (None, ChangeKind::Unfinished) => "the case did not finish".into(),
+        (None, ChangeKind::Unfinished) => "the case did not run to its end; `memspec check` says why".into(),
         (None, kind) => format!("{kind} case"),
     };
+    let later = change.later().map(|later| format!("<br>**{}: {}**", code(&later.step, 100), later.delta));
+    let difference = difference + &later.unwrap_or_default();
     let tolerated =
         if change.tolerated && change.kind == ChangeKind::Changed { "<br>within the tolerance" } else { "" };
     let case = format!("{}<br><sub>{}</sub>", code(&change.name, 120), code(&change.key, 200));
@@ -115,7 +117,7 @@ fn limited(rows: impl ExactSizeIterator<Item = String>) -> String {
 }
 
 /// A code span, fenced by more backticks than the text has in a row.
-fn code(text: &str, limit: usize) -> String {
+pub(crate) fn code(text: &str, limit: usize) -> String {
     let text = printable(&shortened(text, limit));
     let fence = "`".repeat(1 + text.split(|c| c != '`').map(str::len).max().unwrap_or(0));
     let padding = if fence.len() > 1 || text.is_empty() { " " } else { "" };

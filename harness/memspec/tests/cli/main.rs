@@ -1,12 +1,17 @@
 //! The binary, as users run it.
 
 mod check;
+mod cuda;
 mod diff;
 mod formats;
+mod fuzz;
 mod github;
 mod goldens;
 mod mistakes;
 mod project;
+mod replay;
+mod size;
+mod targets;
 mod typed;
 
 /// Compares text with its snapshot in `golden/snapshots`.

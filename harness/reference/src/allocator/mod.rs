@@ -11,6 +11,7 @@ mod device;
 mod expandable;
 mod pool;
 mod pressure;
+mod restore;
 mod settings;
 mod snapshot;
 mod streams;
@@ -20,8 +21,8 @@ pub use conf::ConfError;
 pub use device::{Device, SimulatedDevice, Stream};
 use pool::Pool;
 use serde::{Deserialize, Serialize};
-pub use settings::{BLOCK_SIZE, Settings, Ties};
-pub use snapshot::{BlockMap, BlockState, SegmentMap, Snapshot};
+pub use settings::{BLOCK_SIZE, SMALL_LIMIT, Settings, Ties};
+pub use snapshot::{BlockMap, BlockState, CachedBlock, SegmentMap, Snapshot};
 use streams::StreamUses;
 
 /// The counters of `torch.cuda.memory_stats()`, in bytes or events.
@@ -112,6 +113,10 @@ impl<D: Device> Allocator<D> {
         &self.settings
     }
 
+    pub fn device(&self) -> &D {
+        &self.device
+    }
+
     pub fn device_mut(&mut self) -> &mut D {
         &mut self.device
     }
@@ -129,10 +134,7 @@ impl<D: Device> Allocator<D> {
             _ => self.collect_finished(),
         }
         let size = self.settings.round(requested);
-        let pool = pool::index(stream, size);
-        if pool >= self.pools.len() {
-            self.pools.resize_with(pool + 1, Pool::default);
-        }
+        let pool = self.open_pool(stream, size > SMALL_LIMIT);
         self.large_requests += u64::from(pool::is_large(pool));
         let id = match self.best_fit(pool, size) {
             Some(id) => id,
@@ -143,13 +145,7 @@ impl<D: Device> Allocator<D> {
             let remainder = self.blocks.split(id, size);
             self.cache(remainder);
         }
-        let block = &mut self.blocks[id];
-        block.state = State::Allocated { requested };
-        self.stats.allocated += block.size;
-        self.stats.active += block.size;
-        self.stats.requested += requested;
-        self.stats.peak_allocated = self.stats.peak_allocated.max(self.stats.allocated);
-        Ok(Allocation(Some(id)))
+        Ok(self.hand_out(id, requested))
     }
 
     pub fn free(&mut self, allocation: Allocation) {
@@ -158,6 +154,11 @@ impl<D: Device> Allocator<D> {
         if !self.await_streams(id) {
             self.retire(id);
         }
+    }
+
+    /// The address alone costs less to find than the [`Placement`].
+    pub fn address(&self, allocation: &Allocation) -> Option<u64> {
+        Some(self.address_of(&self.blocks[allocation.0?]))
     }
 
     pub fn placement(&self, allocation: &Allocation) -> Option<Placement> {
@@ -171,6 +172,27 @@ impl<D: Device> Allocator<D> {
         })
     }
 
+    #[inline]
+    fn open_pool(&mut self, stream: Stream, large: bool) -> usize {
+        let pool = pool::index(stream, large);
+        if pool >= self.pools.len() {
+            self.pools.resize_with(pool + 1, Pool::default);
+        }
+        pool
+    }
+
+    #[inline]
+    fn hand_out(&mut self, id: Id, requested: u64) -> Allocation {
+        let block = &mut self.blocks[id];
+        block.state = State::Allocated { requested };
+        self.stats.allocated += block.size;
+        self.stats.active += block.size;
+        self.stats.requested += requested;
+        self.stats.peak_allocated = self.stats.peak_allocated.max(self.stats.allocated);
+        Allocation(Some(id))
+    }
+
+    #[inline]
     fn best_fit(&self, pool: usize, size: u64) -> Option<Id> {
         let mut key = self.pools[pool].free.first_of_size(size)?;
         if self.settings.expandable_segments {
@@ -180,6 +202,7 @@ impl<D: Device> Allocator<D> {
     }
 
     /// Returns a block that nothing uses any more to its pool.
+    #[inline]
     fn retire(&mut self, id: Id) {
         let block = &self.blocks[id];
         self.stats.active -= block.size;
@@ -188,6 +211,7 @@ impl<D: Device> Allocator<D> {
     }
 
     /// Returns the merged block.
+    #[inline]
     fn merge_and_cache(&mut self, mut id: Id) -> Id {
         let Block { prev, next, .. } = self.blocks[id];
         if let Some(next) = next.filter(|&next| self.blocks[next].is_cached()) {
@@ -203,6 +227,7 @@ impl<D: Device> Allocator<D> {
         id
     }
 
+    #[inline(always)]
     fn cache(&mut self, id: Id) {
         self.blocks[id].state = State::Cached { since: self.large_requests };
         let block = &self.blocks[id];
@@ -211,6 +236,7 @@ impl<D: Device> Allocator<D> {
     }
 
     /// Takes a block out of its pool, which has to happen before its size or its neighbours change.
+    #[inline(always)]
     fn uncache(&mut self, id: Id) {
         let block = &self.blocks[id];
         self.stats.inactive_split -= self.stranded(block);
@@ -218,6 +244,7 @@ impl<D: Device> Allocator<D> {
     }
 
     /// What a cached block adds to `inactive_split`. PyTorch leaves expandable segments out.
+    #[inline]
     fn stranded(&self, block: &Block) -> u64 {
         if block.is_whole_segment() || self.settings.expandable_segments { 0 } else { block.size }
     }
