@@ -1,8 +1,9 @@
 use std::{env, path::Path, process::Command};
 
 fn main() {
-    // The suite is built into the binary, and the compiler alone would not notice a new case file.
+    // These folders are built into the binary, and the compiler alone would not notice a new file.
     println!("cargo::rerun-if-changed=cases");
+    println!("cargo::rerun-if-changed=probe");
 
     println!("cargo::rustc-check-cfg=cfg(simgpu)");
     if variable("CARGO_CFG_TARGET_OS") == "linux" && variable("CARGO_CFG_TARGET_ENV") == "gnu" {

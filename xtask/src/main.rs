@@ -2,8 +2,8 @@
 
 mod bench;
 mod conformance;
-mod conformance_replay;
 mod fuzz;
+mod install;
 mod matrix;
 
 use std::path::{Path, PathBuf};
@@ -33,7 +33,12 @@ enum Task {
     Bench(bench::Bench),
     /// Tries the file readers on many random and damaged inputs
     Fuzz(fuzz::Fuzz),
-    /// Writes the JSON Schema of the report to docs/
+    /// Installs memspec as users would, and tries it in an empty folder. Needs what `ci` needs
+    Install {
+        #[arg(required = true)]
+        ways: Vec<install::Way>,
+    },
+    /// Writes the JSON Schemas of cases and reports to docs/
     Schema,
 }
 
@@ -45,7 +50,11 @@ fn main() -> Result<()> {
         Task::Conformance { data, libraries } => conformance::run(&shell, &data, &libraries),
         Task::Bench(bench) => bench.run(&shell),
         Task::Fuzz(fuzz) => fuzz.run(&shell),
-        Task::Schema => Ok(shell.write_file("docs/report.schema.json", memspec::report::schema())?),
+        Task::Install { ways } => ways.into_iter().try_for_each(|way| install::run(&shell, way)),
+        Task::Schema => {
+            shell.write_file("docs/report.schema.json", memspec::report::schema())?;
+            Ok(shell.write_file("docs/case.schema.json", memspec::case::schema())?)
+        }
     }
 }
 
@@ -72,6 +81,7 @@ fn ci(shell: &Shell, data: Option<&Path>, libraries: &Libraries) -> Result<()> {
     cmd!(shell, "cargo run --release -- check --target torch").run()?;
     cmd!(shell, "cargo run --release -- fuzz --target torch --seed 1 --programs 2000 --save target").run()?;
     cmd!(shell, "actionlint").run()?;
-    cmd!(shell, "cargo test --workspace --test browser -- --ignored").run()?;
-    data.map_or(Ok(()), |data| conformance::run(shell, data, libraries))
+    cmd!(shell, "cargo test --workspace -- --ignored").run()?;
+    data.map_or(Ok(()), |data| conformance::run(shell, data, libraries))?;
+    install::run(shell, install::Way::Wheel)
 }

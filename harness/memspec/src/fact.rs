@@ -138,6 +138,8 @@ pub enum Gap {
     Unsupported(String),
     /// The question has no answer, or the target broke. This fails the case.
     Fault(String),
+    /// The case goes past a stated limit of the reference, which makes it bad input.
+    Limit(String),
 }
 
 /// Numeric facts, as reports keep them.

@@ -13,6 +13,13 @@
 //! # Ok::<(), case::Mistake>(())
 //! ```
 
+/// As `eprintln!`, which panics if the reader has gone away.
+macro_rules! note {
+    ($($words:tt)+) => {{
+        let _ = std::io::Write::write_fmt(&mut std::io::stderr(), format_args!("{}\n", format_args!($($words)+)));
+    }};
+}
+
 pub mod case;
 pub mod cli;
 pub mod diff;
@@ -21,8 +28,10 @@ pub mod fuzz;
 mod github;
 pub mod golden;
 pub mod judge;
+mod process;
 pub mod replay;
 pub mod report;
+pub mod run;
 pub mod simgpu;
 pub mod size;
 pub mod suite;

@@ -1,14 +1,11 @@
 //! Starts processes on the simulated GPU, whose library is built into this binary.
 
-use std::{
-    env,
-    ffi::{OsStr, OsString},
-    path::PathBuf,
-    process::Command,
-};
+use std::{path::PathBuf, process::Command};
 
 use anyhow::Result;
 use tempfile::TempDir;
+
+use crate::process::prepend;
 
 /// Once it is loaded under the driver's name, the library also stands in for the runtime and cuBLAS.
 const LIBRARY: &str = "libcuda.so.1";
@@ -42,7 +39,7 @@ impl Runtime {
         ensure!(
             !runtime.library().to_string_lossy().contains([' ', ':', ';', '$']),
             "the simulated GPU cannot be loaded from {:?}: set TMPDIR to a path with no space, `:`, `;` or `$`",
-            env::temp_dir()
+            std::env::temp_dir()
         );
         Ok(runtime)
     }
@@ -62,15 +59,4 @@ impl Runtime {
     fn library(&self) -> PathBuf {
         self.folder.path().join(LIBRARY)
     }
-}
-
-/// Puts an entry ahead of those that the process would have had in a list.
-fn prepend(command: &mut Command, variable: &str, entry: &OsStr) {
-    let set = command.get_envs().find(|(name, _)| *name == variable).map(|(_, list)| list.map(OsString::from));
-    let mut list = OsString::from(entry);
-    // An empty entry would mean the working directory.
-    if let Some(rest) = set.unwrap_or_else(|| env::var_os(variable)).filter(|rest| !rest.is_empty()) {
-        list.extend([":".as_ref(), rest.as_os_str()]);
-    }
-    command.env(variable, list);
 }

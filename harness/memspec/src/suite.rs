@@ -77,6 +77,7 @@ pub(crate) fn with_file(
         Ok(answer) => Ok(Answer { refusal: answer.refusal.map(|(refusal, why)| (refusal, hide(why))), ..answer }),
         Err(Gap::Unsupported(why)) => Err(Gap::Unsupported(hide(why))),
         Err(Gap::Fault(why)) => Err(Gap::Fault(hide(why))),
+        Err(Gap::Limit(why)) => Err(Gap::Limit(hide(why))),
     }
 }
 

@@ -62,3 +62,8 @@ pub fn human(bytes: u64) -> String {
         format!("{:.2} {unit}", bytes as f64 / scale as f64)
     }
 }
+
+/// `20,971,520 (20 MiB)`.
+pub fn exact(bytes: u64) -> String {
+    format!("{} ({})", grouped(bytes), human(bytes))
+}

@@ -13,7 +13,7 @@ pub enum Error {
     UndefinedValues,
     /// PyTorch has an answer, but it lies past a limit of this model.
     #[error("{0}")]
-    Unsupported(String),
+    PastLimit(String),
 }
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;

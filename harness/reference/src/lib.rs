@@ -22,6 +22,8 @@ pub mod layout;
 mod machine;
 pub mod nn;
 mod scalar;
+#[cfg(feature = "schema")]
+mod schema;
 mod tensor;
 
 pub use dtype::DType;

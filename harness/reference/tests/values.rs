@@ -11,7 +11,7 @@ fn one_value_of_a_petabyte_is_read_alone() {
     let huge = Machine::default().arange(&[1 << 24, 1 << 24], DType::Int64, Cpu).unwrap();
     let flat = huge.view_with(|layout| layout.transpose(0, 1)).unwrap().reshape(&[-1]).unwrap();
     assert_eq!(element(&flat, 3).values(), Ok(vec![Scalar::Int(3 << 24)]));
-    assert!(matches!(flat.values(), Err(Error::Unsupported(_))));
+    assert!(matches!(flat.values(), Err(Error::PastLimit(_))));
 }
 
 #[test]
@@ -30,7 +30,7 @@ fn a_long_history_is_followed_in_a_small_tensor_and_given_up_in_a_large_one() {
         (element(&x, 0).values(), element(&x, 10).values())
     };
     assert_eq!(last_write(20), (Ok(vec![Scalar::Int(9990)]), Ok(vec![Scalar::Int(0)])));
-    assert!(matches!(last_write(1_000_000).1, Err(Error::Unsupported(_))));
+    assert!(matches!(last_write(1_000_000).1, Err(Error::PastLimit(_))));
 }
 
 /// The right-hand sides are PyTorch's.

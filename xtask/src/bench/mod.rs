@@ -3,6 +3,7 @@
 mod cuda;
 mod noise;
 mod scaling;
+mod scripts;
 mod snapshots;
 mod synthetic;
 mod timings;
@@ -25,8 +26,18 @@ pub struct Bench {
     /// In place of the report, test the timing gate on ten unchanged runs and a slowed one; takes twelve times as long
     #[arg(long, conflicts_with_all = ["bless", "corpus"])]
     noise: bool,
-    #[command(flatten)]
-    replay: snapshots::Snapshots,
+    /// In place of the report, time `replay` on these snapshots and on generated ones, into reports/replay.md
+    #[arg(long, value_name = "FILE", num_args = 1.., group = "compared", requires = "peer")]
+    snapshots: Vec<PathBuf>,
+    /// In place of the report, time `run` on these scripts, into reports/run.md
+    #[arg(long, value_name = "FILE", num_args = 1.., group = "compared", requires = "peer")]
+    scripts: Vec<PathBuf>,
+    /// The command to compare with, which gets each file as its last argument
+    #[arg(long, value_name = "WORD", num_args = 1.., requires = "compared", conflicts_with_all = ["bless", "corpus", "noise"])]
+    peer: Vec<String>,
+    /// The Python that loads the snapshots or runs the scripts
+    #[arg(long, value_name = "PROGRAM", default_value = "python3")]
+    python: PathBuf,
 }
 
 impl Bench {
@@ -34,8 +45,11 @@ impl Bench {
         if self.noise {
             return noise::run(shell);
         }
-        if !self.replay.snapshots.is_empty() {
-            return self.replay.run(shell);
+        if !self.snapshots.is_empty() {
+            return snapshots::Snapshots { files: &self.snapshots, peer: &self.peer, python: &self.python }.run(shell);
+        }
+        if !self.scripts.is_empty() {
+            return scripts::run(shell, &self.scripts, &self.peer, &self.python);
         }
         let measured = timings::measure(shell, 1)?;
         let growth = scaling::measure(shell, &self.corpus)?;

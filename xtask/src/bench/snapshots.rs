@@ -27,23 +27,17 @@ with open(sys.argv[1], 'rb') as file:
     print(time.perf_counter() - start)
 ";
 
-#[derive(clap::Args)]
-pub struct Snapshots {
-    /// In place of the usual report, time `replay` on these snapshots and on generated ones, into reports/replay.md
-    #[arg(long, value_name = "FILE", num_args = 1.., requires = "peer", conflicts_with_all = ["bless", "corpus", "noise"])]
-    pub snapshots: Vec<PathBuf>,
-    /// The command that times PyTorch's allocator on the snapshot that is added as its last argument
-    #[arg(long, value_name = "WORD", num_args = 1.., requires = "snapshots")]
-    peer: Vec<String>,
-    /// The Python whose pickle.load is timed
-    #[arg(long, value_name = "PROGRAM", default_value = "python3")]
-    python: PathBuf,
+pub struct Snapshots<'a> {
+    pub files: &'a [PathBuf],
+    /// Times PyTorch's allocator on the snapshot that is added as its last argument.
+    pub peer: &'a [String],
+    pub python: &'a Path,
 }
 
-impl Snapshots {
+impl Snapshots<'_> {
     pub fn run(&self, shell: &Shell) -> Result<()> {
         let memspec = crate::release_binary(shell)?;
-        let files = self.snapshots.iter().map(std::path::absolute).collect::<Result<Vec<_>, _>>()?;
+        let files = self.files.iter().map(std::path::absolute).collect::<Result<Vec<_>, _>>()?;
         let allocator = files.iter().map(|file| self.allocator_row(shell, file)).collect::<Result<String>>()?;
 
         let scratch = shell.create_temp_dir()?;

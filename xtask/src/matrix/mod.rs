@@ -3,11 +3,14 @@
 mod column;
 mod page;
 
-use std::{io, path::PathBuf};
+use std::{
+    io,
+    path::{Path, PathBuf},
+};
 
 use anyhow::{Context, Result, ensure};
 use column::Column;
-use memspec::report::{Report, text};
+use memspec::report::{Palette, Report, text};
 use xshell::{Shell, cmd};
 
 /// Kept beside the page, so that a run with only some of the libraries leaves the others' columns as they are.
@@ -25,6 +28,15 @@ pub struct Libraries {
     python: Vec<PathBuf>,
 }
 
+impl Libraries {
+    /// The first interpreter, if it has this package.
+    pub fn with(&self, shell: &Shell, package: &str) -> Result<Option<PathBuf>> {
+        let first = self.python.first().map(std::path::absolute).transpose()?;
+        let python = first.map_or("python3".into(), |path| if path.is_dir() { path.join("bin/python") } else { path });
+        Ok(is_installed(shell, &python, package).then_some(python))
+    }
+}
+
 /// Each library must pass every case that its known differences do not name.
 pub fn run(shell: &Shell, Libraries { python }: &Libraries, recorded: &[PathBuf]) -> Result<()> {
     let memspec = crate::release_binary(shell)?;
@@ -40,7 +52,7 @@ pub fn run(shell: &Shell, Libraries { python }: &Libraries, recorded: &[PathBuf]
         Some(python) => add(&["numpy", "--known", NUMPY_LACKS, "--python", python]),
         None => [&["torch"][..], &["numpy", "--known", NUMPY_LACKS]]
             .into_iter()
-            .filter(|options| is_installed(shell, options[0]))
+            .filter(|options| is_installed(shell, "python3".as_ref(), options[0]))
             .for_each(&mut add),
     }
     add(&["target/candle/debug/memspec-candle", "--known", CANDLE_KNOWN]);
@@ -56,7 +68,7 @@ pub fn run(shell: &Shell, Libraries { python }: &Libraries, recorded: &[PathBuf]
             .with_context(|| format!("there is no report from {}", target.join(" ")))?;
         match report.holds() {
             true => println!("{}", report.tally()),
-            false => text::write(&report, false, &mut io::stdout())?,
+            false => text::write(&report, false, Palette::Plain, &mut io::stdout())?,
         }
         holds &= report.holds();
         let column = Column::of(&report);
@@ -69,11 +81,11 @@ pub fn run(shell: &Shell, Libraries { python }: &Libraries, recorded: &[PathBuf]
     Ok(shell.write_file(PAGE, page::render(&columns))?)
 }
 
-fn is_installed(shell: &Shell, package: &str) -> bool {
+fn is_installed(shell: &Shell, python: &Path, package: &str) -> bool {
     let import = format!("import {package}");
-    let found = cmd!(shell, "python3 -c {import}").quiet().ignore_stderr().run().is_ok();
+    let found = cmd!(shell, "{python} -c {import}").quiet().ignore_stderr().run().is_ok();
     if !found {
-        eprintln!("The active Python has no {package}, so it is not checked.");
+        eprintln!("{} has no {package}, so what needs it is not checked.", python.display());
     }
     found
 }

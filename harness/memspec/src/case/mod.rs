@@ -6,6 +6,7 @@ mod names;
 mod operation;
 mod parse;
 mod python;
+mod schema;
 
 use std::{fmt, path::PathBuf};
 
@@ -13,6 +14,7 @@ pub use expect::{Expect, Expectation, Expected};
 use memspec_reference::allocator::{Settings, Ties};
 pub use operation::{Call, Creation, Literal, Operand, Operation, Product};
 pub use parse::parse;
+pub use schema::schema;
 
 use crate::words::{printable, shortened};
 

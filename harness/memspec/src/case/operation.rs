@@ -3,9 +3,10 @@
 use std::{fmt, ops::RangeInclusive, path::PathBuf};
 
 use memspec_reference::{DType, Location, MemoryFormat, Scalar, allocator::Stream, layout::Index, nn};
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, de};
 
-use crate::fact::About;
+use crate::{fact::About, run::Script};
 
 /// An operation, with the names that it reads and binds.
 #[derive(Debug, Clone)]
@@ -15,7 +16,7 @@ pub struct Call {
     pub operation: Operation,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize, strum::IntoStaticStr)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Operation {
@@ -36,6 +37,7 @@ pub enum Operation {
     Randn(Creation),
     Arange(Creation),
     Tensor {
+        #[schemars(with = "serde_json::Value")]
         values: Literal,
         dtype: Option<DType>,
         device: Option<Location>,
@@ -146,8 +148,8 @@ pub enum Operation {
 
     Inspect,
     Del,
-    /// `bytes` is wider than any valid size, so that an overflow is the target's to refuse.
     Alloc {
+        // Wider than any valid size, so that an overflow is the target's to refuse.
         bytes: i128,
         stream: Option<Stream>,
     },
@@ -164,6 +166,7 @@ pub enum Operation {
     },
 
     Module {
+        #[schemars(with = "serde_json::Value")]
         layers: Vec<nn::Entry>,
         dtype: Option<DType>,
         device: Option<Location>,
@@ -174,14 +177,10 @@ pub enum Operation {
     Replay {
         path: PathBuf,
     },
-    Script {
-        path: PathBuf,
-        args: Option<Vec<String>>,
-        gpu: Option<String>,
-    },
+    Script(Box<Script>),
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Creation {
     pub shape: Vec<i64>,
     pub dtype: Option<DType>,
@@ -230,7 +229,7 @@ impl Operation {
             EmptyCache | ResetPeaks | Launch { .. } | Synchronize { .. } => (0..=0, Product::Nothing),
             Module { .. } => (0..=0, Product::Module),
             Checkpoint { .. } => (0..=0, Product::Figures(About::Checkpoint)),
-            Replay { .. } | Script { .. } => (0..=0, Product::Figures(About::Workload)),
+            Replay { .. } | Script(_) => (0..=0, Product::Figures(About::Workload)),
         }
     }
 }
@@ -260,7 +259,7 @@ impl Call {
     }
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(untagged, expecting = "expected a name or a number")]
 pub enum Operand {
     Number(Scalar),

@@ -82,7 +82,8 @@ impl Call {
                 let moved = options(*dtype, *device, None).map(|options| format!(".to({options})"));
                 format!("{}{}{}", sequential(layers), moved.unwrap_or_default(), ties(layers))
             }
-            Checkpoint { path } | Replay { path } | Script { path, .. } => format!("# {name} {}", path.display()),
+            Checkpoint { path } | Replay { path } => format!("# {name} {}", path.display()),
+            Script(script) => format!("# {name} {}", script.path.display()),
         }
     }
 }

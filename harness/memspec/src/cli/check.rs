@@ -9,14 +9,15 @@ use std::{
 use anyhow::{Result, bail, ensure};
 use clap::Args;
 
-use super::{output::ReportOutput, target::TargetOptions};
+use super::{output::ReportOutput, run::PermitOptions, target::TargetOptions};
 use crate::{
-    case::Case,
+    case::{Case, Operation},
     golden::{Census, Folder, Mirror, Tolerance},
     judge::{self, Known},
-    report::{Report, Scope, Shard},
+    report::{Cause, Report, Scope, Shard},
+    run::Host,
     suite,
-    words::counted,
+    words::{counted, printable},
 };
 
 const CASES: &str = "cases";
@@ -50,6 +51,8 @@ pub struct Check {
     /// How many threads to use [default: one for each core]
     #[arg(long, short, value_name = "N")]
     jobs: Option<NonZeroUsize>,
+    #[command(flatten)]
+    permits: PermitOptions,
     #[command(flatten)]
     output: ReportOutput,
 }
@@ -89,11 +92,14 @@ impl Check {
         let shard = self.shard.map(|shard| shard.of_run(cases.iter().map(|case| case.name.as_str())));
         let cases = if let Some(shard) = shard { shard.select(cases) } else { cases };
         let scope = if self.filter.is_empty() { mirror.scope() } else { Scope::default() };
-        let target = self.target.open()?;
+        let mut operations = cases.iter().flat_map(|case| &case.steps).map(|step| &step.call.operation);
+        let target = self.target.open(operations.any(|operation| matches!(operation, Operation::Script(_))))?;
+        let host = Host { python: self.target.python.clone(), permits: self.permits.permits() };
         let mut known = Known::built_in(target.name())?;
         self.known.iter().try_for_each(|file| known.add(file))?;
-        let mut report = Report { scope, built_in, shard, ..judge::run(&cases, &*target) };
+        let mut report = Report { scope, built_in, shard, ..judge::run_on(&cases, &*target, &host) };
         report.cases.iter_mut().zip(&cases).for_each(|(report, case)| report.key = mirror.key(&case.file));
+        refuse_past_limits(&report)?;
         known.apply(&mut report);
         if self.output.shows_peak_maps() {
             judge::map_peaks(&mut report, &cases, &*target);
@@ -133,13 +139,23 @@ impl Check {
     }
 }
 
+fn refuse_past_limits(report: &Report) -> Result<()> {
+    let failures = report.cases.iter().flat_map(|case| case.failures.iter().map(move |failure| (case, failure)));
+    let past = failures.filter(|(_, failure)| failure.cause == Cause::Limit);
+    let mistakes: Vec<_> = past
+        .map(|(case, failure)| printable(&format!("{}:{}: {}", case.file, failure.line, failure.message)))
+        .collect();
+    ensure!(mistakes.is_empty(), mistakes.join("\nerror: "));
+    Ok(())
+}
+
 fn bless(folder: &Folder, report: &Report, census: &Census) -> Result<()> {
     if !report.holds() {
-        eprintln!("nothing was blessed, because a case did not pass");
+        note!("nothing was blessed, because a case did not pass");
         return Ok(());
     }
     let blessing = folder.bless(report, census)?;
-    blessing.removed.iter().for_each(|file| eprintln!("removed the orphan {}", file.display()));
-    eprintln!("wrote {}", counted(blessing.written.len(), "golden file"));
+    blessing.removed.iter().for_each(|file| note!("removed the orphan {}", file.display()));
+    note!("wrote {}", counted(blessing.written.len(), "golden file"));
     Ok(())
 }

@@ -60,7 +60,7 @@ enum Format {
 impl Fuzz {
     pub fn run(self) -> Result<bool> {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(self.jobs.map_or(0, NonZeroUsize::get)).build()?;
-        let target = self.target.open()?;
+        let target = self.target.open(false)?;
         let subjects = if self.subject.is_empty() { Subject::value_variants() } else { &self.subject };
         let seed = self.seed.unwrap_or_else(|| RandomState::new().hash_one(()) % 1_000_000);
         let bar = ProgressBar::new(self.programs.get());
@@ -80,7 +80,7 @@ impl Fuzz {
             let file = files.find(|file| !file.exists()).expect("the names do not end");
             let saved = fs::create_dir_all(&self.save).and_then(|()| fs::write(&file, &finding.case));
             saved.with_context(|| format!("cannot write {}", file.display()))?;
-            eprintln!("saved the case as {}", file.display());
+            note!("saved the case as {}", file.display());
         }
         Ok(search.holds())
     }

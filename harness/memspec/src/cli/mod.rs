@@ -2,14 +2,18 @@
 
 mod check;
 mod diff;
+mod editor;
 mod fuzz;
 mod github;
+mod init;
 mod merge;
 mod output;
 mod replay;
+mod run;
 mod size;
 mod target;
 mod tune;
+mod values;
 
 use std::process::ExitCode;
 
@@ -28,9 +32,13 @@ enum Command {
     Size(size::Size),
     Replay(replay::Replay),
     Tune(tune::Tune),
+    Run(run::Run),
     Fuzz(fuzz::Fuzz),
     Merge(merge::Merge),
     Github(github::Github),
+    Init(init::Init),
+    Completions(editor::Completions),
+    Schema(editor::Schema),
 }
 
 pub fn main() -> ExitCode {
@@ -40,16 +48,19 @@ pub fn main() -> ExitCode {
         Command::Size(command) => command.run(),
         Command::Replay(command) => command.run(),
         Command::Tune(command) => command.run(),
+        Command::Run(command) => command.run(),
         Command::Fuzz(command) => command.run(),
         Command::Merge(command) => command.run(),
-
         Command::Github(command) => command.run(),
+        Command::Init(command) => command.run(),
+        Command::Completions(command) => command.run(),
+        Command::Schema(command) => command.run(),
     };
     match held {
         Ok(true) => ExitCode::SUCCESS,
         Ok(false) => ExitCode::FAILURE,
         Err(error) => {
-            eprintln!("error: {error:#}");
+            note!("error: {error:#}");
             ExitCode::from(2)
         }
     }

@@ -6,11 +6,12 @@ use std::{
     path::PathBuf,
 };
 
+use anstream::{AutoStream, ColorChoice};
 use anyhow::{Context, Result};
 use clap::{Args, ValueEnum};
 use serde::Serialize;
 
-use crate::report::{Report, annotations, html, junit, markdown, text};
+use crate::report::{Palette, Report, annotations, html, junit, markdown, text};
 
 #[derive(Args, Default)]
 pub struct Destination {
@@ -20,6 +21,12 @@ pub struct Destination {
 }
 
 impl Destination {
+    /// Whether the result goes to a terminal whose user has not set `NO_COLOR`.
+    pub fn palette(&self) -> Palette {
+        let is_plain = self.output.is_some() || AutoStream::choice(&io::stdout()) == ColorChoice::Never;
+        if is_plain { Palette::Plain } else { Palette::Coloured }
+    }
+
     /// A reader that has gone away is not an error.
     pub fn emit(&self, render: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
         let write = |out: &mut dyn Write| {
@@ -74,7 +81,7 @@ impl ReportOutput {
 
     pub fn emit(&self, report: &Report) -> Result<()> {
         self.destination.emit(|out| match self.format {
-            Format::Text => text::write(report, self.verbose, out),
+            Format::Text => text::write(report, self.verbose, self.destination.palette(), out),
             Format::Json => write_json(report, out),
             Format::Junit => junit::write(report, out),
             Format::Markdown => out.write_all(markdown::report(report).as_bytes()),

@@ -7,14 +7,16 @@ use clap::{
     Args, ValueEnum,
     builder::{PossibleValuesParser, TypedValueParser},
 };
-use memspec_reference::allocator::{SimulatedDevice, Ties};
+use memspec_reference::allocator::Ties;
 
-use super::output::{Destination, write_json};
+use super::{
+    output::{Destination, write_json},
+    values::capacity,
+};
 use crate::{
     case::{AllocConf, Device},
     replay::{self, Source},
     report::html,
-    units::{human, parse_integer},
 };
 
 /// Replays a PyTorch memory snapshot, explains its peak, and predicts it under other settings
@@ -43,11 +45,6 @@ pub(super) struct Input {
     /// Which of two equal free blocks is taken [default: the rule that matches more recorded addresses]
     #[arg(long, value_name = "RULE", value_parser = PossibleValuesParser::new(["oldest", "address"]).map(ties))]
     pub ties: Option<Ties>,
-}
-
-fn capacity(text: &str) -> Result<u64, String> {
-    let bytes = u64::try_from(parse_integer(text)?).ok().filter(|&bytes| bytes <= SimulatedDevice::MAX_CAPACITY);
-    bytes.ok_or_else(|| format!("a capacity lies between 0 and {}", human(SimulatedDevice::MAX_CAPACITY)))
 }
 
 fn ties(rule: String) -> Ties {

@@ -10,6 +10,7 @@ use std::{
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::Args;
 
+use super::values::seconds;
 use crate::{
     target::{Adapter, Python, Reference, Target},
     words::{self, printable},
@@ -23,9 +24,9 @@ pub struct TargetOptions {
     /// What to run against: reference, torch, numpy, candle, cuda, or the command line of an adapter
     #[arg(long, value_name = "TARGET", default_value = "reference")]
     target: String,
-    /// The Python, or its environment, for torch and numpy [default: the active one]
+    /// The Python, or its environment, for torch, numpy and scripts [default: the active one]
     #[arg(long, value_name = "PATH")]
-    python: Option<PathBuf>,
+    pub python: Option<PathBuf>,
     /// Run torch on a GPU in place of the simulated one
     #[arg(long)]
     real_gpu: bool,
@@ -35,14 +36,14 @@ pub struct TargetOptions {
 }
 
 impl TargetOptions {
-    pub fn open(&self) -> Result<Box<dyn Target>> {
+    pub fn open(&self, has_scripts: bool) -> Result<Box<dyn Target>> {
         let target = self.target.as_str();
         ensure!(!self.real_gpu || matches!(target, "torch" | "cuda"), "--real-gpu is for --target torch");
         ensure!(
-            self.python.is_none() || matches!(target, "torch" | "numpy"),
-            "--python is for --target torch or numpy"
+            self.python.is_none() || has_scripts || matches!(target, "torch" | "numpy"),
+            "--python is for scripts, and for --target torch or numpy"
         );
-        let python = || Python::new(self.python.clone());
+        let python = || Python::new(self.python.as_deref());
         Ok(match target {
             "reference" => Box::new(Reference),
             "torch" => Box::new(python()?.torch(self.real_gpu, self.timeout)?),
@@ -83,9 +84,4 @@ fn advised(opened: Result<Adapter>, advice: String) -> Result<Adapter> {
         Some(std::io::ErrorKind::NotFound) => anyhow!(advice),
         _ => error,
     })
-}
-
-fn seconds(text: &str) -> Result<Duration, &'static str> {
-    let duration = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    duration.filter(|duration| !duration.is_zero()).ok_or("expected a number of seconds above 0")
 }

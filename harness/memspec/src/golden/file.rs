@@ -101,7 +101,7 @@ pub(super) fn blessed_by(bytes: &[u8]) -> Option<String> {
     Some(target.unwrap_or(DEFAULT_TARGET.into()))
 }
 
-pub(super) fn render<'a>(target: &str, memories: impl Iterator<Item = &'a Memory>) -> String {
+pub(crate) fn render<'a>(target: &str, memories: impl Iterator<Item = &'a Memory>) -> String {
     let target = if target == DEFAULT_TARGET { String::new() } else { format!(" \"target\": {},", quoted(target)) };
     let cases: Vec<_> = memories.map(render_case).collect();
     format!("{{\"version\": {VERSION},{target} \"cases\": [\n{}\n]}}\n", cases.join(",\n"))

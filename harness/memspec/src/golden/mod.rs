@@ -13,6 +13,7 @@ use std::{
 
 use anyhow::{Context, Result};
 pub use compare::{Tolerance, compare};
+pub(crate) use file::render;
 pub use file::{Memory, SUFFIX, parse};
 pub use mirror::Mirror;
 pub(crate) use mirror::slashed;

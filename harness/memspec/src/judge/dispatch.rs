@@ -1,9 +1,11 @@
-//! Sends each step where it belongs: those that read files to the harness, whatever the target, and the rest to the target.
+//! Sends each step where it belongs: those that read or run files to the harness, whatever the target, and the rest to the target.
 
 use crate::{
     case::{Call, Case, Operation},
     fact::{Fact, Gap},
-    replay, size,
+    replay,
+    run::Host,
+    size,
     suite::with_file,
     target::{Answer, Run, Target},
 };
@@ -11,13 +13,14 @@ use crate::{
 pub(super) struct Dispatch<'a> {
     case: &'a Case,
     target: &'a dyn Target,
+    host: &'a Host,
     /// Started by the first step that needs it.
     run: Option<Box<dyn Run + 'a>>,
 }
 
 impl<'a> Dispatch<'a> {
-    pub fn new(case: &'a Case, target: &'a dyn Target) -> Self {
-        Self { case, target, run: None }
+    pub fn new(case: &'a Case, target: &'a dyn Target, host: &'a Host) -> Self {
+        Self { case, target, host, run: None }
     }
 }
 
@@ -28,7 +31,9 @@ impl Run for Dispatch<'_> {
             (Operation::Replay { path }, _) => {
                 with_file(self.case, path, |file| replay::answer(file, &self.case.device))
             }
-            (Operation::Script { .. }, _) => Err(Gap::Unsupported("`script` steps are not supported".into())),
+            (Operation::Script(script), _) => {
+                with_file(self.case, &script.path, |file| script.answer(file, &self.case.device, self.host))
+            }
             (_, Some(run)) => run.step(call, wanted),
             (_, unstarted) => unstarted.insert(self.target.start(&self.case.device)?).step(call, wanted),
         }

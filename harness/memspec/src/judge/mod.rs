@@ -17,6 +17,7 @@ use crate::{
     case::{Call, Case, Expect, Operation, Product, Step},
     fact::{About, Fact, Gap, Value},
     report::{CaseReport, Cause, Failure, PeakMap, Report},
+    run::Host,
     target::{Answer, Run, Target},
 };
 
@@ -34,16 +35,19 @@ fn standing_facts(about: About) -> &'static [Fact] {
 
 /// Runs the cases in parallel, on the current rayon pool. The report keeps their order.
 pub fn run(cases: &[Case], target: &dyn Target) -> Report {
+    run_on(cases, target, &Host::default())
+}
+
+/// As [`run`], with a say in how scripts are run.
+pub fn run_on(cases: &[Case], target: &dyn Target, host: &Host) -> Report {
     // A thread that waits for a step's own parallel work picks up other cases, and would then wait for its own turn.
     let together = if target.takes_turns() { cases.len() } else { 1 };
-    let cases = cases.par_iter().with_min_len(together).map(|case| run_case(case, target)).collect();
+    let cases = cases.par_iter().with_min_len(together).map(|case| Trial::of(case, target, host)).collect();
     Report { setup: target.setup(), ..Report::new(target.name(), cases) }
 }
 
 pub fn run_case(case: &Case, target: &dyn Target) -> CaseReport {
-    let mut trial = Trial { report: blank(case), bindings: Bindings::default() };
-    trial.report.complete = trial.run(case, target).is_ok();
-    trial.report
+    Trial::of(case, target, &Host::default())
 }
 
 /// Adds the allocator's segments at each case's peak. Where the peak lies is known only afterwards, and a map of every
@@ -71,8 +75,13 @@ struct Trial {
 struct Stopped;
 
 impl Trial {
-    fn run(&mut self, case: &Case, target: &dyn Target) -> Result<(), Stopped> {
-        let mut run = Dispatch::new(case, target);
+    fn of(case: &Case, target: &dyn Target, host: &Host) -> CaseReport {
+        let mut trial = Self { report: blank(case), bindings: Bindings::default() };
+        trial.report.complete = trial.run(case, Dispatch::new(case, target, host)).is_ok();
+        trial.report
+    }
+
+    fn run(&mut self, case: &Case, mut run: Dispatch) -> Result<(), Stopped> {
         for (index, step) in case.steps.iter().enumerate() {
             self.step(&mut run, step, Some(index + 1))?;
         }
@@ -125,6 +134,7 @@ impl Trial {
                 Some(Err(Gap::Fault(why))) => {
                     self.report.fail(Failure::new(Cause::Fault, format!("{fact}: {why}")).at(expectation.line, number))
                 }
+                Some(Err(limit @ Gap::Limit(_))) => return Err(self.stop(expectation.line, number, limit.clone())),
                 Some(Err(Gap::Unsupported(why))) => {
                     self.report.unsupported(expectation.line, &format!("{fact}: {why}"))
                 }
@@ -147,6 +157,7 @@ impl Trial {
     fn stop(&mut self, line: u32, number: Option<usize>, gap: Gap) -> Stopped {
         match gap {
             Gap::Unsupported(why) => self.report.unsupported(line, &why),
+            Gap::Limit(why) => self.report.fail(Failure::new(Cause::Limit, why).at(line, number)),
             Gap::Fault(why) => {
                 let (message, log) =
                     why.split_once('\n').map_or((&*why, None), |(first, rest)| (first, Some(rest.into())));

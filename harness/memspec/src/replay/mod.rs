@@ -24,6 +24,7 @@ use memspec_reference::allocator::Stats;
 use player::{Mode, Plan, Player};
 use recording::Recording;
 pub use releases::{Cause, Evidence};
+pub(crate) use result::settings_name;
 pub use result::{DeviceReplay, Misplaced, Placements, Releases, Replay, Timeline};
 pub use source::Source;
 
@@ -126,6 +127,11 @@ pub fn answer(path: &Path, device: &Device) -> Result<Answer, Gap> {
     let devices = replay(&source, device, false).devices;
     let worst = devices.iter().max_by_key(|device| (device.fits == Some(false), device.stats.peak_reserved));
     let DeviceReplay { fits, stats, approximate, .. } = worst.expect("a replay has a device");
+    Ok(workload_answer(*fits, stats, approximate))
+}
+
+/// The facts of a trace or a script.
+pub(crate) fn workload_answer(fits: Option<bool>, stats: &Stats, approximate: &[String]) -> Answer {
     let figures = [
         (Fact::Allocated, stats.allocated),
         (Fact::Reserved, stats.reserved),
@@ -142,5 +148,5 @@ pub fn answer(path: &Path, device: &Device) -> Result<Answer, Gap> {
     let fits = fits.map(Value::Flag).ok_or_else(|| Gap::Unsupported("the snapshot has no trace".into()));
     let facts = figures.into_iter().map(|(fact, figure)| (fact, Ok(Value::Number(figure)))).chain([(Fact::Fits, fits)]);
     let approximation = (!approximate.is_empty()).then(|| approximate.join("; "));
-    Ok(Answer { facts: Facts(facts.collect()), approximation, ..Answer::default() })
+    Answer { facts: Facts(facts.collect()), approximation, ..Answer::default() }
 }

@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use super::{Cause, Evidence, Explanation, HOW_TO_RECORD, Moment, RequestReport};
 use crate::{
-    units::{grouped, human},
+    units::{exact, grouped, human},
     words::{counted, printable},
 };
 
@@ -86,10 +86,6 @@ impl Replay {
 
 pub fn settings_name(alloc_conf: &str) -> String {
     if alloc_conf.is_empty() { "default settings".into() } else { printable(alloc_conf) }
-}
-
-pub fn exact(bytes: u64) -> String {
-    format!("{} ({})", grouped(bytes), human(bytes))
 }
 
 impl DeviceReplay {

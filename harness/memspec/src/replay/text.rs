@@ -5,12 +5,11 @@ use std::io::{self, Write};
 use comfy_table::{CellAlignment, Table, presets};
 
 use super::{
-    Replay,
-    result::{exact, settings_name},
+    Explanation, Replay, settings_name,
     tune::{Recommendation, Trial, Tuning},
 };
 use crate::{
-    units::{grouped, human},
+    units::{exact, grouped, human},
     words::{counted, printable},
 };
 
@@ -24,20 +23,19 @@ pub fn write(replay: &Replay, out: &mut dyn Write) -> io::Result<()> {
     for device in &replay.devices {
         writeln!(out, "\nDevice {} {}", device.device, device.verdict())?;
         write_table(device.summary().into_iter().map(|(label, value)| [label.into(), value]), &[], out)?;
-        let explanation = &device.explanation;
-        writeln!(out, "\n{}", explanation.title())?;
-        write_table(
-            explanation.parts().map(|(part, bytes)| [part.into(), grouped(bytes), human(bytes)]),
-            &[1, 2],
-            out,
-        )?;
-        if !explanation.sites.is_empty() {
-            writeln!(out, "\nLive bytes by call site")?;
-            let sites = explanation.top_sites(MAX_SITES).into_iter();
-            let rows =
-                sites.map(|(site, bytes, blocks)| [grouped(bytes), human(bytes), counted(blocks, "block"), site]);
-            write_table(rows, &[0, 1, 2], out)?;
-        }
+        write_explanation(&device.explanation, out)?;
+    }
+    Ok(())
+}
+
+pub(crate) fn write_explanation(explanation: &Explanation, out: &mut dyn Write) -> io::Result<()> {
+    writeln!(out, "\n{}", explanation.title())?;
+    write_table(explanation.parts().map(|(part, bytes)| [part.into(), grouped(bytes), human(bytes)]), &[1, 2], out)?;
+    if !explanation.sites.is_empty() {
+        writeln!(out, "\nLive bytes by call site")?;
+        let sites = explanation.top_sites(MAX_SITES).into_iter();
+        let rows = sites.map(|(site, bytes, blocks)| [grouped(bytes), human(bytes), counted(blocks, "block"), site]);
+        write_table(rows, &[0, 1, 2], out)?;
     }
     Ok(())
 }
@@ -86,7 +84,7 @@ fn write_recommendation(best: &Recommendation, out: &mut dyn Write) -> io::Resul
     writeln!(out, "\n{}", printable(&best.export))
 }
 
-fn write_table<const N: usize>(
+pub(crate) fn write_table<const N: usize>(
     rows: impl IntoIterator<Item = [String; N]>,
     numeric: &[usize],
     out: &mut dyn Write,

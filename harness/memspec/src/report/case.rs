@@ -84,6 +84,8 @@ pub enum Cause {
     Known,
     /// The case asks what has no answer, or the target broke.
     Fault,
+    /// The case goes past a stated limit. The command line reports this as a mistake in the file.
+    Limit,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -43,7 +43,7 @@ fn status(case: &CaseReport) -> io::Result<TestCaseStatus> {
     let message =
         case.failures.first().map(|failure| &failure.message).or(case.unsupported.as_ref().map(|gap| &gap.reason));
     let mut description = Vec::new();
-    text::write_case(case, false, &mut description)?;
+    text::write_case(case, false, super::Palette::Plain, &mut description)?;
     status
         .set_message(printable(message.map_or("", String::as_str)))
         .set_description(String::from_utf8_lossy(&description).as_ref());

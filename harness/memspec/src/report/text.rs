@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use comfy_table::{CellAlignment, Table, presets};
 
-use super::{CaseReport, Cause, Change, ChangeKind, Diff, Outcome, Report, StepReport};
+use super::{CaseReport, Cause, Change, ChangeKind, Diff, Outcome, Palette, Report, StepReport};
 use crate::{
     fact::Fact,
     units::{grouped, human},
@@ -15,10 +15,10 @@ use crate::{
 const CONTEXT: usize = 12;
 
 /// `verbose` adds every case's memory, step by step.
-pub fn write(report: &Report, verbose: bool, out: &mut dyn Write) -> io::Result<()> {
+pub fn write(report: &Report, verbose: bool, palette: Palette, out: &mut dyn Write) -> io::Result<()> {
     for case in &report.cases {
         if verbose || (case.known.is_none() && (case.outcome != Outcome::Passed || case.approximate.is_some())) {
-            write_case(case, verbose, out)?;
+            write_case(case, verbose, palette, out)?;
             writeln!(out)?;
         }
     }
@@ -33,7 +33,8 @@ pub fn write(report: &Report, verbose: bool, out: &mut dyn Write) -> io::Result<
         let advice = if diff.holds() { "" } else { "; if that is intended, run again with --bless" };
         writeln!(out, "goldens: {}{advice}", diff.tally())?;
     }
-    writeln!(out, "{}", printable(&report.tally()))
+    let outcome = if report.holds() { Outcome::Passed } else { Outcome::Failed };
+    writeln!(out, "{}", palette.paint(&printable(&report.tally()), outcome))
 }
 
 pub fn write_diff(diff: &Diff, out: &mut dyn Write) -> io::Result<()> {
@@ -56,13 +57,13 @@ fn write_change(change: &Change, out: &mut dyn Write) -> io::Result<()> {
     writeln!(out)
 }
 
-pub(super) fn write_case(case: &CaseReport, verbose: bool, out: &mut dyn Write) -> io::Result<()> {
+pub(super) fn write_case(case: &CaseReport, verbose: bool, palette: Palette, out: &mut dyn Write) -> io::Result<()> {
     let file = printable(&case.file);
     let optional = if case.outcome == Outcome::Unsupported && case.optional { ", optional" } else { "" };
     writeln!(
         out,
         "{} {} ({file}:{}{optional})",
-        case.outcome.to_string().to_uppercase(),
+        palette.paint(&case.outcome.to_string().to_uppercase(), case.outcome),
         printable(&case.name),
         case.line
     )?;

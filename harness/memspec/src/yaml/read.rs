@@ -11,7 +11,7 @@ use super::{Content, Entry, Error, Map, Node, Result};
 use crate::units::GROUPING_HINT;
 
 /// What aliases may add to a text's own size, in bytes of the tree.
-const ALIAS_ALLOWANCE: usize = 256 << 20;
+const ALIAS_ALLOWANCE: usize = 64 << 20;
 
 /// The documents of a text, less the empty ones. It ends after the first error.
 pub fn documents(text: &str) -> impl Iterator<Item = Result<Node>> {

@@ -42,7 +42,7 @@ fn running_nothing_is_an_error() {
 
 #[test]
 fn unsupported_fails_the_run_unless_the_case_is_optional() {
-    let case = "steps: [{zeros: {out: x, shape: [1000000000]}, expect: {values: [0]}}]\n";
+    let case = "steps: [{zeros: {out: x, shape: [1]}, expect: {rss_growth: 0}}]\n";
     let project = Project::new(&[("needed.yaml", case), ("optional.yaml", &format!("optional: true\n{case}"))]);
     let summary = json!({"passed": 0, "failed": 0, "unsupported": 1});
     assert_eq!(project.json("check needed.yaml", 1)["summary"], summary);

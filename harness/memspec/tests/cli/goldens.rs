@@ -124,6 +124,23 @@ fn a_write_that_fails_replaces_no_golden() {
     assert_eq!(fs::read_dir(project.path("golden")).unwrap().count(), 3);
 }
 
+/// A limit on the size of files stands for the disk. Its signal kills memspec in mid-write, unless it is ignored.
+#[cfg(unix)]
+#[test]
+fn a_full_disk_or_a_killed_blessing_leaves_every_golden_whole() {
+    let project = blessed();
+    let goldens = || ["eval", "train/step"].map(|name| project.read(&format!("golden/{name}.yaml.golden")));
+    let before = goldens();
+    project.write("cases/eval.yaml", batch("eval", 1));
+    project.write("cases/train/step.yaml", (0..50).map(|case| batch(&format!("case-{case}"), 1)).collect::<String>());
+    for (limits, status) in [("trap '' XFSZ; ulimit -f 4", Some(2)), ("ulimit -c 0; ulimit -f 4", None)] {
+        assert_eq!(project.limited(limits, "check --bless").output().unwrap().status.code(), status);
+        assert_eq!(goldens(), before);
+    }
+    project.run("check --bless", 0);
+    project.run("check", 0);
+}
+
 #[test]
 fn a_damaged_golden_is_mended_by_blessing_but_a_newer_one_is_left_alone() {
     let project = blessed();

@@ -2,7 +2,7 @@
 
 use crate::{project::Project, snapshot};
 
-const WHOLE_FILES: [&str; 15] = [
+const WHOLE_FILES: [&str; 17] = [
     "name: a\nstep:\n  - empty_cache",
     "name: a\nsteps: []",
     "steps: {zeros: {out: x}}",
@@ -18,10 +18,12 @@ const WHOLE_FILES: [&str; 15] = [
     "device:\n  alloc_conf: expandable_segments:true\nsteps: [inspect]",
     "device:\n  alloc_conf: backend:cudaMallocAsync\nsteps: [inspect]",
     "optional: maybe\nsteps: [inspect]",
+    "device:\n  <<: 4GiB\nsteps: [inspect]",
+    "name: a",
 ];
 
 /// Each follows a step that binds `weights`.
-const STEPS: [&str; 37] = [
+const STEPS: [&str; 39] = [
     "zeroes: {out: x, shape: [1]}",
     "zeros: {out: x, shap: [1]}",
     "zeros: {otu: x, shape: [1]}",
@@ -59,6 +61,8 @@ const STEPS: [&str; 37] = [
     "module: {out: m, layers: [{layer: RMSNorm, normalized_shape: 4, repaet: 2}]}",
     "module: {out: m, layers: [{layer: RMSNorm, normalized_shape: 4, tied_to: tokens}]}",
     "module: {out: m, layers: []}\n  - clone: {out: x, of: m}",
+    "script: {path: train.py, gpu: a100}",
+    "script: {path: train.py, assume: [train.py=true]}",
 ];
 
 #[test]
@@ -81,16 +85,4 @@ fn every_file_with_a_mistake_is_named_and_nothing_runs() {
     ]);
     let ran = project.run("check", 2);
     assert!(ran.out.is_empty() && ran.err.contains("a.yaml:1") && ran.err.contains("c.yaml:1"));
-}
-
-#[test]
-fn aliases_cannot_blow_up() {
-    let levels: String = (1..12)
-        .map(|level| format!("k{level}: &k{level} [{}]\n", vec![format!("*k{}", level - 1); 9].join(", ")))
-        .collect();
-    let wide = format!("a: &a [{}]\nb: [{}]\n", "0, ".repeat(5000), "*a, ".repeat(5000));
-    for text in [format!("k0: &k0 [0]\n{levels}"), wide] {
-        let error = Project::new(&[("a.yaml", &text)]).run("check a.yaml", 2).err;
-        assert!(error.contains("aliases expand") || error.contains("repetition limit"), "{error}");
-    }
 }

@@ -42,6 +42,21 @@ impl Project {
         self.command(env!("CARGO_BIN_EXE_memspec"), arguments)
     }
 
+    /// memspec, after a shell has set limits on it.
+    pub fn limited(&self, limits: &str, arguments: &str) -> Command {
+        let mut shell = self.command("sh", "-c");
+        shell.arg(format!("{limits}; exec \"$0\" {arguments}")).arg(env!("CARGO_BIN_EXE_memspec"));
+        shell
+    }
+
+    /// With the active Python, and a home and a temporary folder that go with the project.
+    pub fn with_python(&self, mut command: Command) -> Command {
+        self.write("tmp/.gitignore", "*");
+        command.env("TMPDIR", self.path("tmp")).env("HOME", self.path("tmp"));
+        command.envs(std::env::var_os("VIRTUAL_ENV").map(|folder| ("VIRTUAL_ENV", folder)));
+        command
+    }
+
     /// Runs memspec, and checks its exit status.
     #[track_caller]
     pub fn run(&self, arguments: &str, status: i32) -> Ran {

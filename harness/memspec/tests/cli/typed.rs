@@ -43,3 +43,19 @@ fn other_spellings_and_encodings_change_nothing() {
         assert_eq!(project.json("check a.yaml", 0), clean, "{}", String::from_utf8_lossy(&bytes));
     }
 }
+
+#[test]
+fn other_names_and_lines_give_the_same_golden() {
+    let golden = |file: &str, text: &str| {
+        let project = Project::new(&[(&format!("cases/{file}"), text)]);
+        project.run("check --bless", 0);
+        project.read(&format!("golden/{file}.golden"))
+    };
+    let clean = golden("a.yaml", CLEAN);
+    for file in ["a.yml", "a.YAML", "模型 1/größe.yaml"] {
+        assert_eq!(golden(file, CLEAN), clean, "{file}");
+    }
+    for text in [format!("---\n{CLEAN}"), format!("# notes\n---\n\n{CLEAN}...\n"), CLEAN.replace("bfloat16", "half")] {
+        assert_eq!(golden("a.yaml", &text), clean, "{text}");
+    }
+}

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 /// A CUDA stream, by number.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Stream(pub u16);
 
 impl Stream {

@@ -17,6 +17,7 @@ pub(super) const INTERVALS: usize = 16;
 
 /// Which of two free blocks of one size is taken.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum Ties {
     /// The one in the oldest segment, as in PyTorch 2.16.

@@ -6,6 +6,7 @@ use super::Layout;
 use crate::{Error, Result, error::mul};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum MemoryFormat {
     #[serde(alias = "contiguous_format")]

@@ -29,7 +29,7 @@ pub struct Layout {
 impl Layout {
     pub fn new(shape: Vec<i64>, strides: Vec<i64>, offset: i64) -> Result<Self> {
         if shape.len() > MAX_RANK {
-            return Err(Error::Unsupported(format!("a tensor may have at most {MAX_RANK} dimensions")));
+            return Err(Error::PastLimit(format!("a tensor may have at most {MAX_RANK} dimensions")));
         }
         require!(shape.len() == strides.len(), "shape {shape:?} and strides {strides:?} differ in length");
         require!(shape.iter().all(|&size| size >= 0), "shape {shape:?} has a negative size");

@@ -5,6 +5,7 @@ use crate::{Result, error::require};
 
 /// The arguments of `MultiheadAttention`.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Attention {
     pub embed_dim: i64,
@@ -39,6 +40,7 @@ impl Attention {
 
 /// The arguments of `TransformerEncoderLayer` and `TransformerDecoderLayer`.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Transformer {
     pub d_model: i64,

@@ -5,6 +5,7 @@ use crate::{Result, error::require};
 
 /// The arguments of `Conv1d`, `Conv2d`, `Conv3d` and `ConvTranspose2d`.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Convolution {
     pub in_channels: i64,
@@ -22,6 +23,7 @@ pub struct Convolution {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(untagged, expecting = "expected an integer, a list of integers, `same` or `valid`")]
 pub enum Padding {
     Sizes(Sizes),

@@ -8,6 +8,7 @@ use super::{Attention, Convolution, Recurrent, Role, Slots, on, recurrent::Cell}
 use crate::{Result, error::require};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub enum Layer {
     Linear {
@@ -63,6 +64,7 @@ pub enum Layer {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct BatchNorm {
     pub num_features: i64,

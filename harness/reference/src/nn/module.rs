@@ -147,5 +147,5 @@ impl<'a> Plan<'a> {
 }
 
 pub(super) fn too_many_layers() -> Error {
-    Error::Unsupported(format!("a module may have at most {MAX_LAYERS} layers"))
+    Error::PastLimit(format!("a module may have at most {MAX_LAYERS} layers"))
 }

@@ -8,6 +8,7 @@ use crate::{
 
 /// The arguments of `RNN`, `LSTM` and `GRU`.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Recurrent {
     pub input_size: i64,

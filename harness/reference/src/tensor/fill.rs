@@ -72,7 +72,7 @@ fn reaches(dims: &[Dim], distance: i64, budget: &mut u32) -> Result<bool> {
         if rest > dim.inner_reach {
             break;
         }
-        let too_tangled = || Error::Unsupported("the values were filled through a view that overlaps too much".into());
+        let too_tangled = || Error::PastLimit("the values were filled through a view that overlaps too much".into());
         *budget = budget.checked_sub(1).ok_or_else(too_tangled)?;
         if reaches(inner, rest, budget)? {
             return Ok(true);

@@ -77,7 +77,7 @@ impl Values {
         match self.cost() {
             ..=MAX_COST => self,
             _ if length <= MAX_WRITTEN_OUT => Self::listed((0..length).map(|at| self.at(at)).collect()),
-            _ => Self::Uniform(Err(Error::Unsupported(format!(
+            _ => Self::Uniform(Err(Error::PastLimit(format!(
                 "values of a tensor of over {MAX_WRITTEN_OUT} elements are followed through {MAX_COST} rewrites at most"
             )))),
         }
@@ -118,7 +118,7 @@ impl Elements {
 
     pub fn read(&self) -> Result<impl Iterator<Item = Result<Scalar>>> {
         if self.len() > MAX_READ {
-            return Err(Error::Unsupported(format!("at most {MAX_READ} values are read at once, not {}", self.len())));
+            return Err(Error::PastLimit(format!("at most {MAX_READ} values are read at once, not {}", self.len())));
         }
         Ok((0..self.len()).map(|nth| self.stored.at(self.layout.position(nth))))
     }

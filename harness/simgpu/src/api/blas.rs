@@ -5,7 +5,7 @@ use std::{
     sync::{Mutex, PoisonError},
 };
 
-use super::{Out, status};
+use super::{Out, kernels::launch, status};
 use crate::gpu::{Error, Memory, Result, require};
 
 /// What callers set on a handle and read back. Zero is the default of both.
@@ -45,7 +45,7 @@ calls! { status::cublas;
         | cublasStrsm_v2 | cublasDtrsm_v2 | cublasCtrsm_v2 | cublasZtrsm_v2
         | cublasStrsmBatched | cublasDtrsmBatched | cublasCtrsmBatched | cublasZtrsmBatched
         | cublasLtMatmul(handle: usize) {
-        with_modes(handle, |_| ())
+        with_modes(handle, |_| launch())?
     }
     // A dot product can also be delivered to the host, which would need its value.
     fn cublasSdot_v2 | cublasDdot_v2 | cublasCdotc_v2 | cublasCdotu_v2 | cublasZdotc_v2 | cublasZdotu_v2(

@@ -1,30 +1,99 @@
 //! The simulation's own calls, for the program that drives it.
 
 use std::{
+    env,
     ffi::{CStr, c_char},
-    ptr,
+    fs::File,
+    path::Path,
+    process, ptr,
+    sync::{Mutex, MutexGuard, OnceLock, PoisonError, atomic::AtomicU64},
 };
 
-use super::status;
+use super::Out;
 use crate::gpu::{Gpu, Handle, gpu};
+
+/// Where the simulation departs from hardware.
+#[repr(i32)]
+#[derive(Clone, Copy)]
+pub enum Event {
+    /// A call that is not modelled is about to fail.
+    Refusal = 0,
+    /// Device memory was read, and gave zeros.
+    Read = 1,
+    /// cuDNN would have taken a workspace.
+    Workspace = 2,
+    /// The time between two events was made up.
+    Time = 3,
+}
+
+/// Gets the event, the call's name and, for a read, the bytes that were read, which it may change.
+type Observer = extern "C" fn(Event, *const c_char, *mut u8, usize);
+
+static OBSERVER: OnceLock<Observer> = OnceLock::new();
+
+/// How many kernels have been launched. It is a variable because the driving program looks after every operation.
+#[unsafe(no_mangle)]
+#[allow(non_upper_case_globals, reason = "it is named like the calls")]
+pub static memspec_sim_kernels: AtomicU64 = AtomicU64::new(0);
+
+fn first_on_record() -> MutexGuard<'static, Option<&'static CStr>> {
+    static FIRST: Mutex<Option<&CStr>> = Mutex::new(None);
+    FIRST.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// The observer may call the simulation, so no lock may be held.
+pub fn record(event: Event, call: &'static CStr) {
+    record_bytes(event, call, ptr::null_mut(), 0);
+}
+
+pub fn record_bytes(event: Event, call: &'static CStr, bytes: *mut u8, size: usize) {
+    first_on_record().get_or_insert(call);
+    if let Some(observer) = OBSERVER.get() {
+        observer(event, call.as_ptr(), bytes, size);
+    }
+}
+
+/// Leaves a file named after this process, so that one which takes device memory cannot go unnoticed.
+pub fn sign_in() {
+    static SIGNED: Mutex<u32> = Mutex::new(0);
+    let (id, mut signed) = (process::id(), SIGNED.lock().unwrap_or_else(PoisonError::into_inner));
+    if std::mem::replace(&mut *signed, id) != id
+        && let Some(folder) = env::var_os("MEMSPEC_SIMGPU_USERS")
+    {
+        let _ = File::create(Path::new(&folder).join(format!("{id}.user")));
+    }
+}
 
 /// Starts afresh, with this many bytes to give out. Call it before any CUDA call.
 #[unsafe(no_mangle)]
 extern "C" fn memspec_sim_configure(capacity: u64) {
     *gpu() = Gpu::new(capacity);
-    status::first_unmodelled().take();
+    first_on_record().take();
 }
 
 /// Leaves work pending on a stream until something waits for it. Kernels, by contrast, finish at once.
 #[unsafe(no_mangle)]
 extern "C" fn memspec_sim_launch(stream: Handle) {
     if gpu().streams.launch(stream).is_err() {
-        status::first_unmodelled().get_or_insert(c_name!(memspec_sim_launch));
+        record(Event::Refusal, c_name!(memspec_sim_launch));
     }
 }
 
-/// Null, or the name of the first call since the last asking that was not modelled or that read device memory.
+/// Null, or the name of the first call that went on record since the last asking.
 #[unsafe(no_mangle)]
 extern "C" fn memspec_sim_take_unmodelled() -> *const c_char {
-    status::first_unmodelled().take().map_or(ptr::null(), CStr::as_ptr)
+    first_on_record().take().map_or(ptr::null(), CStr::as_ptr)
+}
+
+/// Only the first observer counts.
+#[unsafe(no_mangle)]
+extern "C" fn memspec_sim_observe(observer: Observer) {
+    OBSERVER.get_or_init(|| observer);
+}
+
+/// The bytes that have been taken from the card, now and at most.
+#[unsafe(no_mangle)]
+extern "C" fn memspec_sim_usage(now: Out<u64>, peak: Out<u64>) {
+    let usage = gpu().memory.usage();
+    let _ = now.offer(usage.0).and(peak.offer(usage.1));
 }

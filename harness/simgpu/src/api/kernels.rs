@@ -1,9 +1,13 @@
 //! Kernels, which finish as soon as they are launched and change nothing.
 
-use std::cell::RefCell;
+use std::{cell::RefCell, sync::atomic::Ordering};
 
-use super::{Out, status};
-use crate::gpu::{Error, Handle, card, gpu, require};
+use super::{Out, control, status};
+use crate::gpu::{
+    Error, Handle, Result,
+    card::{self, CARD},
+    gpu, require,
+};
 
 /// No code runs, so one handle serves for every module and function.
 const CODE: Handle = 1 << 8;
@@ -57,18 +61,18 @@ calls! { status::runtime;
         _shared_bytes: u64,
         stream: Handle,
     ) {
-        gpu().streams.check(stream)
+        gpu().streams.check(stream).and_then(|()| launch())
     }
-    fn cudaLaunchKernelExC | cudaFuncSetAttribute() { Ok(()) }
+    fn cudaLaunchKernelExC() { launch() }
+    fn cudaFuncSetAttribute() { Ok(()) }
 
     // A kernel is taken to be light enough that only the card's limits on threads bind it.
     fn cudaFuncGetAttributes(attributes: Out<Attributes>) {
-        let version = 10 * card::CAPABILITY.0 + card::CAPABILITY.1;
         attributes.set(Attributes {
             max_threads_per_block: card::THREADS_PER_BLOCK,
             registers: 32,
-            ptx_version: version,
-            binary_version: version,
+            ptx_version: CARD.capability,
+            binary_version: CARD.capability,
             max_dynamic_shared_bytes: card::SHARED_MEMORY_PER_BLOCK,
             ..Attributes::default()
         })
@@ -79,7 +83,7 @@ calls! { status::runtime;
         threads: i32,
     ) {
         require(threads > 0, Error::InvalidValue)?;
-        blocks.set((card::THREADS_PER_MULTIPROCESSOR / threads).min(card::BLOCKS_PER_MULTIPROCESSOR))
+        blocks.set((CARD.threads / threads).min(CARD.blocks))
     }
 }
 
@@ -87,5 +91,11 @@ calls! { status::runtime;
 calls! { status::driver;
     fn cuModuleLoadData | cuModuleLoadDataEx(module: Out<Handle>) { module.set(CODE) }
     fn cuModuleGetFunction(function: Out<Handle>) { function.set(CODE) }
-    fn cuModuleUnload | cuLaunchKernel() { Ok(()) }
+    fn cuModuleUnload() { Ok(()) }
+    fn cuLaunchKernel() { launch() }
+}
+
+pub fn launch() -> Result {
+    control::memspec_sim_kernels.fetch_add(1, Ordering::Relaxed);
+    Ok(())
 }

@@ -6,7 +6,7 @@ use std::{
     ptr,
 };
 
-use super::{Out, status};
+use super::{Out, control, status};
 use crate::gpu::{DEFAULT_STREAM, Error, Handle, Kind, Memory, PAGE, Result, gpu, require};
 
 /// `cudaPointerAttributes`, without the padding that CUDA 13 reserves at its end.
@@ -21,7 +21,7 @@ struct PointerAttributes {
 
 calls! { status::runtime;
     fn cudaMemGetInfo(available: Out<u64>, total: Out<u64>) { count(available, total) }
-    fn cudaMalloc(address: Out<u64>, size: u64) { address.set(if size == 0 { 0 } else { gpu().memory.allocate(size)? }) }
+    fn cudaMalloc(address: Out<u64>, size: u64) { address.set(if size == 0 { 0 } else { allocate(size)? }) }
     fn cudaFree(address: u64) { if address == 0 { Ok(()) } else { gpu().memory.free(address) } }
 
     fn cudaHostAlloc | cudaMallocHost(address: Out<*mut u8>, size: u64) {
@@ -71,7 +71,7 @@ calls! { status::runtime;
 
 calls! { status::driver;
     fn cuMemGetInfo_v2(available: Out<u64>, total: Out<u64>) { count(available, total) }
-    fn cuMemAlloc_v2(address: Out<u64>, size: u64) { address.set(gpu().memory.allocate(size)?) }
+    fn cuMemAlloc_v2(address: Out<u64>, size: u64) { address.set(allocate(size)?) }
     fn cuMemFree_v2(address: u64) { gpu().memory.free(address) }
 
     fn cuMemGetAllocationGranularity(size: Out<u64>) { size.set(PAGE) }
@@ -84,6 +84,7 @@ calls! { status::driver;
         let properties = properties.ok_or(Error::InvalidValue)?;
         require(properties.location_type == AllocationProperties::ON_DEVICE, Error::NotModelled)?;
         super::check_device(properties.location_id)?;
+        control::sign_in();
         handle.set(gpu().memory.create(size)?)
     }
     fn cuMemRelease(handle: Handle) { gpu().memory.release(handle) }
@@ -108,6 +109,11 @@ impl AllocationProperties {
     const ON_DEVICE: i32 = 1;
 }
 
+fn allocate(size: u64) -> Result<u64> {
+    control::sign_in();
+    gpu().memory.allocate(size)
+}
+
 fn count(available: Out<u64>, total: Out<u64>) -> Result {
     let memory = &gpu().memory;
     available.offer(memory.available()).and(total.offer(memory.total()))
@@ -130,8 +136,8 @@ unsafe fn copy(call: &'static CStr, to: *mut u8, from: *const u8, size: usize) -
     match (Memory::is_on_device(to as u64), Memory::is_on_device(from as u64)) {
         (true, _) => {}
         (false, true) => {
-            status::first_unmodelled().get_or_insert(call);
-            unsafe { to.write_bytes(0, size) }
+            unsafe { to.write_bytes(0, size) };
+            control::record_bytes(control::Event::Read, call, to, size);
         }
         (false, false) => unsafe { to.copy_from(from, size) },
     }

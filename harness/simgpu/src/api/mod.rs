@@ -26,6 +26,7 @@ macro_rules! c_name {
 
 mod blas;
 mod control;
+mod cudnn;
 mod driver;
 mod kernels;
 mod memory;

@@ -41,15 +41,18 @@ refused! {
     // MAGMA's transfers
     runtime: cudaMemcpy2DAsync;
     cublas: cublasGetMatrixAsync cublasGetVectorAsync cublasSetMatrixAsync cublasSetVectorAsync;
-    // Time, and callbacks
-    runtime: cudaEventElapsedTime cudaLaunchHostFunc cudaStreamAddCallback;
+    // Callbacks
+    runtime: cudaLaunchHostFunc cudaStreamAddCallback;
 
     cublas: cublasSgelsBatched cublasDgelsBatched cublasCgelsBatched cublasZgelsBatched
         cublasSgeqrfBatched cublasDgeqrfBatched cublasCgeqrfBatched cublasZgeqrfBatched
         cublasSgetrfBatched cublasDgetrfBatched cublasCgetrfBatched cublasZgetrfBatched
         cublasSgetrsBatched cublasDgetrsBatched cublasCgetrsBatched cublasZgetrsBatched
         cublasLtMatmulAlgoCheck cublasLtMatmulAlgoInit;
-    cudnn: cudnnCreate;
+    // Recurrent layers, CTC and the older interface to convolutions, whose buffers only cuDNN can size
+    cudnn: cudnnCreateRNNDescriptor cudnnCreateRNNDataDescriptor cudnnCreateDropoutDescriptor cudnnDropoutGetStatesSize
+        cudnnCreateCTCLossDescriptor cudnnCreateConvolutionDescriptor cudnnCreateFilterDescriptor
+        cudnnCreatePoolingDescriptor cudnnGetTensorNdDescriptor cudnnGetStream;
     cufft: cufftCreate;
     cusolver: cusolverDnCreate;
     cusparse: cusparseCreate;

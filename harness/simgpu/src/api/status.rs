@@ -1,13 +1,14 @@
-//! Each library's status codes, and the record of what was not modelled.
+//! Each library's status codes.
 
 use std::{
     cell::Cell,
     collections::BTreeMap,
     ffi::{CStr, CString},
     io::{self, Write},
-    sync::{Mutex, MutexGuard, PoisonError},
+    sync::{Mutex, PoisonError},
 };
 
+use super::control;
 use crate::gpu::{Error, Result};
 
 thread_local! {
@@ -17,12 +18,11 @@ thread_local! {
     static REFUSAL: Cell<&'static CStr> = const { Cell::new(c"the simulated GPU does not model this") };
 }
 
-/// Carries out a call, and keeps its name if it is not modelled.
+/// Carries out a call, and puts it on record if it is not modelled.
 pub fn run(name: &'static CStr, body: impl FnOnce() -> Result) -> Result {
     static MESSAGES: Mutex<BTreeMap<&CStr, &CStr>> = Mutex::new(BTreeMap::new());
     let result = body();
     if result == Err(Error::NotModelled) {
-        first_unmodelled().get_or_insert(name);
         let mut messages = MESSAGES.lock().unwrap_or_else(PoisonError::into_inner);
         REFUSAL.set(messages.entry(name).or_insert_with(|| {
             let message = format!("the simulated GPU does not model {}", name.to_string_lossy());
@@ -30,14 +30,10 @@ pub fn run(name: &'static CStr, body: impl FnOnce() -> Result) -> Result {
             let _ = writeln!(io::stderr(), "memspec: {message}");
             Box::leak(CString::new(message).unwrap_or_default().into_boxed_c_str())
         }));
+        drop(messages);
+        control::record(control::Event::Refusal, name);
     }
     result
-}
-
-/// The first call, since this was last taken, that was refused or that made up values.
-pub fn first_unmodelled() -> MutexGuard<'static, Option<&'static CStr>> {
-    static FIRST: Mutex<Option<&CStr>> = Mutex::new(None);
-    FIRST.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 pub const fn c_string(text: &'static str) -> &'static CStr {

@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use super::{Out, status};
+use super::{Out, control, status};
 use crate::gpu::{Error, Handle, Result, gpu};
 
 /// A lower number is a higher priority.
@@ -45,6 +45,10 @@ calls! { status::runtime;
     fn cudaEventRecord | cudaEventRecordWithFlags(event: Handle, stream: Handle) { gpu().streams.record(event, stream) }
     fn cudaEventQuery(event: Handle) { gpu().streams.query_event(event) }
     fn cudaEventSynchronize(event: Handle) { gpu().streams.synchronize_event(event) }
+    fn cudaEventElapsedTime | cudaEventElapsedTime_v2(milliseconds: Out<f32>) {
+        control::record(control::Event::Time, c_name!(cudaEventElapsedTime));
+        milliseconds.set(1.0)
+    }
 }
 
 calls! { status::driver;

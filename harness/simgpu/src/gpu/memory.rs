@@ -27,6 +27,7 @@ pub struct Memory {
     capacity: u64,
     context: u64,
     used: u64,
+    peak: u64,
     lowest_address: u64,
     /// Sizes, by first address.
     ranges: BTreeMap<u64, (u64, Kind)>,
@@ -50,6 +51,7 @@ impl Memory {
             capacity,
             context,
             used: 0,
+            peak: 0,
             // No address is used twice. Below 2^53 they are exact as the doubles that a snapshot's viewer reads.
             lowest_address: if capacity <= 1 << 40 { 1 << 53 } else { 1 << 63 },
             ranges: BTreeMap::new(),
@@ -71,11 +73,16 @@ impl Memory {
         self.capacity - self.used
     }
 
+    /// The bytes that callers have, and the most that they have had.
+    pub fn usage(&self) -> (u64, u64) {
+        (self.used, self.peak)
+    }
+
     /// Returns an address below all earlier ones.
     pub fn allocate(&mut self, size: u64) -> Result<u64> {
         require(size <= self.available(), Error::OutOfMemory)?;
         let address = self.place(size, Kind::Allocated)?;
-        self.used += size;
+        self.take(size);
         Ok(address)
     }
 
@@ -98,7 +105,7 @@ impl Memory {
     pub fn create(&mut self, size: u64) -> Result<Handle> {
         require(size > 0 && size.is_multiple_of(PAGE), Error::InvalidValue)?;
         require(size <= self.available(), Error::OutOfMemory)?;
-        self.used += size;
+        self.take(size);
         self.last_handle += 1;
         self.physical.insert(self.last_handle, Physical { size, released: false, mappings: 0 });
         Ok(self.last_handle)
@@ -163,6 +170,11 @@ impl Memory {
     pub fn range_of(&self, address: u64) -> Option<(u64, u64, Kind)> {
         let (&start, &(size, kind)) = self.ranges.range(..=address).next_back()?;
         (address - start < size).then_some((start, size, kind))
+    }
+
+    fn take(&mut self, size: u64) {
+        self.used += size;
+        self.peak = self.peak.max(self.used);
     }
 
     fn place(&mut self, size: u64, kind: Kind) -> Result<u64> {

@@ -6,6 +6,7 @@ mod streams;
 
 use std::{
     env,
+    str::FromStr,
     sync::{LazyLock, Mutex, MutexGuard, PoisonError},
 };
 
@@ -38,24 +39,23 @@ impl Gpu {
     const DEFAULT_CAPACITY: u64 = 80 << 30;
 
     pub fn new(capacity: u64) -> Self {
-        let context = bytes_from_environment("MEMSPEC_SIMGPU_CONTEXT").unwrap_or(0);
+        let context = setting("MEMSPEC_SIMGPU_CONTEXT").unwrap_or(0);
         Self { memory: Memory::new(capacity, context), streams: Streams::default() }
     }
 }
 
 /// The process's GPU.
 pub fn gpu() -> MutexGuard<'static, Gpu> {
-    static GPU: LazyLock<Mutex<Gpu>> = LazyLock::new(|| {
-        Gpu::new(bytes_from_environment("MEMSPEC_SIMGPU_CAPACITY").unwrap_or(Gpu::DEFAULT_CAPACITY)).into()
-    });
+    static GPU: LazyLock<Mutex<Gpu>> =
+        LazyLock::new(|| Gpu::new(setting("MEMSPEC_SIMGPU_CAPACITY").unwrap_or(Gpu::DEFAULT_CAPACITY)).into());
     GPU.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// A mistaken setting ends the process, which would otherwise be measured on the wrong card.
-fn bytes_from_environment(name: &str) -> Option<u64> {
+fn setting<T: FromStr>(name: &str) -> Option<T> {
     let text = env::var_os(name)?;
     text.to_str().and_then(|text| text.parse().ok()).or_else(|| {
-        eprintln!("error: {name} must be a whole number of bytes, not {text:?}");
+        eprintln!("error: {name} must be a whole number, not {text:?}");
         std::process::exit(2)
     })
 }

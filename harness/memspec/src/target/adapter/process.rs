@@ -12,7 +12,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use crate::units::human;
+use crate::{process::Warden, units::human};
 
 const MAX_LINE_BYTES: u64 = 128 << 20;
 /// How much of the end of standard error is kept.
@@ -24,7 +24,7 @@ const GRACE: Duration = Duration::from_millis(500);
 
 pub(super) struct Process {
     child: Child,
-    warden: Option<Child>,
+    warden: Warden,
     requests: Sender<Vec<u8>>,
     replies: Receiver<Vec<u8>>,
     log: Arc<Mutex<VecDeque<u8>>>,
@@ -33,9 +33,8 @@ pub(super) struct Process {
 
 impl Process {
     pub fn spawn(mut command: Command) -> io::Result<Self> {
-        let mut warden = warden(&mut command)?;
-        let spawned = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
-        let mut child = spawned.inspect_err(|_| drop(warden.as_mut().map(Child::wait)))?;
+        let warden = Warden::of(&mut command)?;
+        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
         let (Some(mut input), Some(output), Some(errors)) =
             (child.stdin.take(), child.stdout.take(), child.stderr.take())
         else {
@@ -102,8 +101,7 @@ impl Process {
     }
 
     fn end(&mut self) {
-        // Waiting closes the warden's input first.
-        let _ = self.warden.as_mut().map(Child::wait);
+        self.warden.end();
         let _ = self.child.kill();
         let _ = self.child.wait();
     }
@@ -113,24 +111,6 @@ impl Drop for Process {
     fn drop(&mut self) {
         self.end();
     }
-}
-
-/// Puts `command` in a new process group, with a shell that kills the group when its input closes. Only memspec holds
-/// that pipe, so the adapter and its children end even if memspec is killed outright.
-#[cfg(unix)]
-fn warden(command: &mut Command) -> io::Result<Option<Child>> {
-    use std::os::unix::process::CommandExt;
-
-    let mut shell = Command::new("/bin/sh");
-    shell.args(["-c", "trap '' HUP INT TERM; read line; kill -KILL 0"]).process_group(0);
-    let warden = shell.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
-    command.process_group(warden.id().cast_signed());
-    Ok(Some(warden))
-}
-
-#[cfg(not(unix))]
-fn warden(_: &mut Command) -> io::Result<Option<Child>> {
-    Ok(None)
 }
 
 fn keep_tail(mut errors: impl Read, log: &Mutex<VecDeque<u8>>) {

@@ -1,12 +1,12 @@
 //! The Python adapters, which are built into the binary.
 
-use std::{env, ffi::OsString, path::PathBuf, process::Command, time::Duration};
+use std::{ffi::OsString, path::Path, process::Command, time::Duration};
 
 use anyhow::{Context, Result};
 use tempfile::TempDir;
 
 use super::Adapter;
-use crate::simgpu::Runtime;
+use crate::{process, simgpu::Runtime};
 
 macro_rules! sources {
     ($($file:literal),*) => { [$(($file, include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/adapters/", $file)))),*] };
@@ -15,14 +15,6 @@ macro_rules! sources {
 const SOURCES: &[(&str, &str)] =
     &sources!["protocol.py", "numpy_adapter.py", "torch_adapter.py", "torch_gpu.py", "torch_modules.py"];
 
-/// A case alone says how the allocator is set up, and an adapter imports the files beside it.
-const UNSET: [&str; 5] = [
-    "PYTORCH_ALLOC_CONF",
-    "PYTORCH_CUDA_ALLOC_CONF",
-    "PYTORCH_HIP_ALLOC_CONF",
-    "PYTORCH_NO_CUDA_MEMORY_CACHING",
-    "PYTHONSAFEPATH",
-];
 /// A pool of threads does not survive a fork.
 const THREAD_COUNTS: [&str; 3] = ["OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"];
 
@@ -34,19 +26,12 @@ pub struct Python {
 
 impl Python {
     /// With no `program`, that of the active environment.
-    pub fn new(program: Option<PathBuf>) -> Result<Self> {
-        let in_environment = |folder: PathBuf| {
-            ["bin/python", "Scripts/python.exe"].map(|path| folder.join(path)).into_iter().find(|path| path.is_file())
-        };
-        let program = match program {
-            Some(path) => in_environment(path.clone()).or(Some(path)),
-            None => env::var_os("VIRTUAL_ENV").map(PathBuf::from).and_then(in_environment),
-        };
+    pub fn new(program: Option<&Path>) -> Result<Self> {
         let folder = TempDir::with_prefix("memspec-").context("cannot make a folder for the Python adapters")?;
         for (file, text) in SOURCES {
             std::fs::write(folder.path().join(file), text).context("cannot unpack the Python adapters")?;
         }
-        Ok(Self { program: program.map_or("python3".into(), Into::into), folder })
+        Ok(Self { program: process::python(program), folder })
     }
 
     pub fn numpy(self, timeout: Duration) -> Result<Adapter> {
@@ -70,7 +55,8 @@ impl Python {
         command.arg(self.folder.path().join(adapter)).envs(THREAD_COUNTS.map(|name| (name, "1")));
         // Otherwise glibc keeps large freed tensors resident, and one case's `rss_growth` would depend on those before it.
         command.env("MALLOC_MMAP_THRESHOLD_", (1 << 20).to_string());
-        UNSET.iter().for_each(|name| _ = command.env_remove(name));
+        // A case alone says how the allocator is set up, and an adapter imports the files beside it.
+        process::ALLOCATOR_VARIABLES.iter().chain(&["PYTHONSAFEPATH"]).for_each(|name| _ = command.env_remove(name));
         command
     }
 }

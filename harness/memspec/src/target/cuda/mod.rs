@@ -38,7 +38,7 @@ impl Cuda {
                 true => ("simulated driver", "simulated"),
                 false => (driver.card(), "measured, with whatever else is on the card"),
             };
-            eprintln!("The CUDA context takes {} ({basis}).", human(driver.context_bytes()));
+            note!("The CUDA context takes {} ({basis}).", human(driver.context_bytes()));
             card
         });
         Self { name: format!("cuda ({card})"), driver: driver.map(Mutex::new) }

@@ -109,7 +109,7 @@ impl Interpreter {
 
 fn gap(error: Error) -> Gap {
     match error {
-        Error::Unsupported(why) => Gap::Unsupported(why),
+        Error::PastLimit(why) => Gap::Limit(why),
         other => Gap::Fault(other.to_string()),
     }
 }

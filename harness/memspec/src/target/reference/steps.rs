@@ -104,7 +104,7 @@ impl Interpreter {
             Le { other } => binary(Binary::Le, other),
             LogicalNot => x()?.logical_not(),
             MaskedSelect { mask } => x()?.masked_select(self.tensor(mask)?),
-            other => Err(Error::Unsupported(format!("`{}` steps are not supported", other.name()))),
+            other => Err(Error::PastLimit(format!("`{}` steps are not supported", other.name()))),
         }
     }
 

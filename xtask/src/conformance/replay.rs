@@ -6,6 +6,8 @@ use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 use xshell::{Shell, cmd};
 
+use super::Row;
+
 /// Real GPUs' snapshots, with the allocations, peak reserved and peak allocated bytes that `SOURCES.md` gives for them.
 const GPU_SNAPSHOTS: [(&str, u64, u64, Option<u64>); 6] = [
     ("tiny", 36, 3_781_165_056, Some(3_249_144_832)),
@@ -17,7 +19,7 @@ const GPU_SNAPSHOTS: [(&str, u64, u64, Option<u64>); 6] = [
 ];
 
 pub fn run(shell: &Shell, data: &Path) -> Result<()> {
-    let (memspec, data) = (crate::release_binary(shell)?, std::path::absolute(data)?);
+    let memspec = crate::release_binary(shell)?;
     let ask = |command: &str, file: &Path, options: &[&str]| -> Result<Value> {
         let output = cmd!(shell, "{memspec} {command} {file} {options...} --format json").ignore_status().read()?;
         serde_json::from_str(&output).with_context(|| format!("cannot {command} {}", file.display()))
@@ -27,21 +29,13 @@ pub fn run(shell: &Shell, data: &Path) -> Result<()> {
         differences.extend((*found != expected).then(|| format!("{subject} is {found}, not {expected}")));
     };
 
-    let rows = shell.read_file(data.join("workloads/expected.jsonl"))?;
-    let rows = rows.lines().map(serde_json::from_str).collect::<Result<Vec<Value>, _>>()?;
-    ensure!(!rows.is_empty(), "expected.jsonl has no rows");
-    for row in &rows {
-        let text = |key: &str| row[key].as_str().with_context(|| format!("a row has no `{key}`"));
-        let (script, conf, capacity) = (text("script")?, text("alloc_conf")?, row["capacity"].to_string());
+    let rows = Row::read(shell, data)?;
+    for Row { script, alloc_conf, capacity, peak_allocated, peak_reserved, retries, fits } in &rows {
         let file = data.join("workloads").join(script).with_extension("pickle");
-        let replay = ask("replay", &file, &["--alloc-conf", conf, "--capacity", &capacity])?;
-        for fact in ["peak_allocated", "peak_reserved", "retries", "fits"] {
-            compare(
-                &format!("{fact} of {script} under `{conf}` in {capacity}"),
-                &replay["devices"][0][fact],
-                row[fact].clone(),
-            );
-        }
+        let replay = ask("replay", &file, &["--alloc-conf", alloc_conf, "--capacity", &capacity.to_string()])?;
+        let found = ["peak_allocated", "peak_reserved", "retries", "fits"].map(|fact| &replay["devices"][0][fact]);
+        let subject = format!("peaks, retries and fit of {script} under `{alloc_conf}` in {capacity}");
+        compare(&subject, &json!(found), json!([peak_allocated, peak_reserved, retries, fits]));
     }
 
     for (name, allocations, reserved, allocated) in GPU_SNAPSHOTS {

@@ -1,0 +1,123 @@
+//! How a Rust library holds itself to memspec's suite from its own `cargo test`: implement [`Target`] and [`Run`], and
+//! judge. The library here is a toy with three operations, so most of the suite is unsupported on it.
+
+use std::{collections::HashMap, rc::Rc};
+
+use memspec::{
+    case::{Call, Creation, Device, Operation},
+    fact::{Fact, Facts, Gap, Refusal, Value},
+    judge,
+    report::{Palette, Report, text},
+    suite,
+    target::{Answer, Run, Target},
+};
+use memspec_reference::{DType, Location};
+
+/// The library under test.
+#[derive(Clone)]
+struct Array {
+    data: Rc<Vec<f32>>,
+    shape: Vec<usize>,
+    strides: Vec<usize>,
+}
+
+impl Array {
+    fn zeros(shape: Vec<usize>) -> Self {
+        let strides = (1..=shape.len()).map(|axis| shape[axis..].iter().map(|&size| size.max(1)).product()).collect();
+        Self { data: Rc::new(vec![0.0; shape.iter().product()]), shape, strides }
+    }
+
+    fn transposed(&self, one: i64, other: i64) -> Option<Self> {
+        let rank = self.shape.len() as i64;
+        let axis = |axis: i64| (-rank..rank).contains(&axis).then(|| axis.rem_euclid(rank) as usize);
+        let (one, other, mut view) = (axis(one)?, axis(other)?, self.clone());
+        view.shape.swap(one, other);
+        view.strides.swap(one, other);
+        Some(view)
+    }
+}
+
+struct Toy;
+
+impl Target for Toy {
+    fn name(&self) -> &str {
+        "toy"
+    }
+
+    fn start(&self, _: &Device) -> Result<Box<dyn Run + '_>, Gap> {
+        Ok(Box::new(Names::default()))
+    }
+}
+
+#[derive(Default)]
+struct Names(HashMap<String, Array>);
+
+impl Run for Names {
+    fn step(&mut self, call: &Call, wanted: &[Fact]) -> Result<Answer, Gap> {
+        let lacking = || Gap::Unsupported(format!("the toy cannot do this `{}`", call.operation.name()));
+        let result = match &call.operation {
+            Operation::Zeros(Creation {
+                shape,
+                dtype: None | Some(DType::Float32),
+                device: None | Some(Location::Cpu),
+            }) => {
+                let sizes: Vec<_> = shape
+                    .iter()
+                    .map(|&size| u16::try_from(size).map(usize::from))
+                    .collect::<Result<_, _>>()
+                    .map_err(|_| lacking())?;
+                Some(Array::zeros(sizes))
+            }
+            Operation::Transpose { dim0, dim1 } => match self.0[&call.of[0]].transposed(*dim0, *dim1) {
+                None => {
+                    return Ok(Answer { refusal: Some((Refusal::Invalid, "no such axis".into())), ..Answer::default() });
+                }
+                view => view,
+            },
+            Operation::Del => {
+                self.0.retain(|name, _| !call.of.contains(name));
+                None
+            }
+            Operation::Inspect => None,
+            _ => return Err(lacking()),
+        };
+        self.0.extend(call.out.clone().zip(result));
+        let Some(array) = call.subject().and_then(|name| self.0.get(name)) else { return Ok(Answer::default()) };
+        let facts = Facts(wanted.iter().filter_map(|&fact| Some((fact, Ok(find(fact, array)?)))).collect());
+        Ok(Answer { facts, storage: Some(Rc::as_ptr(&array.data).addr() as u64), ..Answer::default() })
+    }
+}
+
+/// A fact that is left out is unsupported.
+fn find(fact: Fact, array: &Array) -> Option<Value> {
+    let integers = |sizes: &[usize]| Value::Integers(sizes.iter().map(|&size| size as i64).collect());
+    let elements = array.shape.iter().product::<usize>() as u64;
+    Some(match fact {
+        Fact::Shape => integers(&array.shape),
+        Fact::Strides => integers(&array.strides),
+        Fact::Dtype => Value::Dtype(DType::Float32),
+        Fact::Offset => Value::Number(0),
+        Fact::Nelement => Value::Number(elements),
+        Fact::ElementSize => Value::Number(size_of::<f32>() as u64),
+        Fact::Nbytes => Value::Number(elements * size_of::<f32>() as u64),
+        Fact::StorageNbytes => Value::Number(size_of_val(array.data.as_slice()) as u64),
+        _ => return None,
+    })
+}
+
+fn conformance() -> Report {
+    let mut cases = suite::built_in().expect("the suite is well formed");
+    cases.retain(|case| case.file.starts_with("cases/tensors"));
+    judge::run(&cases, &Toy)
+}
+
+fn main() -> std::io::Result<()> {
+    text::write(&conformance(), false, Palette::Plain, &mut std::io::stdout())
+}
+
+#[test]
+fn what_the_toy_can_do_it_does_as_pytorch_does() {
+    let report = conformance();
+    // Unsupported is not failed, so the passes are counted too.
+    assert!(report.summary.failed == 0 && report.summary.passed >= 2, "{}", report.tally());
+}

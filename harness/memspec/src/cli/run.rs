@@ -1,0 +1,105 @@
+//! `memspec run`.
+
+use std::{ffi::OsString, num::NonZeroU64, path::PathBuf, time::Duration};
+
+use anyhow::{Result, ensure};
+use clap::{Args, ValueEnum};
+use memspec_reference::allocator::{ConfError, Settings};
+
+use super::{
+    output::{Destination, write_json},
+    values::{capacity, seconds},
+};
+use crate::{
+    case::AllocConf,
+    run::{self, Declaration, Gpu, Job, Permits, Verdict},
+};
+
+/// Measures an unmodified PyTorch script on a simulated GPU, and says whether it fits
+#[derive(Args)]
+pub struct Run {
+    #[arg(long, value_name = "NAME", default_value = Gpu::names().next(), help = gpu_help())]
+    gpu: Gpu,
+    /// The memory that the allocator can get [default: the card's, less the CUDA context's]
+    #[arg(long, value_name = "SIZE", value_parser = capacity)]
+    capacity: Option<u64>,
+    /// The PYTORCH_ALLOC_CONF to run under; "" means PyTorch's defaults [default: the environment's]
+    #[arg(long, value_name = "SETTINGS", value_parser = alloc_conf)]
+    alloc_conf: Option<String>,
+    /// End the run after N optimizer steps; the second usually takes more than the first
+    #[arg(long, value_name = "N")]
+    steps: Option<NonZeroU64>,
+    /// Declare a value that the simulation cannot know, as in train.py:12=false; may be repeated
+    #[arg(long, value_name = "FILE:LINE=VALUE")]
+    assume: Vec<Declaration>,
+    /// End the run as unknown after this long [default: 600]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    timeout: Option<Duration>,
+    /// Write PyTorch's memory snapshot to FILE, for `replay`, `tune` and PyTorch's viewer
+    #[arg(long, value_name = "FILE")]
+    snapshot: Option<PathBuf>,
+    #[command(flatten)]
+    permits: PermitOptions,
+    /// The form of the result
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+    #[command(flatten)]
+    destination: Destination,
+    /// Such as `python train.py --batch-size 8`
+    #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
+    command: Vec<OsString>,
+}
+
+/// The options of every command that runs scripts.
+#[derive(Args)]
+pub struct PermitOptions {
+    /// Let a script really write under DIR, though its weights are meaningless; may be repeated
+    #[arg(long, value_name = "DIR")]
+    allow_writes: Vec<PathBuf>,
+    /// Let a script reach the network beyond this machine's loopback
+    #[arg(long)]
+    allow_network: bool,
+}
+
+impl PermitOptions {
+    pub fn permits(&self) -> Permits {
+        Permits { writes: self.allow_writes.clone(), network: self.allow_network }
+    }
+}
+
+#[derive(Clone, Copy, Default, ValueEnum)]
+enum Format {
+    #[default]
+    Text,
+    Json,
+}
+
+fn gpu_help() -> String {
+    format!("The card to simulate: {}", Gpu::names().collect::<Vec<_>>().join(", "))
+}
+
+/// Real PyTorch gets the settings, so those that only the reference lacks are let through.
+fn alloc_conf(text: &str) -> Result<String, String> {
+    match text.parse::<Settings>() {
+        Err(ConfError::NotModelled(_)) => Ok(text.into()),
+        _ => text.parse::<AllocConf>().map(|conf| conf.text),
+    }
+}
+
+impl Run {
+    pub fn run(self) -> Result<bool> {
+        let Self { gpu, capacity, alloc_conf, steps, assume, timeout, snapshot, permits, format, destination, command } =
+            self;
+        let is_script =
+            command[0].as_encoded_bytes().ends_with(b".py") && !command[0].as_encoded_bytes().contains(&b'/');
+        ensure!(!is_script, "give the whole command, as in `memspec run -- python {}`", command[0].display());
+        let (timeout, permits) = (timeout.unwrap_or(run::DEFAULT_TIMEOUT), permits.permits());
+        let job = Job { command, gpu, capacity, alloc_conf, steps, declarations: assume, timeout, permits, snapshot };
+        let measurement = job.run()?;
+        destination.emit(|out| match format {
+            Format::Text => run::text::write(&measurement, destination.palette(), out),
+            Format::Json => write_json(&measurement, out),
+        })?;
+        Ok(measurement.verdict == Verdict::Fits)
+    }
+}

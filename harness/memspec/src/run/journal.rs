@@ -1,0 +1,70 @@
+//! The folder through which memspec and the probe in each of the script's processes talk.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fs, io,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result};
+use memspec_reference::allocator::Stats;
+use serde::Deserialize;
+
+/// What one process reported as it ended.
+#[derive(Debug, Default, Deserialize)]
+pub struct Entry {
+    /// Why the probe stopped it.
+    pub unknown: Option<String>,
+    /// The exception that ended it, and that one's causes.
+    pub errors: Vec<String>,
+    pub assumptions: Vec<String>,
+    /// The kinds of work for which cuDNN would have taken memory.
+    pub workspaces: Vec<String>,
+    pub declarations_used: Vec<String>,
+    /// An assumption that may keep a loop from ending.
+    pub open_loop: Option<String>,
+    pub device: Option<Figures>,
+    #[serde(skip)]
+    pub snapshot: PathBuf,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Figures {
+    pub stats: Stats,
+    /// Device memory that PyTorch's allocator did not account for.
+    pub foreign: u64,
+    pub torch: String,
+    pub alloc_conf: String,
+}
+
+#[derive(Debug, Default)]
+pub struct Journal {
+    /// By process.
+    pub entries: BTreeMap<String, Entry>,
+    /// The processes that asked for device memory, as the simulated runtime saw them.
+    pub users: BTreeSet<String>,
+}
+
+impl Journal {
+    pub fn read(folder: &Path) -> Result<Self> {
+        let mut journal = Self::default();
+        for path in fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()? {
+            let name = path.file_name().unwrap_or_default().to_string_lossy();
+            match name.split_once('.') {
+                Some((process, "user")) => _ = journal.users.insert(process.into()),
+                Some((process, "entry")) => {
+                    let entry = serde_json::from_slice(&fs::read(&path)?).context("the probe's report is garbled")?;
+                    journal.entries.insert(process.into(), Entry { snapshot: path.with_extension("pickle"), ..entry });
+                }
+                _ => {}
+            }
+        }
+        Ok(journal)
+    }
+
+    /// The entry that tells the most: that of the GPU's user, or else of one that started CUDA, or else of any.
+    pub fn main(&self) -> Option<&Entry> {
+        let rank = |(process, entry): &(&String, &Entry)| (self.users.contains(*process), entry.device.is_some());
+        self.entries.iter().max_by_key(rank).map(|(_, entry)| entry)
+    }
+}

@@ -1,0 +1,140 @@
+//! Follows each page of the manual in a folder of its own.
+//!
+//! A block whose first line is a comment with a file's name is saved as that file, and any other case is checked. The
+//! commands of a `console` block must print what it shows, where `…` stands for anything. A `memspec` line in an `sh` block
+//! must not be refused.
+
+#![cfg(unix)]
+
+use std::{env, fs, path::Path};
+
+use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag};
+
+use crate::project::{Project, Ran};
+
+/// What the examples take the reader to have, and the suite's files that stand in for it.
+const BELONGINGS: [(&str, &str); 5] = [
+    ("run.pickle", "workloads/growing_batches.pickle"),
+    ("model.safetensors", "checkpoints/files/conv.safetensors"),
+    ("runs/final/model.pt", "checkpoints/files/module.pt"),
+    ("files/conv.pt", "checkpoints/files/conv.pt"),
+    ("files/cut-short.safetensors", "checkpoints/files/cut-short.safetensors"),
+];
+const NEEDS_PYTORCH: [&str; 3] = ["--target torch", "memspec run", "script:"];
+/// The network, a GPU, the reader's adapter or shell, or minutes.
+const OUT_OF_REACH: [&str; 5] = ["hf://", "--target cuda", "my-adapter", "> ~/", "--programs 10000"];
+
+#[test]
+fn the_examples_that_need_only_memspec_work() {
+    follow_pages(false);
+}
+
+#[test]
+#[ignore = "needs PyTorch"]
+fn all_the_examples_work() {
+    follow_pages(true);
+}
+
+fn follow_pages(has_pytorch: bool) {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
+    let pages = fs::read_dir(root.join("docs")).unwrap().map(|entry| entry.unwrap().path());
+    let pages = pages.filter(|page| page.extension().is_some_and(|it| it == "md")).chain([root.join("README.md")]);
+    let mut examples = 0;
+    for page in pages {
+        let text = fs::read_to_string(&page).unwrap();
+        let reader = Reader::new(&root);
+        for (language, block) in blocks(&text) {
+            if !has_pytorch && NEEDS_PYTORCH.iter().any(|sign| block.contains(sign)) {
+                // What follows may build on it.
+                if language == "sh" { continue } else { break }
+            }
+            println!("{}:\n{block}", page.display());
+            examples += reader.follow(&language, &block);
+        }
+        let links = Parser::new(&text).filter_map(|event| match event {
+            Event::Start(Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. }) => Some(dest_url),
+            _ => None,
+        });
+        for link in links.filter(|link| !link.contains("://") && !link.starts_with('#')) {
+            assert!(
+                page.with_file_name(link.split('#').next().unwrap()).exists(),
+                "{} links to {link}",
+                page.display()
+            );
+        }
+    }
+    assert!(examples >= 20, "only {examples} examples were found");
+}
+
+fn blocks(page: &str) -> Vec<(String, String)> {
+    let events: Vec<_> = pulldown_cmark::TextMergeStream::new(Parser::new(page)).collect();
+    let block = |pair: &[Event]| match pair {
+        [Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(language))), Event::Text(text)] => {
+            Some((language.to_string(), text.to_string()))
+        }
+        _ => None,
+    };
+    events.windows(2).filter_map(block).collect()
+}
+
+struct Reader(Project);
+
+impl Reader {
+    fn new(root: &Path) -> Self {
+        let project = Project::new(&[]);
+        for (file, original) in BELONGINGS {
+            project.write(file, fs::read(root.join("cases").join(original)).unwrap());
+        }
+        for timings in ["golden/timing.json", "reports/timing.json"] {
+            project.write(timings, fs::read(root.join(timings)).unwrap());
+        }
+        project.write("cases/.keep", "");
+        project.commit();
+        project.commit();
+        Self(project)
+    }
+
+    /// Returns how many examples it ran.
+    fn follow(&self, language: &str, block: &str) -> usize {
+        let name = block.lines().next().and_then(|line| line.strip_prefix("# ")).filter(|name| !name.contains(' '));
+        match (language, name) {
+            ("yaml" | "python", Some(name)) => {
+                self.0.write(name, block);
+                0
+            }
+            ("yaml", None) if block.lines().any(|line| line == "steps:") => {
+                self.0.write("example.yaml", block);
+                self.shell("memspec check example.yaml").with_status(0);
+                1
+            }
+            ("console", _) => format!("\n{block}").split("\n$ ").skip(1).map(|session| self.compare(session)).count(),
+            ("sh", _) => {
+                let is_in_reach =
+                    |line: &&str| line.starts_with("memspec ") && !OUT_OF_REACH.iter().any(|sign| line.contains(sign));
+                let ran = block.lines().filter(is_in_reach).map(|line| self.shell(line));
+                ran.inspect(|ran| assert!(ran.status < 2, "{}", ran.out)).count()
+            }
+            _ => 0,
+        }
+    }
+
+    fn compare(&self, session: &str) {
+        let (command, shown) = session.split_once('\n').unwrap_or((session, ""));
+        let printed = self.shell(command).out;
+        let mut parts = shown.trim().split('…');
+        let mut rest = printed.trim().strip_prefix(parts.next().unwrap());
+        for part in parts {
+            rest = rest.and_then(|rest| if part.is_empty() { Some("") } else { Some(rest.split_once(part)?.1) });
+        }
+        assert_eq!(rest, Some(""), "`{command}` printed:\n{printed}");
+    }
+
+    fn shell(&self, line: &str) -> Ran {
+        let folder = Path::new(env!("CARGO_BIN_EXE_memspec")).parent().unwrap();
+        let mut shell = self.0.command("sh", "-c");
+        shell
+            .arg(format!("exec 2>&1; {line}"))
+            .env("PATH", format!("{}:{}", folder.display(), env::var("PATH").unwrap()));
+        Ran::of(&mut self.0.with_python(shell))
+    }
+}

@@ -1,0 +1,75 @@
+//! The libraries that people train with.
+
+use std::{fs, path::Path};
+
+use memspec::simgpu::Runtime;
+
+use crate::{Project, Report, project::Ran};
+
+fn project(script: &str) -> Project {
+    let file = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/scripts/libraries").join(script);
+    let last_words = "\nprint('peaks', torch.cuda.max_memory_allocated(), torch.cuda.max_memory_reserved())\n";
+    Project::new(&[("train.py", &(fs::read_to_string(file).unwrap() + last_words))])
+}
+
+/// For a script whose memory depends on no value: the probe must not change a byte of it.
+fn agrees_with_bare_pytorch(script: &str) -> Report {
+    let (project, runtime) = (project(script), Runtime::unpack().unwrap());
+    let report = project.measure("");
+    let device = report.is("fits").device();
+    let mut bare = project.with_python(project.command("python3", "train.py"));
+    runtime.apply(&mut bare);
+    let peaks = format!("peaks {} {}\n", device["peak_allocated"], device["peak_reserved"]);
+    let out = Ran::of(&mut bare).with_status(0).out;
+    assert!(out.ends_with(&peaks), "{out} but {peaks}");
+    report
+}
+
+#[test]
+#[ignore = "needs PyTorch"]
+fn mixed_precision_with_checkpointing_and_a_scaler() {
+    agrees_with_bare_pytorch("scaler.py").assumes("values are finite");
+}
+
+#[test]
+#[ignore = "needs PyTorch"]
+fn convolutions_from_loader_workers_are_a_lower_bound() {
+    let report = agrees_with_bare_pytorch("convolutions.py");
+    assert!(report.device()["lower_bound"].as_str().unwrap().contains("convolution"));
+}
+
+#[test]
+#[ignore = "needs PyTorch"]
+fn cudnn_attention_on_an_h100_is_a_lower_bound() {
+    let report = project("attention.py").measure("--gpu h100");
+    assert!(report.is("fits").device()["lower_bound"].as_str().unwrap().contains("attention"));
+}
+
+#[test]
+#[ignore = "needs PyTorch"]
+fn lightning() {
+    agrees_with_bare_pytorch("lightning_module.py");
+}
+
+#[test]
+#[ignore = "needs PyTorch"]
+fn accelerate() {
+    agrees_with_bare_pytorch("accelerator.py");
+}
+
+#[test]
+#[ignore = "needs PyTorch"]
+fn the_trainer_with_lora_evaluates_logs_and_saves() {
+    let project = project("trainer_lora.py");
+    let report = project.measure("");
+    assert!(report.is("fits").json["scratch"]["files"].to_string().contains("adapter_model.safetensors"));
+    assert!(report.err.contains("eval_loss") && !project.path("out").exists());
+}
+
+#[test]
+#[ignore = "needs PyTorch"]
+fn generate_runs_to_its_length_and_beam_search_is_unknown() {
+    let project = project("generation.py");
+    project.measure_command("-- python3 train.py 1").is("fits").assumes("no sequence ends early");
+    project.measure_command("-- python3 train.py 4").is_unknown("transformers/generation");
+}

@@ -1,0 +1,83 @@
+//! `memspec run` on real PyTorch. These need an active Python with `.ci/requirements.txt`, and user namespaces, so they
+//! run only with `--ignored`. Sizes come from arithmetic, or from PyTorch with no probe in it.
+
+#![cfg(target_os = "linux")]
+
+mod confinement;
+mod gate;
+mod libraries;
+#[allow(dead_code, reason = "it is shared with the other tests of the binary")]
+#[path = "../cli/project.rs"]
+mod project;
+mod values;
+mod verdicts;
+
+use project::{Project, Ran};
+use serde_json::Value;
+
+const MIB: u64 = 1 << 20;
+
+/// Every script has `torch`, a made-up `loss` and a made-up `token`, in four lines and 1,024 bytes, and `take(mib)`.
+const PRELUDE: &str = "import itertools, json, logging, math, os, sys, numpy as np, torch
+take = lambda mib: torch.empty(mib << 20, dtype=torch.uint8, device='cuda')
+loss = torch.rand((), device='cuda')
+token = torch.randint(9, (), device='cuda')
+";
+
+impl Project {
+    fn with_script(body: &str) -> Self {
+        Self::new(&[("train.py", &format!("{PRELUDE}{body}\n"))])
+    }
+
+    fn measure(&self, options: &str) -> Report {
+        self.measure_command(&format!("{options} -- python3 train.py"))
+    }
+
+    fn measure_command(&self, arguments: &str) -> Report {
+        let ran = Ran::of(&mut self.with_python(self.memspec(&format!("run --format json {arguments}"))));
+        let json: Value = serde_json::from_str(&ran.out).unwrap_or_else(|_| panic!("{}{}", ran.out, ran.err));
+        assert_eq!(ran.status, i32::from(json["verdict"] != "fits"), "{json}");
+        Report { json, err: ran.err }
+    }
+}
+
+fn measure(body: &str) -> Report {
+    Project::with_script(body).measure("")
+}
+
+struct Report {
+    json: Value,
+    err: String,
+}
+
+impl Report {
+    #[track_caller]
+    fn is(&self, verdict: &str) -> &Self {
+        assert_eq!(self.json["verdict"], verdict, "{}\n{}", self.json["reason"], self.err);
+        self
+    }
+
+    #[track_caller]
+    fn is_unknown(&self, words: &str) -> &Self {
+        let reason = self.is("unknown").json["reason"].as_str().unwrap();
+        assert!(reason.contains(words), "{reason}\n{}", self.err);
+        self
+    }
+
+    #[track_caller]
+    fn assumes(&self, words: &str) -> &Self {
+        assert!(self.json["assumptions"].to_string().contains(words), "{}", self.json["assumptions"]);
+        self
+    }
+
+    fn device(&self) -> &Value {
+        &self.json["devices"][0]
+    }
+
+    /// In whole MiB, which leaves out the scripts' few small tensors.
+    #[track_caller]
+    fn fits_with_peak(&self, mib: u64) -> &Self {
+        assert_eq!(self.is("fits").device()["peak_allocated"].as_u64().unwrap() / MIB, mib, "{}", self.err);
+        self
+    }
+}

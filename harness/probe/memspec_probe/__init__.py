@@ -1,0 +1,91 @@
+"""What `memspec run` loads into a script: it measures the run, and stops it where the simulation would mislead.
+
+No kernel runs on the simulated GPU, so a value on it is either *known*, because `mirror` holds it on the host, or
+*made up*. `dispatch` tells the two apart as operations run. `reads` and `numbers` follow a made-up value into Python,
+and `steering` decides what happens when the script acts on one.
+"""
+
+import atexit
+import functools
+import importlib.util
+import math
+import signal
+import sys
+from collections.abc import Callable
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any, NoReturn
+
+from . import journal, sites
+
+# C takes the value out of a float without asking it, so these would lose track of a made-up one.
+MATH = ("exp", "log", "log2", "log10", "log1p", "sqrt", "pow", "fabs", "isclose", "isfinite", "isinf", "isnan")
+
+
+def install() -> None:
+    """Touches nothing of PyTorch's until the script imports it."""
+    atexit.register(journal.write)
+    signal.signal(signal.SIGVTALRM, lambda *_: journal.stop(f"the time limit was reached at {sites.current()}"))
+    for name in MATH:
+        setattr(math, name, _following(getattr(math, name)))
+    hooks = {
+        "torch": _watch,
+        "torch._dynamo.convert_frame": _refusing("_compile", "torch.compile"),
+        "torch.distributed.distributed_c10d": _refusing("_new_process_group_helper", "a distributed job"),
+    }
+    sys.meta_path.insert(0, _AfterImport(hooks))
+
+
+def _watch(_: ModuleType) -> None:
+    from . import meter
+
+    meter.install()
+
+
+def _following(function: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(function)
+    def following(*arguments: Any, **options: Any) -> Any:
+        numbers = sys.modules.get(f"{__name__}.numbers")
+        if numbers and numbers.issued and any(map(numbers.is_made_up, arguments)):
+            return numbers.calculate(functools.partial(function, **options), *arguments, name=function.__name__)
+        return function(*arguments, **options)
+
+    return following
+
+
+def _refusing(function: str, feature: str) -> Callable[[ModuleType], None]:
+    def refuse(*_: Any, **__: Any) -> NoReturn:
+        journal.stop(f"{feature} is not simulated, and starts at {sites.current()}")
+
+    def patch(module: ModuleType) -> None:
+        if not hasattr(module, function):
+            journal.stop(f"this release of PyTorch cannot be watched for {feature}")
+        setattr(module, function, refuse)
+
+    return patch
+
+
+class _AfterImport:
+    """A finder that finds nothing of its own, and calls a hook once its module has run."""
+
+    def __init__(self, hooks: dict[str, Callable[[ModuleType], None]]) -> None:
+        self._hooks = hooks
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        if name not in self._hooks:
+            return None
+        hook = self._hooks.pop(name)
+        try:
+            spec = importlib.util.find_spec(name)
+        finally:
+            self._hooks[name] = hook
+        loader: Any = spec and spec.loader
+        if loader:
+            execute = loader.exec_module
+
+            def exec_module(module: ModuleType) -> None:
+                execute(module)
+                hook(module)
+
+            loader.exec_module = exec_module
+        return spec

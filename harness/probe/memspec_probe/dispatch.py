@@ -1,0 +1,225 @@
+"""Sees each operation on its way to a kernel, and keeps the mirror up to date.
+
+It sits at the dispatcher's BackendSelect key, below autograd. A `TorchDispatchMode` would be simpler, but PyTorch
+avoids in-place operations under one, and so allocates differently.
+"""
+
+import ctypes
+import functools
+import re
+import threading
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from . import mirror, numbers, runtime, steering
+from .mirror import C
+from .operation import Arguments, Operation, Options, tensors
+
+_KEY = "BackendSelect"
+_BELOW = C._dispatch_keyset_full_after(C.DispatchKey.BackendSelect)
+_CUDA = C.DispatchKey.CUDA
+# These have one kernel for all devices.
+_ALSO = {"aten::copy_", "aten::allclose"}
+# Their variants for a number call these with that number on the device, which PyTorch cannot hand to Python.
+_UNREACHABLE = {"aten::pow.Tensor_Tensor_out", "aten::isin.Tensor_Tensor_out"}
+# These touch no values.
+_SKIPPED = re.compile(r"aten::(set_|as_strided|view|view_as_\w+|_reshape_alias|unfold|resize_|record_stream)(\.|$)")
+
+
+class _Thread(threading.local):
+    # The innermost operation under way.
+    name: str | None = None
+    # The storages that its parts have given values to.
+    written: list[int] | None = None
+    # What a read of the device should give, where the operation's result is known.
+    answer: int | float | None = None
+
+
+_thread = _Thread()
+_libraries: dict[str, Any] = {}
+_operation = functools.cache(Operation)
+_kernels_seen = 0
+
+
+def install() -> None:
+    registered = C._dispatch_get_registrations_for_dispatch_key
+    for name in sorted({*registered("CUDA"), *registered("CPU"), *_ALSO} - {*registered(_KEY), *_UNREACHABLE}):
+        library = name.partition("::")[0]
+        if not _SKIPPED.match(name) and (library == "aten" or C._dispatch_has_kernel_for_dispatch_key(name, "CUDA")):
+            if library not in _libraries:
+                _libraries[library] = C._dispatch_library("IMPL", library, "")
+            _libraries[library].impl(name, _KEY, functools.partial(_intercept, name), True)
+
+
+def _intercept(name: str, keys: Any, /, *arguments: Any, **options: Any) -> Any:
+    operation = _operation(name)
+    with C.DisableTorchFunction():
+        if mirror.thread.computing or not (keys.has(_CUDA) or mirror.made_up_on_host or numbers.issued):
+            return operation.run(keys & _BELOW, arguments, options)
+        if operation.name == "_local_scalar_dense":
+            return _item(arguments[0])
+        if operation.name in ("equal", "allclose"):
+            return _compare(operation, keys & _BELOW, arguments, options)
+        if not keys.has(_CUDA):
+            return _on_host(operation, keys & _BELOW, arguments, options)
+        if operation.name == "copy_" and not arguments[0].is_cuda:
+            return _fetch(operation, keys & _BELOW, arguments, options)
+        return _on_device(operation, keys & _BELOW, arguments, options)
+
+
+def _on_device(operation: Operation, keys: Any, arguments: Arguments, options: Options) -> Any:
+    catch_up()
+    if operation.name == "_amp_foreach_non_finite_check_and_unscale_":
+        return _unscale(operation, keys, arguments)
+    inputs = operation.inputs(arguments, options)
+    computed = inputs and operation.is_sized_by_values and operation.compute(inputs)
+    answer = len(computed[0]) if computed and "dim" not in operation.name else None
+    result = _launch(operation, keys, arguments, options, answer)
+    outputs = operation.outputs(arguments, options, result)
+
+    guards = inputs.guards if inputs else frozenset()
+    if inputs and not computed and all(map(_is_worth_keeping, outputs)):
+        computed = (inputs.is_uniform or all(map(mirror.is_small, outputs))) and operation.compute(inputs)
+    elif not inputs and (guarded := operation.guarded(arguments, options)):
+        with mirror.computing():
+            computed, guards = [torch.tensor(guarded[0])], frozenset([guarded[1]])
+    if inputs and operation.is_sized_by_values:
+        steering.rely_on(guards)
+    if computed and len(computed) == len(outputs):
+        _store(outputs, computed, guards)
+    else:
+        for output in outputs:
+            if output.is_cuda:
+                mirror.forget(output)
+    return result
+
+
+def _launch(operation: Operation, keys: Any, arguments: Arguments, options: Options, answer: float | None) -> Any:
+    outer = _thread.name, _thread.written, _thread.answer
+    _thread.name, _thread.written = operation.name, []
+    _thread.answer = _thread.answer if answer is None else answer
+    try:
+        return operation.run(keys, arguments, options)
+    finally:
+        catch_up()
+        if outer[1] is not None:
+            outer[1].extend(_thread.written)
+        _thread.name, _thread.written, _thread.answer = outer
+
+
+def _is_worth_keeping(output: Tensor) -> bool:
+    """Autograd adds in place only to a storage that Python has never seen, so gradients must not be looked at."""
+    return not output.is_floating_point() or C._current_graph_task_id() < 0 or torch.is_grad_enabled()
+
+
+def _store(outputs: list[Tensor], computed: list[Tensor], guards: frozenset[steering.Guard]) -> None:
+    with mirror.computing():
+        for output, values in zip(outputs, computed, strict=True):
+            try:
+                mirror.store(output, values.expand(output.shape), guards)
+            except RuntimeError:
+                mirror.forget(output)
+    if _thread.written is not None:
+        _thread.written.extend(map(mirror.key, outputs))
+
+
+def catch_up() -> None:
+    """A kernel may have written to its operation's temporaries, and one from outside any operation to anything."""
+    global _kernels_seen
+    if _kernels_seen != runtime.kernels.value:
+        _kernels_seen = runtime.kernels.value
+        if _thread.written is None:
+            mirror.on_device.clear()
+        while _thread.written:
+            mirror.on_device.pop(_thread.written.pop(), None)
+
+
+def _on_host(operation: Operation, keys: Any, arguments: Arguments, options: Options) -> Any:
+    is_made_up = operation.reads_made_up(arguments, options)
+    if is_made_up and operation.is_sized_by_values and not steering.is_harmless():
+        steering.stop_at_shape(operation.name)
+    result = operation.run(keys, arguments, options)
+    guarded = operation.guarded(arguments, options) if is_made_up else None
+    for output in operation.outputs(arguments, options, result):
+        if guarded:
+            steering.rely_on([guarded[1]])
+            with mirror.computing():
+                output.fill_(guarded[0])
+        elif is_made_up:
+            mirror.forget(output)
+    return result
+
+
+def _fetch(operation: Operation, keys: Any, arguments: Arguments, options: Options) -> Any:
+    """A copy from the device to the host."""
+    catch_up()
+    destination, source = arguments[:2]
+    result = _launch(operation, keys, arguments, options, answer=0)
+    with mirror.computing():
+        if mirror.is_made_up(source):
+            mirror.forget(destination)
+            if destination.is_floating_point() and mirror.is_small(destination):
+                destination.fill_(numbers.STAND_IN)
+        else:
+            destination.copy_(mirror.values(source))
+            steering.rely_on(mirror.guards(source))
+            if destination.nbytes == destination.untyped_storage().nbytes():
+                mirror.made_up_on_host.pop(mirror.key(destination), None)
+    return result
+
+
+def _item(tensor: Tensor) -> Any:
+    """A script's own reads of made-up values never get here: these are PyTorch's."""
+    catch_up()
+    if not mirror.is_made_up(tensor):
+        steering.rely_on(mirror.guards(tensor))
+        with mirror.computing():
+            return mirror.values(tensor).item()
+    if _thread.answer is not None:
+        return _thread.answer
+    if tensor.dtype == torch.bool:
+        return steering.truth(False, in_python=False)
+    return steering.needed_by(_thread.name)
+
+
+def _compare(operation: Operation, keys: Any, arguments: Arguments, options: Options) -> bool:
+    """An operation that gives a Python bool."""
+    catch_up()
+    pair = arguments[:2]
+    if operation.name == "equal" and pair[0].shape != pair[1].shape:
+        outcome = False
+    elif any(map(mirror.is_made_up, pair)):
+        outcome = steering.truth(False)
+    else:
+        steering.rely_on(mirror.guards(pair[0]) | mirror.guards(pair[1]))
+        with mirror.computing():
+            outcome = operation.op(*map(mirror.values, pair), *arguments[2:], **options)
+    _launch(operation, keys, arguments, options, outcome)
+    return bool(outcome)
+
+
+def _unscale(operation: Operation, keys: Any, arguments: Arguments) -> None:
+    """`GradScaler`'s search for infinite gradients, which ordinarily leaves its flag as it is."""
+    gradients, found = arguments[:2]
+    _launch(operation, keys, arguments, {}, None)
+    for gradient in tensors(gradients):
+        mirror.forget(gradient)
+    if entry := mirror.on_device.get(mirror.key(found)):
+        entry.guards |= {steering.finite()}
+
+
+def answer_read(address: int, size: int) -> None:
+    """Fills in bytes that are being copied from the device, which in an operation are the size of its result."""
+    answer = _thread.answer
+    if answer is None:
+        answer = steering.needed_by(_thread.name)
+    if answer and size not in (4, 8):
+        steering.stop_at_shape(_thread.name)
+    if answer:
+        ctypes.memmove(address, int(answer).to_bytes(size, "little", signed=True), size)
+
+
+def cudnn_work() -> str:
+    return "attention" if "attention" in (_thread.name or "") else "convolution"

@@ -1,0 +1,64 @@
+"""What memspec asks of this process, and what the process reports back. Both are files in one folder."""
+
+import contextlib
+import json
+import os
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from typing import Any, NoReturn
+
+FOLDER = os.environ["MEMSPEC_RUN"]
+with open(os.path.join(FOLDER, "settings.json"), encoding="utf-8") as _file:
+    SETTINGS: dict[str, Any] = json.load(_file)
+
+# Dicts, as sets that keep their order.
+assumptions: dict[str, None] = {}
+workspaces: dict[str, None] = {}
+declarations_used: dict[str, None] = {}
+# An assumption that may keep a loop from ever ending.
+open_loop: str | None = None
+
+# By process, since a fork inherits this and has no device of its own. A meter takes the path for its snapshot.
+meters: dict[int, Callable[[str], dict[str, Any]]] = {}
+_writing = threading.RLock()
+
+
+def stop(unknown: str | None) -> NoReturn:
+    """Ends the process at once, where the script can neither catch it nor go on to save anything."""
+    _writing.acquire()
+    try:
+        write(unknown)
+        for stream in (sys.stdout, sys.stderr):
+            with contextlib.suppress(Exception):
+                stream.flush()
+    finally:
+        os._exit(0 if unknown is None else 1)
+
+
+def write(unknown: str | None = None) -> None:
+    path = os.path.join(FOLDER, str(os.getpid()))
+    meter = meters.pop(os.getpid(), None)
+    errors = [f"{type(error).__name__}: {error}" for error in _causes(getattr(sys, "last_value", None))]
+    if not (meter or errors or unknown):
+        return
+    entry = {
+        "unknown": unknown,
+        "errors": errors,
+        "assumptions": list(assumptions),
+        "workspaces": list(workspaces),
+        "declarations_used": list(declarations_used),
+        "open_loop": open_loop,
+        "device": meter and meter(f"{path}.pickle"),
+    }
+    with open(f"{path}.partial", "w", encoding="utf-8", errors="replace") as file:
+        json.dump(entry, file, ensure_ascii=False)
+    os.rename(f"{path}.partial", f"{path}.entry")
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    seen = set()
+    while error is not None and id(error) not in seen:
+        seen.add(id(error))
+        yield error
+        error = error.__cause__ or error.__context__

@@ -1,0 +1,131 @@
+"""The values that are known of device tensors, and the host tensors whose values are made up. Both go by storage."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.multiprocessing.reductions import StorageWeakRef
+
+from .steering import Guard
+
+C: Any = torch._C
+MAX_INTEGERS = 1 << 22
+MAX_FLOATS = 1 << 20
+_SWEEP_AFTER_BYTES = 64 << 20
+_ENTRY_BYTES = 4096
+
+
+@dataclass(slots=True)
+class Entry:
+    # While this lives, no other storage can get the same key. It does not keep the storage's memory.
+    storage: StorageWeakRef
+    # The whole storage; or no dimensions, if all its elements are equal; or nothing, for a made-up host storage.
+    values: Tensor | None
+    guards: frozenset[Guard]
+
+
+class _Thread(threading.local):
+    computing = False
+
+
+thread = _Thread()
+on_device: dict[int, Entry] = {}
+made_up_on_host: dict[int, Entry] = {}
+_bytes_since_sweep = 0
+
+
+@contextmanager
+def computing() -> Iterator[None]:
+    """Surrounds the probe's own operations, which neither it nor the script's modes may see."""
+    was_computing, thread.computing = thread.computing, True
+    try:
+        with C.DisableTorchFunction(), C._DisableTorchDispatch(), C._InferenceMode(True), C._DisableAutocast():
+            yield
+    finally:
+        thread.computing = was_computing
+
+
+def key(tensor: Tensor) -> int:
+    """0 for a tensor with no storage of its own."""
+    return C._storage_address(tensor) if C._has_storage(tensor) else 0
+
+
+def is_made_up(tensor: Tensor) -> bool:
+    if not tensor.is_cuda:
+        return bool(made_up_on_host) and key(tensor) in made_up_on_host
+    entry = on_device.get(key(tensor))
+    return tensor.numel() > 0 and (entry is None or entry.values is None or entry.values.dtype != tensor.dtype)
+
+
+def is_small(tensor: Tensor) -> bool:
+    return tensor.numel() <= (MAX_FLOATS if tensor.is_floating_point() else MAX_INTEGERS)
+
+
+def guards(tensor: Tensor) -> frozenset[Guard]:
+    entry = on_device.get(key(tensor))
+    return entry.guards if entry else frozenset()
+
+
+def values(tensor: Tensor) -> Tensor:
+    """A host view of a tensor that is not made up. Call it while `computing`."""
+    if not tensor.is_cuda:
+        return tensor
+    if tensor.numel() == 0:
+        return torch.empty(tensor.shape, dtype=tensor.dtype)
+    stored = on_device[key(tensor)].values
+    assert stored is not None
+    if stored.dim() == 0:
+        return stored.expand(tensor.shape)
+    return stored.as_strided(tensor.shape, tensor.stride(), tensor.storage_offset())
+
+
+def is_uniform(values: Tensor) -> bool:
+    return values.numel() > 0 and all(
+        size == 1 or not step for size, step in zip(values.shape, values.stride(), strict=True)
+    )
+
+
+def store(tensor: Tensor, new: Tensor, guards: frozenset[Guard]) -> None:
+    """Notes what has been written to a tensor, which `new` broadcasts to. Call it while `computing`."""
+    if not (tensor.is_cuda and key(tensor) and tensor.numel()):
+        return
+    length = tensor.untyped_storage().nbytes() // tensor.element_size()
+    is_whole = tensor.numel() == length and 0 not in tensor.stride()
+    if is_whole and is_uniform(new):
+        stored = new[(0,) * new.dim()].to(tensor.dtype, copy=True)
+    elif length > (MAX_FLOATS if tensor.is_floating_point() else MAX_INTEGERS):
+        return forget(tensor)
+    else:
+        if is_whole:
+            stored = torch.empty(length, dtype=tensor.dtype)
+        elif is_made_up(tensor):
+            return forget(tensor)
+        else:
+            old = on_device[key(tensor)]
+            assert old.values is not None
+            stored, guards = old.values.expand(length).contiguous(), guards | old.guards
+        stored.as_strided(tensor.shape, tensor.stride(), tensor.storage_offset()).copy_(new)
+    _add(on_device, tensor, stored, guards)
+
+
+def forget(tensor: Tensor) -> None:
+    """Notes that made-up values have been written to a tensor."""
+    if tensor.is_cuda:
+        on_device.pop(key(tensor), None)
+    elif tensor.is_cpu and key(tensor):
+        _add(made_up_on_host, tensor, None, frozenset())
+
+
+def _add(entries: dict[int, Entry], tensor: Tensor, stored: Tensor | None, guards: frozenset[Guard]) -> None:
+    global _bytes_since_sweep
+    entries[key(tensor)] = Entry(StorageWeakRef(tensor.untyped_storage()), stored, guards)
+    _bytes_since_sweep += _ENTRY_BYTES + (0 if stored is None else stored.nbytes)
+    if _bytes_since_sweep > _SWEEP_AFTER_BYTES + _ENTRY_BYTES * len(entries):
+        _bytes_since_sweep = 0
+        for table in (on_device, made_up_on_host):
+            for dead in [key for key, entry in list(table.items()) if entry.storage.expired()]:
+                table.pop(dead, None)

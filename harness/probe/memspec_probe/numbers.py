@@ -1,0 +1,185 @@
+"""Made-up values in Python. They calculate and print as numbers do, and tell `steering` of every other use."""
+
+import functools
+import json
+import math
+import numbers
+import operator
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from torch import Tensor
+
+from . import mirror, steering
+
+# Any finite number that is not round would do.
+STAND_IN = 0.7310585975646973
+
+# The made-up floats that the script has been given. PyTorch's operators see only the plain value of one.
+issued: set[float] = set()
+
+_ARITHMETIC = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "and", "or", "xor", "lshift", "rshift")
+_COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
+
+
+class MadeUp:
+    """What numbers and arrays share. `_plain` gives the stand-in."""
+
+    __slots__ = ()
+
+    def _plain(self) -> Any:
+        raise NotImplementedError
+
+    def __bool__(self) -> bool:
+        return steering.truth(bool(self._plain()))
+
+    def __int__(self) -> int:
+        return int(steering.release(self._plain(), is_integer=True))
+
+    def __float__(self) -> float:
+        return float(steering.release(self._plain(), is_integer=False))
+
+    def __format__(self, specification: str) -> str:
+        return format(self._plain(), specification)
+
+    def __repr__(self) -> str:
+        return repr(self._plain())
+
+    def __str__(self) -> str:
+        return str(self._plain())
+
+    def __reduce_ex__(self, _: object) -> tuple[Any, ...]:
+        return operator.getitem, ([self._plain()], 0)
+
+    def __array_ufunc__(self, function: Any, method: str, *operands: Any, **options: Any) -> Any:
+        result = calculate(
+            functools.partial(getattr(function, method), **plain(options)), *operands, name=function.__name__
+        )
+        return options["out"][0] if "out" in options and is_made_up(options["out"][0]) else result
+
+    def __array_function__(self, function: Any, _: object, arguments: Any, options: Any) -> Any:
+        result = function(*plain(arguments), **plain(options))
+        return result if function.__name__ in ("shape", "ndim", "size", "array_repr", "array_str") else made_up(result)
+
+
+class _Number(MadeUp):
+    __slots__ = ()
+
+    def __hash__(self) -> int:
+        return hash(self._plain())
+
+    def __deepcopy__(self, _: object = None) -> "_Number":
+        return self
+
+    __copy__ = __deepcopy__
+
+
+class Float(_Number, float):
+    __slots__ = ()
+
+    def _plain(self) -> float:
+        return float.__float__(self)
+
+
+class Integer(_Number):
+    """It is no subclass of `int`, since C code such as `range` would then take its value without asking."""
+
+    __slots__ = ("_value",)
+
+    def __init__(self, value: int) -> None:
+        self._value = value
+
+    def _plain(self) -> int:
+        return self._value
+
+    def __index__(self) -> int:
+        return steering.size(int(self._value))
+
+
+def is_made_up(value: Any) -> bool:
+    """Of a number, an array or a tensor, or of any in a list."""
+    if isinstance(value, (list, tuple)):
+        return any(map(is_made_up, value))
+    return isinstance(value, MadeUp) or (isinstance(value, Tensor) and mirror.is_made_up(value))
+
+
+def plain(value: Any) -> Any:
+    if type(value) in (list, tuple):
+        return type(value)(map(plain, value))
+    if type(value) is dict:
+        return {name: plain(item) for name, item in value.items()}
+    return value._plain() if isinstance(value, MadeUp) else value
+
+
+def made_up(value: Any) -> Any:
+    """Marks what has been calculated from a made-up value."""
+    numpy = sys.modules.get("numpy")
+    if type(value) in (list, tuple):
+        return type(value)(map(made_up, value))
+    if numpy and isinstance(value, numpy.ndarray | numpy.generic):
+        from .arrays import Array
+
+        return numpy.asarray(value).view(Array)
+    if isinstance(value, Tensor):
+        mirror.forget(value)
+    elif isinstance(value, float):
+        # A round number is as likely to be a constant of the script's.
+        issued.add(STAND_IN if round(value, 6) == value else value)
+        return Float(value)
+    elif isinstance(value, int):
+        issued.add(STAND_IN)
+        return Integer(value)
+    return value
+
+
+def calculate(function: Callable[..., Any], *operands: Any, name: str) -> Any:
+    given = [made_up(STAND_IN) if isinstance(o, Tensor) and name in _MATH_TESTS else o for o in operands]
+    first, last = given[0], given[-1]
+    if name in _MATH_TESTS or (name in _COMPARISONS and (first is last or (type(last) is float and math.isinf(last)))):
+        steering.rely_on([steering.finite()])
+        return function(*plain(given))
+    if name in ("eq", "ne", "equal", "not_equal") and (guard := steering.end_of_sequence()):
+        steering.rely_on([guard])
+        return function(plain(first), math.nan)
+    try:
+        return made_up(function(*plain(given)))
+    except (ArithmeticError, ValueError):
+        # The stand-in is to blame, as when one is divided by the difference of two.
+        if all(isinstance(operand, numbers.Number) for operand in given):
+            return made_up(STAND_IN)
+        raise
+
+
+_MATH_TESTS = ("isfinite", "isinf", "isnan")
+
+
+def _method(name: str, function: Callable[..., Any], reflected: bool = False) -> Callable[..., Any]:
+    def method(self: _Number, *others: Any) -> Any:
+        if not all(isinstance(other, numbers.Number | Tensor) or hasattr(other, "__array__") for other in others):
+            return NotImplemented
+        return calculate(function, *((*others, self) if reflected else (self, *others)), name=name)
+
+    return method
+
+
+for _name in (*_ARITHMETIC, *_COMPARISONS, "neg", "pos", "abs", "invert"):
+    setattr(_Number, f"__{_name}__", _method(_name, getattr(operator, f"__{_name}__")))
+for _name in _ARITHMETIC:
+    setattr(_Number, f"__r{_name}__", _method(_name, getattr(operator, f"__{_name}__"), reflected=True))
+for _function in (round, divmod, math.floor, math.ceil, math.trunc):
+    setattr(_Number, f"__{_function.__name__}__", _method(_function.__name__, _function))
+numbers.Integral.register(Integer)
+
+
+def install() -> None:
+    default = json.JSONEncoder.default
+    encoder: Any = json.JSONEncoder
+    encoder.default = lambda self, value: _for_json(self, value, default)
+
+
+def _for_json(encoder: json.JSONEncoder, value: Any, default: Callable[..., Any]) -> Any:
+    if not isinstance(value, MadeUp):
+        return default(encoder, value)
+    stand_in = value._plain()
+    return stand_in.tolist() if hasattr(stand_in, "tolist") else stand_in

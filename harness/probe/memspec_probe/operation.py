@@ -1,0 +1,163 @@
+"""One of PyTorch's operators: what it reads and writes, and what it would give if its kernel ran."""
+
+import math
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn import Parameter
+
+from . import mirror, numbers, steering
+from .steering import Guard
+
+# These do not read the tensor that they write.
+_OVERWRITING = {"fill_", "zero_", "copy_"}
+# Like pointwise operations, these give equal elements from equal elements.
+_KEEPING_UNIFORM = _OVERWRITING | {"all", "any"}
+# The model's arithmetic, which is never worth doing on the host.
+_COSTLY = re.compile(r"mm|conv|attention|embedding|norm|softmax")
+# Floats that come from the host in bulk are weights or samples.
+_MAX_FLOATS_COPIED = 1 << 16
+_MAX_ELEMENTS_READ = 1 << 28
+_IS_NOT_FINITE = {"isnan", "isposinf", "isneginf"}
+_EQUALITY = {"eq": False, "ne": True, "isin": False}
+_WIDEST = {bool: torch.bool, int: torch.int64, float: torch.float64, complex: torch.complex128}
+
+Arguments = tuple[Any, ...]
+Options = dict[str, Any]
+
+
+class Inputs(NamedTuple):
+    """An operation's arguments, on the host."""
+
+    arguments: list[Any]
+    options: Options
+    guards: frozenset[Guard]
+    # Whether each tensor has been cut down to one element, because all its elements are equal.
+    is_uniform: bool
+
+
+def tensors(values: Iterable[Any]) -> Iterator[Tensor]:
+    for value in values:
+        if isinstance(value, Tensor):
+            yield value
+        elif isinstance(value, (list, tuple)):
+            yield from tensors(value)
+
+
+class Operation:
+    def __init__(self, full_name: str) -> None:
+        library, _, rest = full_name.partition("::")
+        self.name, _, overload = rest.partition(".")
+        self.op = getattr(getattr(getattr(torch.ops, library), self.name), overload or "default")
+        tags, parameters = self.op.tags, self.op._schema.arguments
+        written = [(place, p) for place, p in enumerate(parameters) if p.alias_info and p.alias_info.is_write]
+        self._written = [place for place, parameter in written if not parameter.kwarg_only]
+        self._outs = [parameter.name for _, parameter in written if parameter.kwarg_only]
+        self._operands = [place for place, p in enumerate(parameters) if not p.kwarg_only and str(p.type) == "Tensor"]
+        self._redispatch = self.op._handle.redispatch_boxed
+        self._first_read = 1 if self.name in _OVERWRITING else 0
+        self._keeps_uniform = torch.Tag.pointwise in tags or self.name in _KEEPING_UNIFORM
+        self.is_computed = library == "aten" and torch.Tag.nondeterministic_seeded not in tags
+        self.is_computed &= not _COSTLY.search(self.name) or self.name in ("cummax", "cummin")
+        self.is_sized_by_values = torch.Tag.dynamic_output_shape in tags and self.name != "index"
+
+    def run(self, keys: Any, arguments: Arguments, options: Options) -> Any:
+        return self._redispatch(keys, *self._rewrapped(arguments), **options)
+
+    def _rewrapped(self, arguments: Sequence[Any]) -> Sequence[Any]:
+        """The 2 of `x * 2` is a tensor in C++ and a number here. This makes it a tensor that promotes as it did."""
+        for place in self._operands:
+            if isinstance(number := arguments[place], (int, float, complex)):
+                with mirror.computing():
+                    dtype = torch.result_type(next(tensors(arguments), number), number)
+                    wrapped = torch.tensor(number, dtype=_WIDEST[type(number)])
+                    if not any(tensor.dim() and tensor.dtype == dtype for tensor in tensors(arguments)):
+                        wrapped = wrapped.to(dtype)
+                arguments = [*arguments[:place], wrapped, *arguments[place + 1 :]]
+        return arguments
+
+    def read(self, arguments: Arguments, options: Options) -> list[Any]:
+        return [*arguments[self._first_read :], *(value for name, value in options.items() if name not in self._outs)]
+
+    def outputs(self, arguments: Any, options: Options, result: Any) -> list[Tensor]:
+        if not (self._written or self._outs):
+            return [result] if isinstance(result, Tensor) else list(tensors([result]))
+        written = [arguments[place] for place in self._written if place < len(arguments)]
+        return list(tensors([*written, *map(options.get, self._outs)]))
+
+    def reads_made_up(self, arguments: Arguments, options: Options) -> bool:
+        read = self.read(arguments, options)
+        if any(map(mirror.is_made_up, tensors(read))):
+            return True
+        return bool(numbers.issued) and any(type(value) is float and value in numbers.issued for value in read)
+
+    def inputs(self, arguments: Arguments, options: Options) -> Inputs | None:
+        """Nothing, unless the operation can and should be repeated on the host."""
+        if not self.is_computed or self.reads_made_up(arguments, options):
+            return None
+        read = list(tensors(self.read(arguments, options)))
+        if any(map(_is_left_alone, read)):
+            return None
+        try:
+            with mirror.computing():
+                is_uniform = self._keeps_uniform and all(mirror.is_uniform(mirror.values(tensor)) for tensor in read)
+                moved = [_on_host(value, is_uniform, place < self._first_read) for place, value in enumerate(arguments)]
+                written = list(tensors(moved[place] for place in self._written if place < len(moved)))
+                if not is_uniform and not all(map(mirror.is_small, written)):
+                    return None
+                for place in self._written:
+                    moved[place : place + 1] = [_copied(value) for value in moved[place : place + 1]]
+                named = {name: _on_host(value, is_uniform, name in self._outs) for name, value in options.items()}
+                named |= {name: named[name].new_empty(0) for name in self._outs}
+        except (RuntimeError, AttributeError):
+            return None
+        if not is_uniform and any(tensor.numel() > _MAX_ELEMENTS_READ for tensor in read):
+            return None
+        return Inputs(moved, named, frozenset().union(*map(mirror.guards, read)), is_uniform)
+
+    def compute(self, inputs: Inputs) -> list[Tensor] | None:
+        """The outputs, unless the host has no such kernel or refuses the values."""
+        try:
+            with mirror.computing():
+                result = self.op(*self._rewrapped(inputs.arguments), **inputs.options)
+        except (RuntimeError, IndexError, TypeError, ValueError):
+            return None
+        return self.outputs(inputs.arguments, inputs.options, result)
+
+    def guarded(self, arguments: Arguments, options: Options) -> tuple[bool, Guard] | None:
+        """For a common test of made-up values, what it gives in the ordinary course."""
+        if self.name in _IS_NOT_FINITE:
+            return False, steering.finite()
+        if self.name not in _EQUALITY:
+            return None
+        one, other = arguments[:2]
+        outcome = _EQUALITY[self.name] != bool(options.get("invert"))
+        # `isfinite` and `isinf` come here as comparisons with the tensor itself and with infinity.
+        if one is other or (type(other) is float and math.isinf(other)):
+            return outcome != (one is other), steering.finite()
+        if isinstance(one, Tensor) and not one.is_floating_point() and (guard := steering.end_of_sequence()):
+            return outcome, guard
+        return None
+
+
+def _is_left_alone(tensor: Tensor) -> bool:
+    in_bulk = not tensor.is_cuda and tensor.is_floating_point() and tensor.numel() > _MAX_FLOATS_COPIED
+    return in_bulk or tensor.requires_grad or isinstance(tensor, Parameter) or not mirror.key(tensor)
+
+
+def _on_host(value: Any, is_uniform: bool, is_unread: bool) -> Any:
+    if isinstance(value, (list, tuple)) and any(isinstance(item, Tensor) for item in value):
+        return [_on_host(item, is_uniform, is_unread) for item in value]
+    if not isinstance(value, Tensor):
+        return value
+    values = torch.zeros((), dtype=value.dtype).expand(value.shape) if is_unread else mirror.values(value)
+    return values[(slice(1),) * values.dim()] if is_uniform else values
+
+
+def _copied(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_copied(item) for item in value]
+    return value.clone(memory_format=torch.contiguous_format) if isinstance(value, Tensor) else value

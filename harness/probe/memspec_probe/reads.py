@@ -1,0 +1,115 @@
+"""The ways in which a script takes values out of a tensor, and puts them back in."""
+
+import functools
+import importlib
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from . import dispatch, mirror, numbers, sites, steering
+
+Function = Callable[..., Any]
+
+
+def install() -> None:
+    numbers.install()
+    _replace(Tensor, "item", _scalar(_item))
+    _replace(Tensor, "__bool__", _scalar(lambda _: steering.truth(False)))
+    _replace(Tensor, "__float__", _scalar(lambda tensor: float(steering.release(_stand_in(tensor), is_integer=False))))
+    _replace(Tensor, "__int__", _scalar(lambda _: int(steering.release(1, is_integer=True))))
+    _replace(Tensor, "__index__", _scalar(_index))
+    _replace(Tensor, "tolist", _tolist)
+    _replace(Tensor, "numpy", _numpy)
+    _replace(torch._tensor_str, "_tensor_str", _printed)
+    _replace(torch.cuda.Event, "elapsed_time", lambda elapsed_time, *events: numbers.made_up(elapsed_time(*events)))
+    # `with torch.device(...)` knows these functions by identity, and looks them up only once.
+    importlib.import_module("torch.utils._device")._device_constructors()
+    for name in ("tensor", "as_tensor", "from_numpy"):
+        _replace(torch, name, _constructed)
+
+
+def _replace(owner: Any, name: str, replacement: Function) -> None:
+    """The replacement gets the original as its first argument."""
+    original = getattr(owner, name)
+    setattr(owner, name, functools.wraps(original)(lambda *given, **named: replacement(original, *given, **named)))
+
+
+def _is_made_up(tensor: Tensor) -> bool:
+    if mirror.thread.computing:
+        return False
+    dispatch.catch_up()
+    with mirror.C.DisableTorchFunction():
+        return mirror.is_made_up(tensor)
+
+
+def _stand_in(tensor: Tensor) -> Any:
+    if tensor.is_floating_point() or tensor.is_complex():
+        return numbers.STAND_IN
+    return tensor.dtype != torch.bool and 1
+
+
+def _scalar(read: Callable[[Tensor], Any]) -> Function:
+    return lambda original, tensor: read(tensor) if tensor.numel() == 1 and _is_made_up(tensor) else original(tensor)
+
+
+def _item(tensor: Tensor) -> Any:
+    stand_in = _stand_in(tensor)
+    if (given := steering.declared(*((bool,) if tensor.dtype == torch.bool else (int, float)))) is not None:
+        return type(stand_in)(given)
+    return stand_in if steering.is_harmless() else numbers.made_up(stand_in)
+
+
+def _index(tensor: Tensor) -> int:
+    if tensor.is_floating_point():
+        raise TypeError("only integer tensors of a single element can be converted to an index")
+    return steering.size(1)
+
+
+def _tolist(tolist: Function, tensor: Tensor) -> Any:
+    values = tolist(tensor)
+    if not _is_made_up(tensor) or steering.is_harmless():
+        return values
+    if (given := steering.declared(int, float)) is None:
+        return numbers.made_up(values)
+    with mirror.computing():
+        return tolist(torch.full(tensor.shape, given, dtype=tensor.dtype))
+
+
+def _numpy(numpy: Function, tensor: Tensor, **options: Any) -> Any:
+    values = numpy(tensor, **options)
+    if not _is_made_up(tensor) or steering.is_harmless():
+        return values
+    if (given := steering.declared(int, float)) is not None:
+        values[...] = given
+        return values
+    # `numpy.asarray` drops the mark without a word, so the user's source is searched as well.
+    if sites.is_users(sites.current().file):
+        steering.release(values, is_integer=False)
+    return numbers.made_up(values)
+
+
+def _printed(text: Function, tensor: Tensor, indent: int) -> Any:
+    if _is_made_up(tensor):
+        return "<made up>"
+    with mirror.computing():
+        return text(mirror.values(tensor), indent)
+
+
+def _constructed(construct: Function, *arguments: Any, **options: Any) -> Any:
+    if not (arguments and _holds_made_up(arguments[0])):
+        return construct(*arguments, **options)
+    return numbers.made_up(construct(_plain(arguments[0]), *arguments[1:], **options))
+
+
+def _holds_made_up(data: Any) -> bool:
+    return not isinstance(data, Tensor) and not mirror.thread.computing and numbers.is_made_up(data)
+
+
+def _plain(data: Any) -> Any:
+    if isinstance(data, (list, tuple)):
+        return [_plain(item) for item in data]
+    if isinstance(data, Tensor) and data.numel() == 1 and _is_made_up(data):
+        return _stand_in(data)
+    return numbers.plain(data)

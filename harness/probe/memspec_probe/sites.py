@@ -1,0 +1,68 @@
+"""Where in the script something happens."""
+
+import os
+import re
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from types import FrameType
+
+PROBE = os.path.dirname(__file__)
+_STANDARD_LIBRARY = (os.path.dirname(os.__file__) + os.sep, "<frozen")
+_INSTALLED = re.compile(r".*/(?:site|dist)-packages/")
+_START = os.getcwd() + os.sep
+
+
+@dataclass(frozen=True)
+class Site:
+    file: str
+    line: int
+
+    def __str__(self) -> str:
+        return f"{self.short_file()}:{self.line}" if self.line else self.file
+
+    def short_file(self) -> str:
+        """The same on every machine."""
+        if installed := _INSTALLED.match(self.file):
+            return self.file[installed.end() :]
+        path = os.path.normpath(os.path.join(_START, self.file))
+        return path.removeprefix(_START) if path.startswith(_START) else os.path.basename(path)
+
+    def is_named(self, file: str, line: int) -> bool:
+        """Any end of the path names the file."""
+        path, file = os.path.normpath(os.path.join(_START, self.file)), os.path.normpath(file)
+        return line == self.line and (path.endswith(os.sep + file) or path == os.path.join(_START, file))
+
+
+def frames() -> Iterator[FrameType]:
+    """The script's frames, innermost first. The backward pass has none."""
+    frame: FrameType | None = sys._getframe(1)
+    while frame:
+        if not frame.f_code.co_filename.startswith(PROBE):
+            yield frame
+        frame = frame.f_back
+
+
+def module(frame: FrameType) -> str:
+    return str(frame.f_globals.get("__name__"))
+
+
+def is_users(file: str) -> bool:
+    return not (file.startswith((*_STANDARD_LIBRARY, os.path.dirname(PROBE))) or _INSTALLED.match(file))
+
+
+def _is_plumbing(frame: FrameType) -> bool:
+    file = frame.f_code.co_filename
+    if _INSTALLED.match(file):
+        return module(frame).partition(".")[0] in ("torch", "numpy")
+    return file.startswith(_STANDARD_LIBRARY)
+
+
+def caller() -> FrameType | None:
+    """The innermost frame outside PyTorch, NumPy and Python's own library, if there is one."""
+    return next((frame for frame in frames() if not _is_plumbing(frame)), next(frames(), None))
+
+
+def current() -> Site:
+    frame = caller()
+    return Site(frame.f_code.co_filename, frame.f_lineno) if frame else Site("the backward pass", 0)
