@@ -17,7 +17,7 @@ _OVERWRITING = {"fill_", "zero_", "copy_"}
 # Like pointwise operations, these give equal elements from equal elements.
 _KEEPING_UNIFORM = _OVERWRITING | {"all", "any"}
 # The model's arithmetic, which is never worth doing on the host.
-_COSTLY = re.compile(r"mm|conv|attention|embedding|norm|softmax")
+_COSTLY = re.compile(r"(^|_|add|b)mm(_|$)|conv|attention|embedding|norm|softmax")
 # Floats that come from the host in bulk are weights or samples.
 _MAX_FLOATS_COPIED = 1 << 16
 _MAX_ELEMENTS_READ = 1 << 28
@@ -61,7 +61,7 @@ class Operation:
         self._first_read = 1 if self.name in _OVERWRITING else 0
         self._keeps_uniform = torch.Tag.pointwise in tags or self.name in _KEEPING_UNIFORM
         self.is_computed = library == "aten" and torch.Tag.nondeterministic_seeded not in tags
-        self.is_computed &= not _COSTLY.search(self.name) or self.name in ("cummax", "cummin")
+        self.is_computed &= not _COSTLY.search(self.name)
         self.is_sized_by_values = torch.Tag.dynamic_output_shape in tags and self.name != "index"
 
     def run(self, keys: Any, arguments: Arguments, options: Options) -> Any:
