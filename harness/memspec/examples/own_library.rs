@@ -1,5 +1,5 @@
 //! How a Rust library holds itself to memspec's suite from its own `cargo test`: implement [`Target`] and [`Run`], and
-//! judge. The library here is a toy with three operations, so most of the suite is unsupported on it.
+//! judge. The library here is a toy with a few operations, so most of the suite is unsupported on it.
 
 use std::{collections::HashMap, rc::Rc};
 
@@ -11,10 +11,9 @@ use memspec::{
     suite,
     target::{Answer, Run, Target},
 };
-use memspec_reference::{DType, Location};
+use memspec_reference::DType;
 
 /// The library under test.
-#[derive(Clone)]
 struct Array {
     data: Rc<Vec<f32>>,
     shape: Vec<usize>,
@@ -27,13 +26,12 @@ impl Array {
         Self { data: Rc::new(vec![0.0; shape.iter().product()]), shape, strides }
     }
 
-    fn transposed(&self, one: i64, other: i64) -> Option<Self> {
-        let rank = self.shape.len() as i64;
-        let axis = |axis: i64| (-rank..rank).contains(&axis).then(|| axis.rem_euclid(rank) as usize);
-        let (one, other, mut view) = (axis(one)?, axis(other)?, self.clone());
-        view.shape.swap(one, other);
-        view.strides.swap(one, other);
-        Some(view)
+    fn permuted(&self, axes: &[i64]) -> Option<Self> {
+        let axes: Vec<_> =
+            axes.iter().map(|&axis| (axis + if axis < 0 { axes.len() as i64 } else { 0 }) as usize).collect();
+        let pick = |sizes: &[usize]| axes.iter().map(|&axis| sizes[axis]).collect();
+        let is_permutation = axes.len() == self.shape.len() && (0..axes.len()).all(|axis| axes.contains(&axis));
+        is_permutation.then(|| Self { data: self.data.clone(), shape: pick(&self.shape), strides: pick(&self.strides) })
     }
 }
 
@@ -56,21 +54,18 @@ impl Run for Names {
     fn step(&mut self, call: &Call, wanted: &[Fact]) -> Result<Answer, Gap> {
         let lacking = || Gap::Unsupported(format!("the toy cannot do this `{}`", call.operation.name()));
         let result = match &call.operation {
-            Operation::Zeros(Creation {
-                shape,
-                dtype: None | Some(DType::Float32),
-                device: None | Some(Location::Cpu),
-            }) => {
-                let sizes: Vec<_> = shape
-                    .iter()
-                    .map(|&size| u16::try_from(size).map(usize::from))
-                    .collect::<Result<_, _>>()
-                    .map_err(|_| lacking())?;
-                Some(Array::zeros(sizes))
+            Operation::Empty { shape, dtype: None, device: None, memory_format: None }
+            | Operation::Zeros(Creation { shape, dtype: None, device: None })
+            | Operation::Randn(Creation { shape, dtype: None, device: None }) => {
+                let sizes = shape.iter().map(|&size| (0..=1024).contains(&size).then_some(size as usize));
+                Some(Array::zeros(sizes.collect::<Option<_>>().ok_or_else(lacking)?))
             }
-            Operation::Transpose { dim0, dim1 } => match self.0[&call.of[0]].transposed(*dim0, *dim1) {
+            Operation::Permute { dims } => match self.0[&call.of[0]].permuted(dims) {
                 None => {
-                    return Ok(Answer { refusal: Some((Refusal::Invalid, "no such axis".into())), ..Answer::default() });
+                    return Ok(Answer {
+                        refusal: Some((Refusal::Invalid, "not a permutation".into())),
+                        ..Answer::default()
+                    });
                 }
                 view => view,
             },

@@ -88,7 +88,7 @@ def _on_device(operation: Operation, keys: Any, arguments: Arguments, options: O
     if inputs and operation.is_sized_by_values:
         steering.rely_on(guards)
     if computed and len(computed) == len(outputs):
-        _store(outputs, computed, guards)
+        _store(outputs, computed, guards, is_alone=operation.is_sized_by_values and "out" not in options)
     else:
         for output in outputs:
             if output.is_cuda:
@@ -114,11 +114,11 @@ def _is_worth_keeping(output: Tensor) -> bool:
     return not output.is_floating_point() or C._current_graph_task_id() < 0 or torch.is_grad_enabled()
 
 
-def _store(outputs: list[Tensor], computed: list[Tensor], guards: frozenset[steering.Guard]) -> None:
+def _store(outputs: list[Tensor], computed: list[Tensor], guards: frozenset[steering.Guard], is_alone: bool) -> None:
     with mirror.computing():
         for output, values in zip(outputs, computed, strict=True):
             try:
-                mirror.store(output, values.expand(output.shape), guards)
+                mirror.store(output, values.expand(output.shape), guards, is_alone)
             except RuntimeError:
                 mirror.forget(output)
     if _thread.written is not None:

@@ -89,8 +89,11 @@ def is_uniform(values: Tensor) -> bool:
     )
 
 
-def store(tensor: Tensor, new: Tensor, guards: frozenset[Guard]) -> None:
-    """Notes what has been written to a tensor, which `new` broadcasts to. Call it while `computing`."""
+def store(tensor: Tensor, new: Tensor, guards: frozenset[Guard], is_alone: bool) -> None:
+    """Notes what has been written to a tensor, which `new` broadcasts to. Call it while `computing`.
+
+    `is_alone` says that nothing else in its storage matters.
+    """
     if not (tensor.is_cuda and key(tensor) and tensor.numel()):
         return
     length = tensor.untyped_storage().nbytes() // tensor.element_size()
@@ -100,8 +103,8 @@ def store(tensor: Tensor, new: Tensor, guards: frozenset[Guard]) -> None:
     elif length > (MAX_FLOATS if tensor.is_floating_point() else MAX_INTEGERS):
         return forget(tensor)
     else:
-        if is_whole:
-            stored = torch.empty(length, dtype=tensor.dtype)
+        if is_whole or is_alone:
+            stored = torch.zeros(length, dtype=tensor.dtype)
         elif is_made_up(tensor):
             return forget(tensor)
         else:

@@ -52,11 +52,15 @@ class MadeUp:
     def __reduce_ex__(self, _: object) -> tuple[Any, ...]:
         return operator.getitem, ([self._plain()], 0)
 
-    def __array_ufunc__(self, function: Any, method: str, *operands: Any, **options: Any) -> Any:
-        result = calculate(
-            functools.partial(getattr(function, method), **plain(options)), *operands, name=function.__name__
-        )
-        return options["out"][0] if "out" in options and is_made_up(options["out"][0]) else result
+    def __array_ufunc__(self, function: Any, method: str, *operands: Any, out: Any = None, **options: Any) -> Any:
+        call = functools.partial(getattr(function, method), **plain(options))
+        result = calculate(call, *operands, name=function.__name__)
+        if out is None:
+            return result
+        if not is_made_up(out[0]):
+            steering.release(None, is_integer=False)
+        out[0][...] = plain(result)
+        return out[0]
 
     def __array_function__(self, function: Any, _: object, arguments: Any, options: Any) -> Any:
         result = function(*plain(arguments), **plain(options))

@@ -12,19 +12,39 @@ use crate::units::GROUPING_HINT;
 
 /// What aliases may add to a text's own size, in bytes of the tree.
 const ALIAS_ALLOWANCE: usize = 64 << 20;
+const TOO_DEEP: &str = "nesting may be at most 128 levels deep";
 
 /// The documents of a text, less the empty ones. It ends after the first error.
 pub fn documents(text: &str) -> impl Iterator<Item = Result<Node>> {
     let line_starts = text.match_indices('\n').map(|(at, _)| at + 1).collect();
     let budget = ALIAS_ALLOWANCE + text.len() * size_of::<Entry>();
     let mut reader = Reader { text, line_starts, line: 1, budget, problem: None };
+    let too_deep = far_too_deep(text).map(|at| Error::at(reader.line_of(at), TOO_DEEP));
     let mut failed = false;
-    let nodes = serde_yaml::Deserializer::from_str(text).map_while(move |document| {
-        let node = (!failed).then(|| reader.deserialize(document))?;
-        failed = node.is_err();
-        Some(node.map_err(|error| reader.problem.take().unwrap_or_else(|| reader.explain(&error))))
-    });
-    nodes.filter(|node| !matches!(node, Ok(Node { content: Content::Null, .. })))
+    let nodes =
+        serde_yaml::Deserializer::from_str(if too_deep.is_some() { "" } else { text }).map_while(move |document| {
+            let node = (!failed).then(|| reader.deserialize(document))?;
+            failed = node.is_err();
+            Some(node.map_err(|error| reader.problem.take().unwrap_or_else(|| reader.explain(&error))))
+        });
+    too_deep.map(Err).into_iter().chain(nodes.filter(|node| !matches!(node, Ok(Node { content: Content::Null, .. }))))
+}
+
+/// serde_yaml holds a whole document before it checks the depth. This rough count, which takes no notice of quotes, finds
+/// the place where one nests so far past the limit that holding it would be the problem.
+fn far_too_deep(text: &str) -> Option<usize> {
+    const FAR: usize = 10_000;
+    let (mut brackets, mut dashes) = (0_usize, 0);
+    text.as_bytes().windows(2).position(|pair| {
+        match pair {
+            [b'[' | b'{', _] => brackets += 1,
+            [b']' | b'}', _] => brackets = brackets.saturating_sub(1),
+            [b'-' | b'?', b' '] => dashes += 1,
+            [b'\n', _] => dashes = 0,
+            _ => {}
+        }
+        brackets + dashes > FAR
+    })
 }
 
 struct Reader<'a> {
@@ -43,7 +63,17 @@ impl Reader<'_> {
         if source.trim_start_matches(' ').starts_with('\t') {
             return Error::at(line, "YAML is indented with spaces, and this line has a tab");
         }
-        Error::at(line, format!("invalid YAML: {error}"))
+        match error.to_string() {
+            words if words.starts_with("recursion limit") => Error::at(line, TOO_DEEP),
+            words if words.starts_with("repetition limit") => {
+                Error::at(line, "aliases expand to over 100 times the file's values")
+            }
+            words => Error::at(line, format!("invalid YAML: {words}")),
+        }
+    }
+
+    fn line_of(&self, offset: usize) -> u32 {
+        self.line_starts.partition_point(|&start| start <= offset) as u32 + 1
     }
 
     fn fail<T, E: de::Error>(&mut self, error: Error) -> std::result::Result<T, E> {
@@ -97,7 +127,7 @@ impl<'de> Visitor<'de> for &mut Reader<'de> {
     fn visit_borrowed_str<E: de::Error>(self, value: &'de str) -> std::result::Result<Node, E> {
         let offset = value.as_ptr().addr().wrapping_sub(self.text.as_ptr().addr());
         if offset < self.text.len() {
-            self.line = self.line_starts.partition_point(|&start| start <= offset) as u32 + 1;
+            self.line = self.line_of(offset);
         }
         self.visit_str(value)
     }

@@ -86,6 +86,6 @@ mod simulated {
     fn a_mistaken_card_size_is_bad_usage() {
         let project = Project::new(&[("cases/a.yaml", &batch("a", 1))]);
         let ran = check(&project, "", &[("MEMSPEC_SIMGPU_CAPACITY", "lots")]).with_status(2);
-        assert!(ran.err.contains("MEMSPEC_SIMGPU_CAPACITY must be a whole number of bytes"), "{}", ran.err);
+        assert!(ran.err.contains("MEMSPEC_SIMGPU_CAPACITY must be a whole number"), "{}", ran.err);
     }
 }

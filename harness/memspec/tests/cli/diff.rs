@@ -133,7 +133,7 @@ fn a_file_that_is_only_partly_blessed_shows_all_its_changes() {
 
 #[test]
 fn a_report_speaks_for_the_paths_that_it_ran() {
-    let optional = "optional: true\nsteps: [script: {path: none.py}]";
+    let optional = "optional: true\ndevice: {ties: address}\nsteps: [script: {path: c.yaml}]";
     let project = Project::new(&[
         ("cases/a/x.yaml", &batch("x", 1)),
         ("cases/b.yaml", &batch("b", 1)),

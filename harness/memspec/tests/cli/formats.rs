@@ -15,7 +15,7 @@ fn mixed() -> Project {
         &(small("passes", 1) + &small("fails", 1) + &small("grows", 1) + &small("gone", 1)),
     )]);
     project.run("check --bless", 0);
-    let unsupported = "---\nname: too-many-values\nsteps: [{ones: {out: x, shape: [1e9]}, expect: {values: [1]}}]\n";
+    let unsupported = "---\nname: measured\nsteps: [{ones: {out: x, shape: [1e9]}, expect: {rss_growth: 1}}]\n";
     let failing = small("fails", 1) + "    expect: {allocated: 1}\n";
     project.write("cases/a.yaml", small("passes", 1) + &failing + &small("grows", 3 << 20) + unsupported);
     project

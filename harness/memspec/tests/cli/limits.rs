@@ -64,7 +64,8 @@ fn too_many_layers() {
 
 #[test]
 fn too_many_values() {
-    let ones = "steps:\n  - ones: {out: x, shape: [1e10], dtype: bool}\n";
-    refuses_text(&format!("{ones}    expect: {{values: [1]}}"), "a.yaml:3: at most 67108864 values");
-    refuses_text(&format!("{ones}  - masked_select: {{of: x, mask: x}}"), "a.yaml:3: at most 67108864 values");
+    let counting = "steps:\n  - arange: {out: x, shape: [1e10]}\n";
+    refuses_text(&format!("{counting}    expect: {{values: [1]}}"), "a.yaml:3: at most 67108864 values");
+    let masking = "  - gt: {out: mask, of: x, other: 5}\n  - masked_select: {of: x, mask: mask}";
+    refuses_text(&format!("{counting}{masking}"), "a.yaml:4: at most 67108864 values");
 }

@@ -110,7 +110,7 @@ assert x[x > 0].shape == (12345,)
 del x
 take(50)",
     );
-    project.measure("").is_unknown("--assume 'train.py:5=true' or =false");
+    project.measure("").is_unknown("--assume train.py:5=true or =false");
     let rest = "--assume train.py:6=20 --assume train.py:8=12345";
     project.measure(&format!("--assume train.py:5=true {rest}")).fits_with_peak(170).assumes("train.py:5 is true");
     let report = project.measure(&format!("--assume ./train.py:5=0.75 {rest} --assume other.py:1=2"));

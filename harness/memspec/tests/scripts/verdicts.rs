@@ -24,7 +24,7 @@ fn the_card_and_the_settings_reach_pytorch() {
     let script = "p = torch.cuda.get_device_properties(0)
 assert (p.major, p.minor, p.multi_processor_count, p.total_memory >> 20) == (8, 9, 58, 22579), p
 take(300)";
-    Project::with_script(script).measure("--gpu l4 --alloc-conf roundup_power2_divisions:1").fits_with_peak(512);
+    Project::with_script(script).measure("--gpu l4 --alloc-conf roundup_power2_divisions:2").fits_with_peak(384);
 }
 
 #[test]

@@ -52,7 +52,7 @@ refused! {
     // Recurrent layers, CTC and the older interface to convolutions, whose buffers only cuDNN can size
     cudnn: cudnnCreateRNNDescriptor cudnnCreateRNNDataDescriptor cudnnCreateDropoutDescriptor cudnnDropoutGetStatesSize
         cudnnCreateCTCLossDescriptor cudnnCreateConvolutionDescriptor cudnnCreateFilterDescriptor
-        cudnnCreatePoolingDescriptor cudnnGetTensorNdDescriptor cudnnGetStream;
+        cudnnCreatePoolingDescriptor cudnnGetTensorNdDescriptor;
     cufft: cufftCreate;
     cusolver: cusolverDnCreate;
     cusparse: cusparseCreate;
