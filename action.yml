@@ -11,6 +11,9 @@ inputs:
   max-increase:
     description: How much any figure may grow without new goldens, such as 2% or 10MiB. By default any change fails.
     default: ""
+  allow-writes:
+    description: A folder in which script steps really write. Runners with no user namespaces, as GitHub's own, need "/".
+    default: ""
   comment-id:
     description: Tells this job's comment from those of other memspec jobs.
     default: memory
@@ -38,6 +41,7 @@ runs:
         CASES: ${{ inputs.cases }}
         GOLDEN: ${{ inputs.golden }}
         MAX_INCREASE: ${{ inputs.max-increase }}
+        ALLOW_WRITES: ${{ inputs.allow-writes }}
         COMMENT_ID: ${{ inputs.comment-id }}
         BASE: ${{ github.event.pull_request.base.sha }}
         GITHUB_TOKEN: ${{ inputs.token }}
@@ -46,7 +50,7 @@ runs:
         out=$(mktemp -d "$RUNNER_TEMP/report.XXXXXX")
         # Status 1 is a verdict, which the last command gives again. Status 2 ends the job here.
         GITHUB_TOKEN='' "$memspec" check --golden="$GOLDEN" ${MAX_INCREASE:+"--max-increase=$MAX_INCREASE"} \
-          --format json --output "$out/report.json" -- "$CASES" || [ $? -eq 1 ]
+          ${ALLOW_WRITES:+"--allow-writes=$ALLOW_WRITES"} --format json --output "$out/report.json" -- "$CASES" || [ $? -eq 1 ]
         "$memspec" merge "$out/report.json" --format html --output "$out/report.html" || [ $? -eq 1 ]
         echo "html=$out/report.html" >> "$GITHUB_OUTPUT"
         if [ -n "$BASE" ]; then

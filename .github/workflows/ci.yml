@@ -21,6 +21,8 @@ jobs:
         with:
           python-version: "3.11"
       - run: pip install --no-cache-dir --requirement .ci/requirements.txt
+      - name: Allow the user namespaces that the tests of `run` need
+        run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: cargo xtask ci
 
   memory:

@@ -10,7 +10,7 @@ use std::{env, fs, path::Path};
 
 use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag};
 
-use crate::project::{Project, Ran};
+use crate::project::{Project, Ran, batch};
 
 /// What the examples take the reader to have, and the suite's files that stand in for it.
 const BELONGINGS: [(&str, &str); 5] = [
@@ -42,7 +42,7 @@ fn follow_pages(has_pytorch: bool) {
     let mut examples = 0;
     for page in pages {
         let text = fs::read_to_string(&page).unwrap();
-        let reader = Reader::new(&root);
+        let reader = Reader::new(&root, &text);
         for (language, block) in blocks(&text) {
             if !has_pytorch && NEEDS_PYTORCH.iter().any(|sign| block.contains(sign)) {
                 // What follows may build on it.
@@ -80,17 +80,20 @@ fn blocks(page: &str) -> Vec<(String, String)> {
 struct Reader(Project);
 
 impl Reader {
-    fn new(root: &Path) -> Self {
+    fn new(root: &Path, page: &str) -> Self {
         let project = Project::new(&[]);
         for (file, original) in BELONGINGS {
             project.write(file, fs::read(root.join("cases").join(original)).unwrap());
         }
-        for timings in ["golden/timing.json", "reports/timing.json"] {
+        for timings in ["golden/timing.json", "reports/timing.json"].into_iter().filter(|_| page.contains("timing.json")) {
             project.write(timings, fs::read(root.join(timings)).unwrap());
         }
-        project.write("cases/.keep", "");
-        project.commit();
-        project.commit();
+        if page.contains("HEAD~1") {
+            project.write("cases/a.yaml", batch("a", 1));
+            project.run("check --bless", 0);
+            project.commit();
+            project.commit();
+        }
         Self(project)
     }
 
