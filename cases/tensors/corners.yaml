@@ -73,3 +73,14 @@ about: Counting needs a cast from int64, which float4 has on no device.
 steps:
   - arange: {out: x, shape: [], dtype: float4_e2m1fn_x2, device: cuda}
     expect: {error: invalid}
+---
+name: an-empty-factor-is-not-a-single-value
+about: The host multiplies float8 by a tensor, but not by one value. A stride of 0 makes one value, unless there is none.
+steps:
+  - zeros: {out: x, shape: [2], dtype: float8_e4m3fn}
+  - as_strided: {out: one, of: x, shape: [2], strides: [0]}
+  - mul: {of: x, other: one}
+    expect: {error: invalid}
+  - as_strided: {out: none, of: x, shape: [0], strides: [0]}
+  - mul: {out: product, of: none, other: none}
+    expect: {shape: [0]}

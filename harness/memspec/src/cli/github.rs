@@ -78,5 +78,5 @@ fn variable(name: &str) -> Option<String> {
 }
 
 fn notice(text: &str) {
-    println!("::notice title=memspec::{}", annotations::data(text));
+    let _ = Destination::default().emit(|out| writeln!(out, "::notice title=memspec::{}", annotations::data(text)));
 }

@@ -63,6 +63,11 @@ impl Reader<'_> {
         if source.trim_start_matches(' ').starts_with('\t') {
             return Error::at(line, "YAML is indented with spaces, and this line has a tab");
         }
+        // Pasted from a web page. The parser may stumble over it only on the next line.
+        let mut suspects = self.text.lines().zip(1..=line).skip((line as usize).saturating_sub(2));
+        if let Some((_, line)) = suspects.find(|(source, _)| source.contains('\u{a0}')) {
+            return Error::at(line, "this line has a no-break space (U+00A0), which YAML does not take for a space");
+        }
         match error.to_string() {
             words if words.starts_with("recursion limit") => Error::at(line, TOO_DEEP),
             words if words.starts_with("repetition limit") => {

@@ -20,7 +20,7 @@ const BELONGINGS: [(&str, &str); 5] = [
     ("files/conv.pt", "checkpoints/files/conv.pt"),
     ("files/cut-short.safetensors", "checkpoints/files/cut-short.safetensors"),
 ];
-const NEEDS_PYTORCH: [&str; 3] = ["--target torch", "memspec run", "script:"];
+const NEEDS_PYTORCH: [&str; 4] = ["--target torch", "python3", "memspec run", "script:"];
 /// The network, a GPU, the reader's adapter or shell, or minutes.
 const OUT_OF_REACH: [&str; 5] = ["hf://", "--target cuda", "my-adapter", "> ~/", "--programs 10000"];
 
@@ -85,7 +85,9 @@ impl Reader {
         for (file, original) in BELONGINGS {
             project.write(file, fs::read(root.join("cases").join(original)).unwrap());
         }
-        for timings in ["golden/timing.json", "reports/timing.json"].into_iter().filter(|_| page.contains("timing.json")) {
+        for timings in
+            ["golden/timing.json", "reports/timing.json"].into_iter().filter(|_| page.contains("timing.json"))
+        {
             project.write(timings, fs::read(root.join(timings)).unwrap());
         }
         if page.contains("HEAD~1") {

@@ -2,7 +2,7 @@
 
 use crate::{project::Project, snapshot};
 
-const WHOLE_FILES: [&str; 17] = [
+const WHOLE_FILES: [&str; 18] = [
     "name: a\nstep:\n  - empty_cache",
     "name: a\nsteps: []",
     "steps: {zeros: {out: x}}",
@@ -20,6 +20,7 @@ const WHOLE_FILES: [&str; 17] = [
     "optional: maybe\nsteps: [inspect]",
     "device:\n  <<: 4GiB\nsteps: [inspect]",
     "name: a",
+    "name:\u{a0}a\nsteps: [inspect]",
 ];
 
 /// Each follows a step that binds `weights`.

@@ -95,7 +95,7 @@ impl Operand<'_> {
 
     fn is_single_value(self) -> bool {
         match self {
-            Self::Tensor(tensor) => tensor.layout.dims().all(|(size, stride)| size == 1 || stride == 0),
+            Self::Tensor(tensor) => tensor.layout.dims().all(|(size, stride)| size == 1 || (size > 0 && stride == 0)),
             Self::Number(_) => true,
         }
     }
