@@ -99,8 +99,9 @@ class TorchCase(protocol.Case):
             case "empty_strided":
                 return torch.empty_strided(arguments.pop("shape"), arguments.pop("strides"), **arguments)
             case "arange":
+                # Refuses a dtype with no cast, even where no values are written.
+                torch.arange(0).to(arguments.get("dtype", torch.float32))
                 new = torch.empty(arguments.pop("shape"), **arguments)
-                torch.arange(0).to(new.dtype)  # Refuses a dtype with no cast, even where no values are written.
                 return new if self.is_made_up(new) else new.copy_(torch.arange(new.nelement()).view(new.shape))
             case "tensor":
                 return torch.tensor(protocol.number(arguments.pop("values")), **{"dtype": torch.float32, **arguments})

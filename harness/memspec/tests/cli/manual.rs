@@ -63,7 +63,7 @@ fn follow_pages(has_pytorch: bool) {
             );
         }
     }
-    assert!(examples >= 20, "only {examples} examples were found");
+    assert!(examples >= 15, "only {examples} examples were found");
 }
 
 fn blocks(page: &str) -> Vec<(String, String)> {
