@@ -84,6 +84,22 @@ fn many_holes_of_one_size_are_refilled_from_the_oldest_on() {
 }
 
 #[test]
+fn among_many_holes_of_near_sizes_the_smallest_and_then_the_first_is_taken() {
+    let mut allocator = Allocator::default();
+    let mut allocate = |size| allocator.allocate(size, Stream::DEFAULT).unwrap();
+    let sizes = (0..200).map(|nth| if nth % 3 == 0 { 8704 } else { 8192 });
+    let mut holes: Vec<_> = sizes.map(|size| (allocate(size), allocate(512)).0).collect();
+    let mut places: Vec<_> = holes.iter().map(|hole| allocator.placement(hole).unwrap()).collect();
+    (1..=200).rev().for_each(|left| allocator.free(holes.swap_remove(7919 % left)));
+    places.sort_by_key(|place| (place.size, place.offset));
+    for size in [8704, 8192].repeat(50).into_iter().chain([8192; 100]) {
+        let best = places.remove(places.iter().position(|place| place.size >= size).unwrap());
+        let block = allocator.allocate(size, Stream::DEFAULT).unwrap();
+        assert_eq!(allocator.address(&block), Some(best.address));
+    }
+}
+
+#[test]
 fn the_checker_finds_each_kind_of_damage() {
     let mut allocator = Allocator::default();
     let _blocks = [1000, 2000, 30 * MIB].map(|size| allocator.allocate(size, Stream::DEFAULT).unwrap());

@@ -1,26 +1,9 @@
-//! Blocks and segments, and the arena that links them by index.
+//! Blocks and segments.
 
-use std::{
-    num::NonZeroU32,
-    ops::{Index, IndexMut},
-};
-
-use super::pool::Key;
-
-/// A place in an [`Arena`].
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(super) struct Id(NonZeroU32);
-
-impl Id {
-    pub const FIRST: Self = Self(NonZeroU32::MIN);
-
-    #[inline]
-    pub fn slot(self) -> usize {
-        self.0.get() as usize - 1
-    }
-}
+use super::arena::{Arena, Id};
 
 /// One allocation from the device, or one range of addresses for an expandable segment.
+#[derive(Default)]
 pub(super) struct Segment {
     pub address: u64,
     pub size: u64,
@@ -38,6 +21,8 @@ pub(super) struct Block {
     pub next: Option<Id>,
     pub segment: Id,
     pub pool: u32,
+    /// These mean something only while it is cached.
+    pub links: Links,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -57,6 +42,39 @@ pub(super) enum State {
     Unmapped,
 }
 
+/// A free block's place in its bin.
+#[derive(Clone, Copy)]
+pub(super) struct Links {
+    pub bin: u8,
+    /// Whether it is in the bin's list, and not in its tree.
+    pub listed: bool,
+    pub better: Option<Id>,
+    pub worse: Option<Id>,
+}
+
+impl Links {
+    pub const UNLISTED: Self = Self { bin: 0, listed: false, better: None, worse: None };
+}
+
+/// What free blocks are sorted by. The order of the fields is the order of preference.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Key {
+    pub size: u64,
+    pub rank: u64,
+    pub offset: u64,
+    pub id: Id,
+}
+
+impl Key {
+    /// As `<`, but with no branch to mispredict.
+    #[inline(always)]
+    pub fn precedes(&self, other: &Self) -> bool {
+        let lead = |key: &Self| u128::from(key.size) << 64 | u128::from(key.rank);
+        let tail = |key: &Self| u128::from(key.offset) << 64 | key.id.slot() as u128;
+        lead(self) < lead(other) + u128::from(tail(self) < tail(other))
+    }
+}
+
 impl State {
     #[inline]
     pub fn requested(self) -> u64 {
@@ -68,6 +86,19 @@ impl State {
 }
 
 impl Block {
+    /// What a missing neighbour reads as: a block that is not free, and so never merges.
+    pub const MISSING: Self = Self {
+        rank: 0,
+        offset: 0,
+        size: 0,
+        state: State::Allocated { requested: 0 },
+        prev: None,
+        next: None,
+        segment: Id::FIRST,
+        pool: 0,
+        links: Links::UNLISTED,
+    };
+
     #[inline]
     pub fn is_cached(&self) -> bool {
         matches!(self.state, State::Cached { .. })
@@ -79,7 +110,7 @@ impl Block {
 
     #[inline]
     pub fn is_whole_segment(&self) -> bool {
-        self.prev.is_none() && self.next.is_none()
+        self.prev.is_none() & self.next.is_none()
     }
 
     #[inline]
@@ -90,84 +121,25 @@ impl Block {
 
 impl Arena<Block> {
     /// Cuts a block down to `size`, and returns the remainder, which starts in the same state.
-    #[inline]
+    #[inline(always)]
     pub fn split(&mut self, id: Id, size: u64) -> Id {
         let whole = self[id];
         let remainder =
             self.insert(Block { offset: whole.offset + size, size: whole.size - size, prev: Some(id), ..whole });
-        if let Some(next) = whole.next {
-            self[next].prev = Some(remainder);
-        }
-        self[id].size = size;
-        self[id].next = Some(remainder);
+        self[whole.next].prev = Some(remainder);
+        let block = &mut self[id];
+        (block.size, block.next) = (size, Some(remainder));
         remainder
     }
 
     /// The reverse of [`Self::split`].
-    #[inline]
+    #[inline(always)]
     pub fn absorb_next(&mut self, id: Id) {
         let absorbed = self[id].next.expect("only a block with a neighbour merges");
         let Block { size, next, .. } = self[absorbed];
         self.remove(absorbed);
-        if let Some(next) = next {
-            self[next].prev = Some(id);
-        }
-        self[id].size += size;
-        self[id].next = next;
-    }
-}
-
-/// A vector whose places are reused. A removed item stays in place until then, which keeps look-ups free of checks.
-pub(super) struct Arena<T> {
-    items: Vec<T>,
-    vacant: Vec<Id>,
-}
-
-impl<T> Default for Arena<T> {
-    fn default() -> Self {
-        Self { items: Vec::new(), vacant: Vec::new() }
-    }
-}
-
-impl<T> Arena<T> {
-    #[inline]
-    pub fn insert(&mut self, item: T) -> Id {
-        if let Some(id) = self.vacant.pop() {
-            self[id] = item;
-            return id;
-        }
-        self.items.push(item);
-        Id(u32::try_from(self.items.len()).ok().and_then(NonZeroU32::new).expect("under 2^32 items"))
-    }
-
-    #[inline]
-    pub fn remove(&mut self, id: Id) {
-        self.vacant.push(id);
-    }
-
-    pub fn len(&self) -> usize {
-        self.items.len() - self.vacant.len()
-    }
-
-    pub fn iter(&self) -> impl Iterator<Item = &T> {
-        let mut live = vec![true; self.items.len()];
-        self.vacant.iter().for_each(|id| live[id.slot()] = false);
-        self.items.iter().zip(live).filter_map(|(item, live)| live.then_some(item))
-    }
-}
-
-impl<T> Index<Id> for Arena<T> {
-    type Output = T;
-
-    #[inline]
-    fn index(&self, id: Id) -> &T {
-        &self.items[id.slot()]
-    }
-}
-
-impl<T> IndexMut<Id> for Arena<T> {
-    #[inline]
-    fn index_mut(&mut self, id: Id) -> &mut T {
-        &mut self.items[id.slot()]
+        self[next].prev = Some(id);
+        let block = &mut self[id];
+        (block.size, block.next) = (block.size + size, next);
     }
 }

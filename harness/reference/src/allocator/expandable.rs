@@ -4,8 +4,9 @@ use std::ops::Range;
 
 use super::{
     Allocator, Device,
-    block::{Block, Id, State},
-    pool::{self, Key},
+    arena::Id,
+    block::{Block, Key, State},
+    pool,
     settings::PAGE,
 };
 
@@ -17,7 +18,8 @@ impl<D: Device> Allocator<D> {
             key.size + unmapped.map_or(0, |next| next.size)
         };
         while potential(best) > best.size
-            && let Some(next) = self.pools[pool].free.after(best).filter(|&next| potential(next) < potential(best))
+            && let Some(next) =
+                self.pools[pool].free.after(&self.blocks, best).filter(|&next| potential(next) < potential(best))
         {
             best = next;
         }
@@ -107,16 +109,7 @@ impl<D: Device> Allocator<D> {
         self.device.unmap(self.address_of(&self.blocks[id]), end - start, page);
         self.count_released(end - start);
 
-        let Block { prev, next, .. } = self.blocks[id];
-        if let Some(next) = next.filter(|&next| self.blocks[next].is_unmapped()) {
-            self.unlist_unmapped(next);
-            self.blocks.absorb_next(id);
-        }
-        if let Some(prev) = prev.filter(|&prev| self.blocks[prev].is_unmapped()) {
-            self.unlist_unmapped(prev);
-            self.blocks.absorb_next(prev);
-            id = prev;
-        }
+        let id = self.merge(id, Block::is_unmapped, Self::unlist_unmapped);
         if self.blocks[id].is_whole_segment() {
             let (address, size) = self.remove_segment(id);
             self.device.release_addresses(address, size);

@@ -4,11 +4,13 @@
 //! waits in a *pool*, of which each stream has a small and a large one. Segments go back only on request or under
 //! pressure. This file holds the common path, where a pool has a block to give.
 
+mod arena;
 mod block;
 mod checker;
 mod conf;
 mod device;
 mod expandable;
+mod free_list;
 mod pool;
 mod pressure;
 mod restore;
@@ -16,7 +18,10 @@ mod settings;
 mod snapshot;
 mod streams;
 
-use block::{Arena, Block, Id, Segment, State};
+use std::hint::select_unpredictable;
+
+use arena::{Arena, Id};
+use block::{Block, Segment, State};
 pub use conf::ConfError;
 pub use device::{Device, SimulatedDevice, Stream};
 use pool::Pool;
@@ -95,8 +100,8 @@ impl<D: Device> Allocator<D> {
         Self {
             device,
             settings,
-            blocks: Arena::default(),
-            segments: Arena::default(),
+            blocks: Arena::new(Block::MISSING),
+            segments: Arena::new(Segment::default()),
             pools: Vec::new(),
             uses: StreamUses::default(),
             stats: Stats::default(),
@@ -176,7 +181,7 @@ impl<D: Device> Allocator<D> {
     fn open_pool(&mut self, stream: Stream, large: bool) -> usize {
         let pool = pool::index(stream, large);
         if pool >= self.pools.len() {
-            self.pools.resize_with(pool + 1, Pool::default);
+            self.pools.extend((self.pools.len()..=pool).map(Pool::new));
         }
         pool
     }
@@ -194,7 +199,7 @@ impl<D: Device> Allocator<D> {
 
     #[inline]
     fn best_fit(&self, pool: usize, size: u64) -> Option<Id> {
-        let mut key = self.pools[pool].free.first_of_size(size)?;
+        let mut key = self.pools[pool].free.first_of_size(&self.blocks, size)?;
         if self.settings.expandable_segments {
             key = self.spare_growable(pool, key);
         }
@@ -212,18 +217,29 @@ impl<D: Device> Allocator<D> {
 
     /// Returns the merged block.
     #[inline]
-    fn merge_and_cache(&mut self, mut id: Id) -> Id {
+    fn merge_and_cache(&mut self, id: Id) -> Id {
+        let merged = self.merge(id, Block::is_cached, Self::uncache);
+        self.cache(merged);
+        merged
+    }
+
+    /// Joins a block with those of its neighbours that are alike, and returns the whole.
+    #[inline(always)]
+    fn merge(&mut self, id: Id, is_alike: impl Fn(&Block) -> bool, unlist: impl Fn(&mut Self, Id)) -> Id {
         let Block { prev, next, .. } = self.blocks[id];
-        if let Some(next) = next.filter(|&next| self.blocks[next].is_cached()) {
-            self.uncache(next);
+        if is_alike(&self.blocks[next])
+            && let Some(next) = next
+        {
+            unlist(self, next);
             self.blocks.absorb_next(id);
         }
-        if let Some(prev) = prev.filter(|&prev| self.blocks[prev].is_cached()) {
-            self.uncache(prev);
+        if is_alike(&self.blocks[prev])
+            && let Some(prev) = prev
+        {
+            unlist(self, prev);
             self.blocks.absorb_next(prev);
-            id = prev;
+            return prev;
         }
-        self.cache(id);
         id
     }
 
@@ -232,7 +248,7 @@ impl<D: Device> Allocator<D> {
         self.blocks[id].state = State::Cached { since: self.large_requests };
         let block = &self.blocks[id];
         self.stats.inactive_split += self.stranded(block);
-        self.pools[block.pool as usize].free.insert(block.key(id));
+        self.pools[block.pool as usize].free.insert(&mut self.blocks, id);
     }
 
     /// Takes a block out of its pool, which has to happen before its size or its neighbours change.
@@ -240,13 +256,13 @@ impl<D: Device> Allocator<D> {
     fn uncache(&mut self, id: Id) {
         let block = &self.blocks[id];
         self.stats.inactive_split -= self.stranded(block);
-        self.pools[block.pool as usize].free.remove(block.key(id));
+        self.pools[block.pool as usize].free.remove(&mut self.blocks, id);
     }
 
     /// What a cached block adds to `inactive_split`. PyTorch leaves expandable segments out.
     #[inline]
     fn stranded(&self, block: &Block) -> u64 {
-        if block.is_whole_segment() || self.settings.expandable_segments { 0 } else { block.size }
+        select_unpredictable(block.is_whole_segment() | self.settings.expandable_segments, 0, block.size)
     }
 
     /// Adds a segment as one block, in no pool yet.
@@ -257,8 +273,7 @@ impl<D: Device> Allocator<D> {
             Ties::Address => address,
         };
         let segment = self.segments.insert(Segment { address, size });
-        let state = State::Unmapped;
-        self.blocks.insert(Block { rank, offset: 0, size, state, prev: None, next: None, segment, pool: pool as u32 })
+        self.blocks.insert(Block { rank, size, state: State::Unmapped, segment, pool: pool as u32, ..Block::MISSING })
     }
 
     /// Forgets the segment of which `id` is the only block, and returns its address and size.

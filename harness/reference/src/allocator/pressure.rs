@@ -1,11 +1,6 @@
 //! Taking memory from the device, and giving cached memory back when it has none left.
 
-use super::{
-    Allocator, CachedBlock, Device, Stream,
-    block::{Id, State},
-    pool,
-    settings::PAGE,
-};
+use super::{Allocator, CachedBlock, Device, Stream, arena::Id, block::State, pool, settings::PAGE};
 
 impl<D: Device> Allocator<D> {
     /// Waits for the streams that hold freed blocks, then gives back every free segment and page.
@@ -25,7 +20,7 @@ impl<D: Device> Allocator<D> {
     /// Gives back the free segments and pages in the chosen blocks.
     pub fn release_where(&mut self, chosen: impl Fn(CachedBlock) -> bool) {
         // A smaller block holds no whole page or segment, and there can be very many of those.
-        let cached = self.pools.iter().flat_map(|pool| pool.free.at_least(PAGE));
+        let cached = self.pools.iter().flat_map(|pool| pool.free.at_least(&self.blocks, PAGE));
         for key in cached.filter(|key| chosen(self.cached_block(key.id))).collect::<Vec<_>>() {
             if self.settings.expandable_segments {
                 self.unmap_free_pages(key.id);
@@ -77,7 +72,8 @@ impl<D: Device> Allocator<D> {
     fn release_oversize(&mut self, pool: usize, size: u64) -> bool {
         let oversize = self.settings.max_split_size;
         let needed = size.max(oversize);
-        let releasable = self.pools[pool].free.at_least(oversize).filter(|key| self.blocks[key.id].is_whole_segment());
+        let releasable =
+            self.pools[pool].free.at_least(&self.blocks, oversize).filter(|key| self.blocks[key.id].is_whole_segment());
         let mut candidates: Vec<_> = releasable.collect();
         if let Some(&enough) = candidates.iter().find(|key| key.size >= needed) {
             candidates = vec![enough];
@@ -108,7 +104,7 @@ impl<D: Device> Allocator<D> {
             _ => None,
         };
         let mut aged: Vec<_> =
-            large_pools.flat_map(|(_, pool)| pool.free.iter()).filter_map(|key| with_age(key.id)).collect();
+            large_pools.flat_map(|(_, pool)| pool.free.iter(&self.blocks)).filter_map(|key| with_age(key.id)).collect();
         while self.stats.reserved > threshold && !aged.is_empty() {
             let average = aged.iter().map(|&(age, _)| age).sum::<u64>().div_ceil(aged.len() as u64);
             for (_, id) in aged.extract_if(.., |&mut (age, _)| age >= average) {

@@ -2,11 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{
-    Allocator, Device, Stats, Stream,
-    block::{Id, State},
-    pool,
-};
+use super::{Allocator, Device, Stats, Stream, arena::Id, block::State, pool};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Snapshot {
@@ -57,7 +53,7 @@ pub struct CachedBlock {
 
 impl<D: Device> Allocator<D> {
     pub fn cached_blocks(&self) -> impl Iterator<Item = CachedBlock> {
-        self.pools.iter().flat_map(|pool| pool.free.iter()).map(|key| self.cached_block(key.id))
+        self.pools.iter().flat_map(|pool| pool.free.iter(&self.blocks)).map(|key| self.cached_block(key.id))
     }
 
     pub(super) fn cached_block(&self, id: Id) -> CachedBlock {
@@ -101,7 +97,7 @@ impl<D: Device> Allocator<D> {
                 blocks: blocks.collect(),
             }
         });
-        let pooled = self.pools.iter().flat_map(|pool| pool.free.iter()).map(|key| key.size).sum();
+        let pooled = self.pools.iter().flat_map(|pool| pool.free.iter(&self.blocks)).map(|key| key.size).sum();
         Snapshot { segments: segments.collect(), stats: self.stats, pooled }
     }
 }

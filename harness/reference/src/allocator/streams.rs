@@ -2,11 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use super::{
-    Allocation, Allocator, Device, Stream,
-    block::{Id, State},
-    pool,
-};
+use super::{Allocation, Allocator, Device, Stream, arena::Id, block::State, pool};
 
 pub(super) struct StreamUses<Event> {
     /// For allocated blocks, the streams other than their own that were recorded.
