@@ -47,7 +47,7 @@ fn every_protocol_gives_the_value_that_python_wrote() {
         let (pickle, used) = pickle::read(&[bytes, b"more"].concat()).unwrap();
         assert_eq!(used, bytes.len());
         let field = |key| pickle.field(pickle.root(), key).unwrap();
-        let items = |key| pickle.get(field(key)).as_sequence().unwrap();
+        let items = |key| pickle.sequence(field(key)).unwrap();
         let values = |key| items(key).iter().map(|&id| pickle.get(id)).collect::<Vec<_>>();
 
         let atoms = values("atoms");
@@ -58,7 +58,7 @@ fn every_protocol_gives_the_value_that_python_wrote() {
         assert_eq!(atoms[11], Value::Float(-2.5));
         assert_eq!(values("text"), ["", "é\n\\u0041 ✓ 🙂", &"x".repeat(300)].map(Value::Str));
         assert_eq!(values("long list"), (0..1001).map(Value::Int).collect::<Vec<_>>());
-        let keys = pickle.get(field("long dict")).as_dict().unwrap().keys.iter().map(|&key| pickle.get(key));
+        let keys = pickle.dict(field("long dict")).unwrap().keys.iter().map(|&key| pickle.get(key));
         assert!(keys.eq((0..1001).map(Value::Int)));
         assert!(matches!(items("shared"), [first, second, third] if first == second && second != third));
         assert_eq!(items("cycle"), [field("cycle")]);

@@ -146,8 +146,7 @@ impl<'a> Walk<'a> {
             ("_rebuild_tensor_v3", &[_, _, _, _, _, _, dtype, ..]) => self.tensor(args, Some(dtype), role)?,
             ("_rebuild_qtensor", &[_, _, _, _, quantizer, ..]) => {
                 self.tensor(args, None, role)?;
-                if let Some(&[_, scales, zero_points, _]) = self.pickle.get(quantizer).as_sequence().filter(|_| is_new)
-                {
+                if let Some(&[_, scales, zero_points, _]) = self.pickle.sequence(quantizer).filter(|_| is_new) {
                     self.push(Label::Key("scales"), scales, Role::Fixed);
                     self.push(Label::Key("zero_points"), zero_points, Role::Fixed);
                 }
@@ -183,7 +182,7 @@ impl<'a> Walk<'a> {
     }
 
     fn sparse(&mut self, parts: Id, role: Role) -> Result<()> {
-        let parts = self.pickle.get(parts).as_sequence().unwrap_or_default();
+        let parts = self.pickle.sequence(parts).unwrap_or_default();
         let is_coo = parts.get(2).is_some_and(|&third| match self.pickle.get(third) {
             Value::Object(object) => !self.call(object.callable, object.args).0.starts_with("_rebuild"),
             _ => true,
@@ -216,7 +215,7 @@ impl<'a> Walk<'a> {
     fn view(&self, storage: Storage, args: &[Id], dtype: Option<Id>) -> Option<View> {
         let &[_, offset, shape, strides, ..] = args else { return None };
         let counts = |id| -> Option<Vec<u64>> {
-            let items = self.pickle.get(id).as_sequence().filter(|items| items.len() <= MAX_DIMENSIONS)?;
+            let items = self.pickle.sequence(id).filter(|items| items.len() <= MAX_DIMENSIONS)?;
             items.iter().map(|&item| self.count(item)).collect()
         };
         let dtype = match dtype.map(|dtype| self.pickle.get(dtype)) {
@@ -233,7 +232,9 @@ impl<'a> Walk<'a> {
     fn storage(&mut self, id: Id) -> Result<Option<Storage>> {
         let get = |id| self.pickle.get(id);
         let Value::Persistent(fields) = get(id) else { return Ok(None) };
-        let Some(&[tag, class, key, _, elements, ref window @ ..]) = get(fields).as_sequence() else { return Ok(None) };
+        let Some(&[tag, class, key, _, elements, ref window @ ..]) = self.pickle.sequence(fields) else {
+            return Ok(None);
+        };
         let (Value::Str("storage"), Value::Global { name: class, .. }, Value::Str(key)) =
             (get(tag), get(class), get(key))
         else {
@@ -244,7 +245,7 @@ impl<'a> Walk<'a> {
         let nbytes = self.count(elements).and_then(|elements| elements.checked_mul(element_size(dtype)));
         let nbytes = nbytes.filter(|_| key.len() <= MAX_KEY_BYTES);
         let nbytes = nbytes.ok_or_else(|| corrupt("has no valid key and size".into()))?;
-        let offset = window.first().and_then(|&window| self.count(*get(window).as_sequence()?.get(1)?)).unwrap_or(0);
+        let offset = window.first().and_then(|&window| self.count(*self.pickle.sequence(window)?.get(1)?)).unwrap_or(0);
         let index = *self.storages.entry(key).or_insert_with(|| {
             self.keys.push((key, nbytes));
             self.contents.storages.push(nbytes);
@@ -254,7 +255,7 @@ impl<'a> Walk<'a> {
     }
 
     fn count(&self, id: Id) -> Option<u64> {
-        self.pickle.get(id).as_int()?.try_into().ok()
+        self.pickle.int(id)?.try_into().ok()
     }
 }
 

@@ -34,16 +34,17 @@ impl Machine {
     /// Runs the bytes that start at [`Self::offset`]. An instruction reads all of itself before it acts, so a run that
     /// was cut short can go on with more bytes.
     pub(super) fn run(&mut self, bytes: &[u8]) -> Result<(), Error> {
-        self.run_to_stop(Input::new(bytes, self.offset)).map_err(|fault| match fault {
+        self.run_to_stop(bytes).map_err(|fault| match fault {
             Fault::Truncated(needed) => Error::Truncated { needed },
             Corrupt(cause) => Error::Corrupt { offset: self.offset, cause },
             Fault::TooLarge => Error::TooLarge,
         })
     }
 
-    fn run_to_stop(&mut self, mut input: Input) -> Result<(), Fault> {
+    fn run_to_stop(&mut self, bytes: &[u8]) -> Result<(), Fault> {
+        let mut input = Input::new(bytes, self.offset);
         loop {
-            self.push_plain_values(&mut input);
+            input.rest = self.run_frequent(input.rest);
             self.offset = input.offset();
             let [opcode] = input.array()?;
             if opcode == STOP {
@@ -59,23 +60,26 @@ impl Machine {
 
     /// A short cut for the instructions that make up most of a snapshot. Whatever it leaves goes the long way.
     #[inline(always)]
-    fn push_plain_values(&mut self, input: &mut Input) {
-        let recall = |memo: &[Id], index: u32| memo.get(index as usize).copied().unwrap_or(Id::UNSET);
+    fn run_frequent<'a>(&mut self, mut bytes: &'a [u8]) -> &'a [u8] {
         loop {
-            let (value, rest) = match *input.rest {
-                [BINGET, index, ref rest @ ..] => (recall(&self.memo, index.into()), rest),
-                [LONG_BINGET, a, b, c, d, ref rest @ ..] => {
-                    (recall(&self.memo, u32::from_le_bytes([a, b, c, d])), rest)
+            let recall = |index: u32| self.memo.get(index as usize).copied().unwrap_or(Id::UNSET);
+            let (value, rest) = match *bytes {
+                [LONG_BINGET, a, b, c, d, ref rest @ ..] => (recall(u32::from_le_bytes([a, b, c, d])), rest),
+                [BINGET, index, ref rest @ ..] => (recall(index.into()), rest),
+                [MEMOIZE, ref rest @ ..] if let Some(&top) = self.stack.last() => {
+                    self.memo.push(top);
+                    bytes = rest;
+                    continue;
                 }
                 [BININT1, int, ref rest @ ..] => (Id::small(int.into()), rest),
                 [BININT, a, b, c, d @ ..0x80, ref rest @ ..] => (Id::small(u32::from_le_bytes([a, b, c, d])), rest),
-                _ => return,
+                _ => return bytes,
             };
             if value == Id::UNSET {
-                return;
+                return bytes;
             }
             self.stack.push(value);
-            input.rest = rest;
+            bytes = rest;
         }
     }
 
@@ -255,7 +259,7 @@ impl Machine {
 
     fn stack_global(&mut self) -> Result<Id, Fault> {
         let (name, module) = (self.pop()?, self.pop()?);
-        if [module, name].iter().any(|&id| self.pickle.get(id).as_str().is_none()) {
+        if [module, name].iter().any(|&id| self.pickle.text(id).is_none()) {
             return Err(Corrupt("the name of a class is not text"));
         }
         self.pickle.add(Node::Global { module, name })

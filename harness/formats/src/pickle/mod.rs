@@ -83,30 +83,6 @@ pub enum Value<'a> {
     Persistent(Id),
 }
 
-impl<'a> Value<'a> {
-    pub fn as_int(self) -> Option<i64> {
-        if let Self::Int(int) = self { Some(int) } else { None }
-    }
-
-    pub fn as_str(self) -> Option<&'a str> {
-        if let Self::Str(text) = self { Some(text) } else { None }
-    }
-
-    /// The items of a tuple or a list.
-    pub fn as_sequence(self) -> Option<&'a [Id]> {
-        if let Self::Tuple(items) | Self::List(items) = self { Some(items) } else { None }
-    }
-
-    /// The entries of a dict, or those that were set on an object, as an `OrderedDict`'s are.
-    pub fn as_dict(self) -> Option<Dict<'a>> {
-        match self {
-            Self::Dict(dict) => Some(dict),
-            Self::Object(object) => Some(object.entries()),
-            _ => None,
-        }
-    }
-}
-
 /// Entries in the order in which they were set. A key that was set twice is there twice.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Dict<'a> {

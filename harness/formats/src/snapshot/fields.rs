@@ -21,28 +21,28 @@ impl Budget {
 
 /// Picks fields out of dicts. Most dicts have the same keys as the last, so where the fields lie is remembered.
 pub(super) struct Columns<'a, const N: usize> {
-    names: [&'static str; N],
+    names: &'static [&'static str; N],
     keys: &'a [Id],
     places: [usize; N],
 }
 
 impl<'a, const N: usize> Columns<'a, N> {
-    pub fn new(names: [&'static str; N]) -> Self {
+    pub fn new(names: &'static [&'static str; N]) -> Self {
         Self { names, keys: &[], places: [usize::MAX; N] }
     }
 
     #[inline(always)]
     pub fn of(&mut self, pickle: &'a Pickle, dict: Id, budget: &mut Budget) -> Result<[Field<'a>; N]> {
-        let dict = pickle.get(dict).as_dict().ok_or("it is not a dict")?;
+        let dict = pickle.dict(dict).ok_or("it is not a dict")?;
         budget.spend(1)?;
         if !std::ptr::eq(dict.keys, self.keys) {
             budget.spend(dict.keys.len())?;
-            let place = |name| dict.keys.iter().rposition(|&key| pickle.get(key).as_str() == Some(name));
+            let place = |name| dict.keys.iter().rposition(|&key| pickle.text(key) == Some(name));
             (self.keys, self.places) = (dict.keys, self.names.map(|name| place(name).unwrap_or(usize::MAX)));
         }
-        let mut fields = [Field { pickle, name: "", id: None }; N];
+        let mut fields = [Field { pickle, name: &"", id: None }; N];
         for (column, field) in fields.iter_mut().enumerate() {
-            (field.name, field.id) = (self.names[column], dict.values.get(self.places[column]).copied());
+            (field.name, field.id) = (&self.names[column], dict.values.get(self.places[column]).copied());
         }
         Ok(fields)
     }
@@ -51,13 +51,13 @@ impl<'a, const N: usize> Columns<'a, N> {
 #[derive(Clone, Copy)]
 pub(super) struct Field<'a> {
     pickle: &'a Pickle,
-    name: &'static str,
+    /// A thin pointer, since only an error reads it and every event copies it.
+    name: &'static &'static str,
     pub id: Option<Id>,
 }
 
 impl<'a> Field<'a> {
     /// A field that is missing is `None`, as one that Python set to `None` is.
-    #[inline(always)]
     pub fn value(self) -> Value<'a> {
         let Some(id) = self.id else { return Value::None };
         self.pickle.get(id)
@@ -72,8 +72,10 @@ impl<'a> Field<'a> {
     /// PyTorch has written addresses and handles both signed and unsigned.
     #[inline(always)]
     pub fn bits(self) -> Result<u64> {
+        if let Some(int) = self.id.and_then(|id| self.pickle.int(id)) {
+            return Ok(int as u64);
+        }
         match self.value() {
-            Value::Int(int) => Ok(int as u64),
             Value::BigInt(&[a, b, c, d, e, f, g, h, 0]) => Ok(u64::from_le_bytes([a, b, c, d, e, f, g, h])),
             _ => Err(self.is_not("a 64-bit integer")),
         }
@@ -94,15 +96,16 @@ impl<'a> Field<'a> {
 
     #[inline(always)]
     pub fn text(self) -> Result<&'a str> {
-        self.value().as_str().ok_or_else(|| self.is_not("text"))
+        self.id.and_then(|id| self.pickle.text(id)).ok_or_else(|| self.is_not("text"))
     }
 
     /// A list that is missing is empty.
     #[inline(always)]
     pub fn list(self) -> Result<&'a [Id]> {
-        match self.value() {
-            Value::None => Ok(&[]),
-            value => value.as_sequence().ok_or_else(|| self.is_not("a list")),
+        match self.id.and_then(|id| self.pickle.sequence(id)) {
+            Some(items) => Ok(items),
+            None if self.id.is_none() || self.value() == Value::None => Ok(&[]),
+            None => Err(self.is_not("a list")),
         }
     }
 }

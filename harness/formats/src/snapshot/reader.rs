@@ -30,7 +30,7 @@ impl<'a> Reader<'a> {
             stacks: Stacks::new(pickle),
             streams: Numbering::default(),
             pools: Numbering::default(),
-            segment: Columns::new([
+            segment: Columns::new(&[
                 "device",
                 "address",
                 "total_size",
@@ -40,15 +40,15 @@ impl<'a> Reader<'a> {
                 "is_expandable",
                 "blocks",
             ]),
-            block: Columns::new(["size", "requested_size", "state", "frames", "history"]),
-            history: Columns::new(["real_size", "frames"]),
-            event: Columns::new(["action", "addr", "size", "stream", "pool_id", "frames", "device_free"]),
+            block: Columns::new(&["size", "requested_size", "state", "frames", "history"]),
+            history: Columns::new(&["real_size", "frames"]),
+            event: Columns::new(&["action", "addr", "size", "stream", "pool_id", "frames", "device_free"]),
         }
     }
 
     pub fn snapshot(mut self) -> std::result::Result<Snapshot, Error> {
         let (pickle, root) = (self.pickle, self.pickle.root());
-        let list = |id| pickle.get(id).as_sequence();
+        let list = |id| pickle.sequence(id);
         let is_segment = |&first: &Id| pickle.field(first, "total_size").is_some();
         let bare = list(root).filter(|segments| segments.first().is_none_or(is_segment));
         let segments = pickle.field(root, "segments").and_then(list).or(bare);
@@ -144,7 +144,7 @@ impl<'a> Reader<'a> {
     #[inline(always)]
     fn cache(&mut self, stream: Field, pool: Field) -> Result<Cache> {
         let pool = match *pool.list()? {
-            [graph, user] => [graph, user].map(|id| self.pickle.get(id).as_int().unwrap_or(0)),
+            [graph, user] => [self.pickle.int(graph).unwrap_or(0), self.pickle.int(user).unwrap_or(0)],
             _ => [0, 0],
         };
         Ok(Cache { stream: self.streams.number(stream.bits_or(0)?)?, pool: self.pools.number(pool)? })

@@ -18,15 +18,18 @@ pub(super) fn read(pickle: &Pickle, settings: Id) -> RecordedSettings {
     if field("expandable_segments") == Value::Bool(true) {
         values.push(("expandable_segments", "True".into()));
     }
-    let divisions = field("roundup_power2_divisions").as_dict().into_iter().flat_map(|dict| dict.iter());
-    let divisions =
-        divisions.filter_map(|(from, count)| Some((pickle.get(from).as_str()?, pickle.get(count).as_int()?))).take(64);
+    let divisions = pickle
+        .field(settings, "roundup_power2_divisions")
+        .and_then(|id| pickle.dict(id))
+        .into_iter()
+        .flat_map(|dict| dict.iter());
+    let divisions = divisions.filter_map(|(from, count)| Some((pickle.text(from)?, pickle.int(count)?))).take(64);
     let divisions: Vec<(u64, _)> = divisions.filter_map(|(from, count)| Some((from.parse().ok()?, count))).collect();
     if divisions.iter().any(|&(_, count)| count > 0) {
         let list: Vec<_> = divisions.iter().map(|(from, count)| format!("{from}:{count}")).collect();
         values.push(("roundup_power2_divisions", format!("[{}]", list.join(","))));
     }
     let names = ["PYTORCH_CUDA_ALLOC_CONF", "PYTORCH_ALLOC_CONF"];
-    let text = names.into_iter().find_map(|name| field(name).as_str()).unwrap_or_default();
+    let text = names.into_iter().find_map(|name| pickle.text(pickle.field(settings, name)?)).unwrap_or_default();
     RecordedSettings { text: text.into(), values }
 }

@@ -26,7 +26,7 @@ impl<'a> Stacks<'a> {
     pub fn new(pickle: &'a Pickle) -> Self {
         Self {
             pickle,
-            columns: Columns::new(["filename", "line", "name"]),
+            columns: Columns::new(&["filename", "line", "name"]),
             by_place: HashMap::default(),
             by_frames: HashMap::from_iter([(Box::default(), StackId::default())]),
             frame_by_id: HashMap::default(),
@@ -66,7 +66,7 @@ impl<'a> Stacks<'a> {
         }
         let [file, line, function] = self.columns.of(self.pickle, id, budget)?;
         // Python gives some generated code no line.
-        let line = line.value().as_int().and_then(|line| u64::try_from(line).ok()).unwrap_or(0);
+        let line = line.id.and_then(|line| u64::try_from(self.pickle.int(line)?).ok()).unwrap_or(0);
         let next = self.frames.len() as u32;
         let index = *self.frame_by_fields.entry((file.id, line, function.id)).or_insert(next);
         if index == next {

@@ -92,13 +92,9 @@ impl Pickle {
 
     /// # Panics
     /// May panic if the id comes from another pickle.
-    #[inline(always)]
     pub fn get(&self, id: Id) -> Value<'_> {
-        if id.0 & Id::INTEGER != 0 {
-            return Value::Int(i64::from(id.0 & !Id::INTEGER));
-        }
         let object = |index: u32| &self.objects[index as usize];
-        match self.nodes[id.0 as usize] {
+        match self.node(id) {
             Node::None => Value::None,
             Node::Bool(truth) => Value::Bool(truth),
             Node::Int(bytes) => Value::Int(i64::from_le_bytes(bytes)),
@@ -109,27 +105,68 @@ impl Pickle {
             Node::Tuple(run) => Value::Tuple(&self.ids[run.range()]),
             Node::List(run) => Value::List(&self.ids[run.range()]),
             Node::Set(run) => Value::Set(&self.ids[run.range()]),
-            Node::Dict { keys, values, len } => {
-                let ids = |start| &self.ids[Run { start, len: len.into() }.range()];
-                Value::Dict(Dict { keys: ids(keys), values: ids(values) })
-            }
+            Node::Dict { keys, values, len } => Value::Dict(self.short_dict(keys, values, len)),
             Node::LongList(index) => Value::List(&object(index).items),
             Node::LongSet(index) => Value::Set(&object(index).items),
             Node::LongDict(index) => Value::Dict(object(index).entries()),
-            Node::Global { module, name } => Value::Global { module: self.name(module), name: self.name(name) },
+            Node::Global { module, name } => {
+                let [module, name] = [module, name].map(|id| self.text(id).unwrap_or_default());
+                Value::Global { module, name }
+            }
             Node::Extension(code) => Value::Extension(code),
             Node::Object(index) => Value::Object(object(index)),
             Node::Persistent(id) => Value::Persistent(id),
         }
     }
 
-    /// The value under a text key in a dict, or in an object that was filled like one.
-    pub fn field(&self, dict: Id, key: &str) -> Option<Id> {
-        let mut entries = self.get(dict).as_dict()?.iter();
-        entries.rfind(|&(found, _)| self.get(found).as_str() == Some(key)).map(|(_, value)| value)
+    /// This and its like cost less than [`Self::get`], which has to tell every kind from every other.
+    #[inline(always)]
+    pub fn int(&self, id: Id) -> Option<i64> {
+        if let Node::Int(bytes) = self.node(id) { Some(i64::from_le_bytes(bytes)) } else { None }
     }
 
-    fn name(&self, id: Id) -> &str {
-        if let Some(Node::Str(run)) = self.nodes.get(id.0 as usize) { &self.text[run.range()] } else { "" }
+    #[inline(always)]
+    pub fn text(&self, id: Id) -> Option<&str> {
+        if let Node::Str(run) = self.node(id) { self.text.get(run.range()) } else { None }
+    }
+
+    /// The items of a tuple or a list.
+    #[inline(always)]
+    pub fn sequence(&self, id: Id) -> Option<&[Id]> {
+        match self.node(id) {
+            Node::Tuple(run) | Node::List(run) => Some(&self.ids[run.range()]),
+            Node::LongList(index) => Some(&self.objects[index as usize].items),
+            _ => None,
+        }
+    }
+
+    /// The entries of a dict, or those that were set on an object, as an `OrderedDict`'s are.
+    #[inline(always)]
+    pub fn dict(&self, id: Id) -> Option<Dict<'_>> {
+        match self.node(id) {
+            Node::Dict { keys, values, len } => Some(self.short_dict(keys, values, len)),
+            Node::LongDict(index) | Node::Object(index) => Some(self.objects[index as usize].entries()),
+            _ => None,
+        }
+    }
+
+    /// The value under a text key in a [`Self::dict`].
+    pub fn field(&self, dict: Id, key: &str) -> Option<Id> {
+        self.dict(dict)?.iter().rfind(|&(found, _)| self.text(found) == Some(key)).map(|(_, value)| value)
+    }
+
+    #[inline(always)]
+    fn node(&self, id: Id) -> Node {
+        if id.0 & Id::INTEGER == 0 {
+            self.nodes[id.0 as usize]
+        } else {
+            Node::Int(i64::from(id.0 & !Id::INTEGER).to_le_bytes())
+        }
+    }
+
+    #[inline(always)]
+    fn short_dict(&self, keys: u32, values: u32, len: u16) -> Dict<'_> {
+        let ids = |start| &self.ids[Run { start, len: len.into() }.range()];
+        Dict { keys: ids(keys), values: ids(values) }
     }
 }
