@@ -2,19 +2,19 @@
 
 use std::{
     collections::{BTreeSet, HashMap, HashSet},
-    io::{BufReader, Read, Seek, SeekFrom},
+    io::{BufReader, Read},
 };
 
 use anyhow::{Context, Result, bail, ensure};
 use indicatif::ProgressBar;
-use memspec_formats::checkpoint::{self, Contents, Format, Index, Remark, Tensor};
-use rayon::prelude::*;
-use serde::{Serialize, de::IgnoredAny};
+use memspec_formats::checkpoint::{Index, Remark, Tensor};
+use serde::de::IgnoredAny;
 
 use super::{
     notes,
-    select::{self, Set},
-    source::{Scope, Source},
+    select::{self, Scope, Set},
+    shard::{File, Shard, read_shards},
+    source::Source,
 };
 
 /// For elements and for bytes. Far beyond any model, and low enough that no figure made from them overflows.
@@ -33,16 +33,6 @@ pub struct Checkpoint {
     /// About the choice of files and their index.
     pub(super) notes: Vec<String>,
 }
-
-#[derive(Debug, Serialize)]
-pub struct File {
-    pub name: String,
-    pub format: Format,
-    pub file_bytes: u64,
-    pub disk_bytes: Option<u64>,
-}
-
-pub(super) type Shard = (File, Contents);
 
 impl Checkpoint {
     /// Reads the files in parallel, on the current rayon pool.
@@ -132,22 +122,4 @@ fn pipeline_components(source: &Source, files: &[String]) -> Result<Vec<String>>
         serde_json::from_reader(BufReader::new(source.open(PIPELINE)?.take(1 << 20)))?;
     let is_listed = |file: &str| file.split_once('/').is_some_and(|(folder, _)| listed.contains_key(folder));
     Ok(files.iter().filter(|file| is_listed(file) && select::is_checkpoint(file)).cloned().collect())
-}
-
-/// Stops at an error, and gives that of the first file that has one.
-fn read_shards(source: &Source, names: &[String], progress: &ProgressBar) -> Result<Vec<Shard>> {
-    progress.inc_length(names.len() as u64);
-    let read = |name: &String| -> Result<Shard> {
-        let mut file = source.open(name)?;
-        let contents = checkpoint::read(&mut file)?;
-        let (file_bytes, disk_bytes) = (file.seek(SeekFrom::End(0))?, source.disk_bytes(name)?);
-        progress.inc(1);
-        Ok((File { name: name.clone(), format: contents.format, file_bytes, disk_bytes }, contents))
-    };
-    let mut shards = Vec::new();
-    for batch in names.chunks(4 * rayon::current_num_threads()) {
-        let results: Vec<_> = batch.par_iter().map(|name| read(name).with_context(|| source.describe(name))).collect();
-        shards.extend(results.into_iter().collect::<Result<Vec<_>>>()?);
-    }
-    Ok(shards)
 }

@@ -1,6 +1,7 @@
 //! Sizes checkpoints: what their files hold, and what that takes on a GPU.
 
 mod checkpoint;
+mod client;
 mod gpu;
 mod hub;
 mod notes;
@@ -8,15 +9,17 @@ mod remote;
 pub mod render;
 mod report;
 mod select;
+mod shard;
 mod source;
 
 use std::path::Path;
 
-pub use checkpoint::{Checkpoint, File};
+pub use checkpoint::Checkpoint;
 pub use gpu::{Optimizer, Plan, Training};
 use indicatif::ProgressBar;
 use memspec_formats::checkpoint::Error;
 pub use report::{Cast, Figures, Group, Report};
+pub use shard::File;
 pub use source::Source;
 
 use crate::{

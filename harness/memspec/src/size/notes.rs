@@ -5,13 +5,11 @@ use std::{
     collections::{BTreeSet, HashSet},
 };
 
-use memspec_formats::checkpoint::{Index, Remark, Role};
+use memspec_formats::checkpoint::{Index, Remark, Role, Tensor};
 
 use super::{
-    Checkpoint,
-    checkpoint::{File, Shard},
-    select::{self, Set},
-    source::Scope,
+    select::{self, Scope, Set},
+    shard::{File, Shard},
 };
 use crate::{
     units::{grouped, human},
@@ -101,26 +99,26 @@ pub(super) fn repeated(shards: &[Shard]) -> Option<String> {
 }
 
 /// About the tensors themselves.
-pub(super) fn contents(checkpoint: &Checkpoint) -> Vec<String> {
-    let remarks = || checkpoint.remarks.iter();
+pub(super) fn contents(tensors: &[Tensor], aliases: &[String], remarks: &[Remark]) -> Vec<String> {
+    let remarks = || remarks.iter();
     let sparse = remarks().filter_map(|it| if let Remark::Sparse(name) = it { Some(&**name) } else { None });
     let absent = remarks().filter_map(|it| if let Remark::NoStorage(name) = it { Some(&**name) } else { None });
     let unknown = remarks().filter_map(|it| if let Remark::UnknownType(name) = it { Some(&**name) } else { None });
-    let state = checkpoint.tensors.iter().filter(|tensor| tensor.role == Role::OptimizerState);
+    let state = tensors.iter().filter(|tensor| tensor.role == Role::OptimizerState);
     let state = Some(state.map(|tensor| tensor.nbytes).sum()).filter(|&bytes| bytes > 0);
-    let others = [
-        checkpoint.tensors.is_empty().then(|| "The checkpoint holds no tensors.".into()),
-        listing("Tied weights count once. These are further names", checkpoint.aliases.iter().map(String::as_str)),
+    let notes = [
+        tensors.is_empty().then(|| "The checkpoint holds no tensors.".into()),
+        listing("Tied weights count once. These are further names", aliases.iter().map(String::as_str)),
         state.map(|bytes| format!("{} of the data is an optimizer's state.", human(bytes))),
         listing("Sparse tensors count as their indices and values", sparse),
         listing("Tensors that have no storage in the file, such as meta tensors, are not counted", absent),
         listing("Tensors of an unknown GGUF type are sized by the room that they take, with its padding", unknown),
     ];
-    unused_storage(checkpoint).into_iter().chain(others.into_iter().flatten()).collect()
+    notes.into_iter().flatten().collect()
 }
 
 /// Slices that dragged their whole storage into the file, the most wasteful first, and storages with no tensor.
-fn unused_storage(Checkpoint { tensors, storages, .. }: &Checkpoint) -> Vec<String> {
+pub(super) fn unused_storage(tensors: &[Tensor], storages: &[u64]) -> Vec<String> {
     let mut uses = vec![(None, 0); storages.len()];
     for tensor in tensors {
         let (first, used) = &mut uses[tensor.view.storage];

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use ureq::http::StatusCode;
 use url::Url;
 
-use super::hub::{Client, header};
+use super::client::{Client, header};
 use crate::units::human;
 
 /// A window starts at a size that holds most headers, and grows while the file is read straight on.

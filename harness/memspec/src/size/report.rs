@@ -11,7 +11,7 @@ use memspec_formats::checkpoint::{Format, Kind, Role, Tensor};
 use memspec_reference::DType;
 use serde::Serialize;
 
-use super::{Checkpoint, Plan, Training, checkpoint::File, notes};
+use super::{Checkpoint, Plan, Training, notes, shard::File};
 
 /// Modules are split as finely as leaves this many.
 pub(super) const MAX_MODULES: usize = 32;
@@ -65,7 +65,7 @@ pub struct Cast {
 
 impl Report {
     pub fn new(path: String, checkpoint: Checkpoint, plan: &Plan, depth: Option<NonZeroUsize>) -> Result<Self> {
-        let Checkpoint { tensors, storages, .. } = &checkpoint;
+        let Checkpoint { tensors, storages, aliases, remarks, .. } = &checkpoint;
         let (loaded, training) = (plan.load(&checkpoint)?, plan.train(&checkpoint)?);
         let mut uncounted = storages.clone();
         let figures = |(tensor, allocated): (&Tensor, u64)| {
@@ -91,7 +91,8 @@ impl Report {
             approximate: approximations(&checkpoint, plan, training.is_some()),
             notes: [
                 checkpoint.notes.clone(),
-                notes::contents(&checkpoint),
+                notes::unused_storage(tensors, storages),
+                notes::contents(tensors, aliases, remarks),
                 limits(&checkpoint, plan, training.is_some()),
             ]
             .concat(),

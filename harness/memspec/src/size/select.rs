@@ -15,6 +15,14 @@ const USUAL_STEMS: [&str; 5] = ["model", "pytorch_model", "diffusion_pytorch_mod
 /// How files begin that have a checkpoint's extension and no tensors for PyTorch.
 const FALSE_FRIENDS: [&str; 2] = ["training_args", "openvino_"];
 
+/// What there is to choose from.
+pub(super) enum Scope {
+    /// The user named this file.
+    File(String),
+    /// The user named the folder. These are its files and those of its subfolders.
+    Folder(Vec<String>),
+}
+
 /// Files that were saved as one.
 #[derive(Debug, PartialEq, Eq)]
 pub(super) enum Set {

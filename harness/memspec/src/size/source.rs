@@ -9,7 +9,7 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use walkdir::WalkDir;
 
-use super::hub::Repository;
+use super::{hub::Repository, select::Scope};
 
 /// A folder, in which files go by paths with `/`.
 pub struct Source {
@@ -17,20 +17,13 @@ pub struct Source {
     pub(super) scope: Scope,
 }
 
-pub(super) enum Scope {
-    /// The user named this file.
-    File(String),
-    /// The user named the folder. These are its files and those of its subfolders.
-    Folder(Vec<String>),
-}
-
 enum Store {
     Disk(PathBuf),
     Hub(Box<Repository>),
 }
 
-pub(super) trait File: Read + Seek {}
-impl<T: Read + Seek> File for T {}
+pub(super) trait Reader: Read + Seek {}
+impl<T: Read + Seek> Reader for T {}
 
 impl Source {
     pub fn on_disk(path: &Path) -> Result<Self> {
@@ -53,7 +46,7 @@ impl Source {
         Ok(Self { store: Store::Hub(repository.into()), scope })
     }
 
-    pub(super) fn open(&self, name: &str) -> Result<Box<dyn File>> {
+    pub(super) fn open(&self, name: &str) -> Result<Box<dyn Reader>> {
         match &self.store {
             Store::Disk(folder) => {
                 let path = folder.join(name);

@@ -1,0 +1,39 @@
+//! The headers of a checkpoint's files, read in parallel.
+
+use std::io::{Seek, SeekFrom};
+
+use anyhow::{Context, Result};
+use indicatif::ProgressBar;
+use memspec_formats::checkpoint::{self, Contents, Format};
+use rayon::prelude::*;
+use serde::Serialize;
+
+use super::source::Source;
+
+#[derive(Debug, Serialize)]
+pub struct File {
+    pub name: String,
+    pub format: Format,
+    pub file_bytes: u64,
+    pub disk_bytes: Option<u64>,
+}
+
+pub(super) type Shard = (File, Contents);
+
+/// Stops at an error, and gives that of the first file that has one.
+pub(super) fn read_shards(source: &Source, names: &[String], progress: &ProgressBar) -> Result<Vec<Shard>> {
+    progress.inc_length(names.len() as u64);
+    let read = |name: &String| -> Result<Shard> {
+        let mut file = source.open(name)?;
+        let contents = checkpoint::read(&mut file)?;
+        let (file_bytes, disk_bytes) = (file.seek(SeekFrom::End(0))?, source.disk_bytes(name)?);
+        progress.inc(1);
+        Ok((File { name: name.clone(), format: contents.format, file_bytes, disk_bytes }, contents))
+    };
+    let mut shards = Vec::new();
+    for batch in names.chunks(4 * rayon::current_num_threads()) {
+        let results: Vec<_> = batch.par_iter().map(|name| read(name).with_context(|| source.describe(name))).collect();
+        shards.extend(results.into_iter().collect::<Result<Vec<_>>>()?);
+    }
+    Ok(shards)
+}
