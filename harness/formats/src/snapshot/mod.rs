@@ -7,6 +7,7 @@ mod stacks;
 
 use std::{
     io::{self, Read},
+    ops::Range,
     sync::Arc,
 };
 
@@ -131,6 +132,23 @@ pub struct Event {
     pub size: u64,
     pub cache: Cache,
     pub stack: StackId,
+}
+
+impl Event {
+    /// The addresses of its block, segment or pages.
+    pub fn range(&self) -> Range<u64> {
+        self.address..self.address + self.size
+    }
+
+    /// The bytes that are reserved after it, given those before.
+    #[inline]
+    pub fn reserved_after(&self, reserved: u64) -> u64 {
+        match self.action {
+            Action::SegmentAlloc | Action::SegmentMap => reserved.saturating_add(self.size),
+            Action::SegmentFree | Action::SegmentUnmap => reserved.saturating_sub(self.size),
+            _ => reserved,
+        }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

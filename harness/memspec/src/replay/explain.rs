@@ -3,15 +3,16 @@
 use std::cmp::Reverse;
 
 use foldhash::HashMap;
-use memspec_formats::snapshot::{Frame, Snapshot};
+use memspec_formats::snapshot::Snapshot;
 use memspec_reference::allocator::Stream;
 use serde::Serialize;
 
 use super::{
     player::Player,
-    recording::{Recording, Request, Slot, Step},
+    recording::{Recording, Step},
+    request::{Request, Slot},
 };
-use crate::{report::Segment, words::shortened};
+use crate::report::Segment;
 
 /// The six parts add up to `reserved`.
 #[derive(Debug, Clone, Default, Serialize)]
@@ -96,7 +97,7 @@ pub fn explain(snapshot: &Snapshot, recording: &Recording, player: &Player, with
     let (mut names, mut sites, mut holders) = (HashMap::default(), HashMap::default(), HashMap::default());
     for (slot, allocation) in (0 as Slot..).zip(&player.held).filter_map(|(slot, held)| Some((slot, held.as_ref()?))) {
         let request = recording.request(slot);
-        let name = names.entry((request.stack, request.event.is_some())).or_insert_with(|| site(snapshot, request));
+        let name = names.entry((request.stack, request.event.is_some())).or_insert_with(|| request.site(snapshot));
         let (bytes, blocks) = sites.entry(name.clone()).or_insert((0, 0));
         (*bytes, *blocks) = (*bytes + request.size, *blocks + 1);
         holders
@@ -114,36 +115,6 @@ pub fn explain(snapshot: &Snapshot, recording: &Recording, player: &Player, with
 
 impl RequestReport {
     pub fn new(snapshot: &Snapshot, request: &Request) -> Self {
-        Self { event: request.event, size: request.size, stream: request.stream.0, site: site(snapshot, request) }
+        Self { event: request.event, size: request.size, stream: request.stream.0, site: request.site(snapshot) }
     }
-}
-
-/// The innermost Python line outside PyTorch, and the function in PyTorch that it led to.
-fn site(snapshot: &Snapshot, request: &Request) -> String {
-    let frames = snapshot.frames(request.stack);
-    let mut python = frames.clone().filter(|frame| is_python(frame));
-    let Some(innermost) = python.clone().next() else {
-        // The backward pass runs on a thread of its own, with no Python beneath it.
-        let node = frames.clone().find_map(|frame| frame.function.split("::").find(|part| part.contains("Backward")));
-        return match (node, frames.count(), request.event) {
-            (Some(node), ..) => format!("{} in the backward pass", shortened(node, 80)),
-            (_, 0, None) => "(no stack: from before the trace)".into(),
-            (_, 0, _) => "(no stack: the backward pass, or stacks were off)".into(),
-            _ => "(no Python frame)".into(),
-        };
-    };
-    let user = python.find(|frame| !path_parts(frame).any(|part| part == "torch")).unwrap_or(innermost);
-    let mut file: Vec<_> = path_parts(user).rev().take(2).map(|part| shortened(part, 80)).collect();
-    file.reverse();
-    let inner = if user == innermost { String::new() } else { format!(" > {}", shortened(&innermost.function, 80)) };
-    format!("{}:{} in {}{inner}", file.join("/"), user.line, shortened(&user.function, 80))
-}
-
-/// Notebook cells and generated code have names in angle brackets.
-fn is_python(frame: &Frame) -> bool {
-    frame.file.ends_with(".py") || frame.file.starts_with('<') && frame.line > 0
-}
-
-fn path_parts(frame: &Frame) -> impl DoubleEndedIterator<Item = &str> {
-    frame.file.split(['/', '\\'])
 }

@@ -7,19 +7,23 @@ mod baseline;
 mod caches;
 mod device;
 mod explain;
+mod facts;
 mod player;
 mod recording;
 mod releases;
+mod request;
 mod result;
 mod source;
 mod start;
 pub mod text;
 pub mod tune;
 
-use std::{collections::BTreeMap, path::Path};
+use std::collections::BTreeMap;
 
 use baseline::Baseline;
 pub use explain::{Explanation, Moment, RequestReport, Site};
+pub use facts::answer;
+pub(crate) use facts::workload_answer;
 use memspec_reference::allocator::Stats;
 use player::{Mode, Plan, Player};
 use recording::Recording;
@@ -28,11 +32,7 @@ pub(crate) use result::settings_name;
 pub use result::{DeviceReplay, Misplaced, Placements, Releases, Replay, Timeline};
 pub use source::Source;
 
-use crate::{
-    case::Device,
-    fact::{Fact, Facts, Gap, Value},
-    target::Answer,
-};
+use crate::case::Device;
 
 /// The capacity of a device whose own is not known.
 const UNLIMITED: u64 = memspec_formats::snapshot::MAX_SIZE;
@@ -42,7 +42,7 @@ pub const HOW_TO_RECORD: &str = "To record a trace, call torch.cuda.memory._reco
 
 /// Predicts the run if `device` gives settings or a capacity. `with_figures` adds the timeline and the segment map.
 pub fn replay(source: &Source, device: &Device, with_figures: bool) -> Replay {
-    let recordings = source.recordings();
+    let recordings = Recording::of_each_device(source);
     Replay {
         predicted: device.alloc_conf.is_some() || device.capacity.is_some(),
         alloc_conf: device.alloc_conf.as_ref().unwrap_or(&source.conf).text.clone(),
@@ -119,34 +119,4 @@ fn timeline(recording: &Recording, plan: &Plan) -> Timeline {
     let end = Player::new(recording, plan).play_until(&mut note);
     note(&end);
     timeline
-}
-
-/// The facts of a `replay` step. Of several devices they describe one that does not fit, or else the fullest.
-pub fn answer(path: &Path, device: &Device) -> Result<Answer, Gap> {
-    let source = Source::open(path).map_err(|error| Gap::Fault(format!("{error:#}")))?;
-    let devices = replay(&source, device, false).devices;
-    let worst = devices.iter().max_by_key(|device| (device.fits == Some(false), device.stats.peak_reserved));
-    let DeviceReplay { fits, stats, approximate, .. } = worst.expect("a replay has a device");
-    Ok(workload_answer(*fits, stats, approximate))
-}
-
-/// The facts of a trace or a script.
-pub(crate) fn workload_answer(fits: Option<bool>, stats: &Stats, approximate: &[String]) -> Answer {
-    let figures = [
-        (Fact::Allocated, stats.allocated),
-        (Fact::Reserved, stats.reserved),
-        (Fact::Requested, stats.requested),
-        (Fact::Active, stats.active),
-        (Fact::InactiveSplit, stats.inactive_split),
-        (Fact::PeakAllocated, stats.peak_allocated),
-        (Fact::PeakReserved, stats.peak_reserved),
-        (Fact::DeviceAllocs, stats.device_allocs),
-        (Fact::DeviceFrees, stats.device_frees),
-        (Fact::Retries, stats.retries),
-        (Fact::Ooms, stats.ooms),
-    ];
-    let fits = fits.map(Value::Flag).ok_or_else(|| Gap::Unsupported("the snapshot has no trace".into()));
-    let facts = figures.into_iter().map(|(fact, figure)| (fact, Ok(Value::Number(figure)))).chain([(Fact::Fits, fits)]);
-    let approximation = (!approximate.is_empty()).then(|| approximate.join("; "));
-    Answer { facts: Facts(facts.collect()), approximation, ..Answer::default() }
 }

@@ -4,8 +4,9 @@ use memspec_reference::allocator::{Allocation, Allocator, CachedBlock, Settings,
 
 use super::{
     device::TraceDevice,
-    recording::{Recording, Slot, Step},
+    recording::{Recording, Step},
     releases::{Cause, Evidence},
+    request::Slot,
     start::StartSegment,
 };
 

@@ -1,6 +1,6 @@
 //! One device's trace as a program that can be run again: what the script asked for, apart from what the allocator did.
 
-use std::{collections::BTreeMap, ops::Range};
+use std::collections::BTreeMap;
 
 use foldhash::HashMap;
 use memspec_formats::snapshot::{Action, BlockState, Event, Segment, StackId};
@@ -9,12 +9,10 @@ use memspec_reference::allocator::{Settings, Stream};
 use super::{
     caches::Caches,
     releases::{self, Cause, Release},
+    request::{Request, Slot},
     source::Source,
     start::{Inherited, Start},
 };
-
-/// Indexes [`Recording::requests`].
-pub type Slot = u32;
 
 #[derive(Clone, Copy)]
 pub enum Step {
@@ -31,15 +29,6 @@ pub enum Step {
     Grow(u64),
     /// For the next request, the device had room for this much in all, and little more.
     Squeeze(u64),
-}
-
-pub struct Request {
-    pub size: u64,
-    pub address: u64,
-    /// Its place in the trace, unless it was made before that.
-    pub event: Option<u32>,
-    pub stack: StackId,
-    pub stream: Stream,
 }
 
 #[derive(Default)]
@@ -67,16 +56,31 @@ pub struct Recording {
 }
 
 impl Recording {
-    pub fn new(source: &Source, device: u64, segments: &[&Segment], events: &[Event]) -> Self {
+    /// One for each device that has any memory or any event, or else an empty one.
+    pub fn of_each_device(source: &Source) -> Vec<Self> {
+        let mut devices = BTreeMap::<_, (Vec<_>, &[_])>::new();
+        source.snapshot.segments.iter().for_each(|segment| devices.entry(segment.device).or_default().0.push(segment));
+        for (device, trace) in (0..).zip(&source.snapshot.traces) {
+            if trace.iter().any(|event| event.action != Action::Note) {
+                devices.entry(device).or_default().1 = trace;
+            }
+        }
+        if devices.is_empty() {
+            devices.entry(0).or_default();
+        }
+        devices.into_iter().map(|(device, (segments, events))| Self::new(source, device, &segments, events)).collect()
+    }
+
+    fn new(source: &Source, device: u64, segments: &[&Segment], events: &[Event]) -> Self {
         let mut caches = Caches::new(segments, events);
         let mut start = Start::undo(segments, events, &mut caches);
         let reserved = start.reserved;
-        let peak_reserved = events.iter().fold((reserved, reserved), |(now, peak), event| {
-            let now = reserved_after(now, event);
+        let (_, peak_reserved) = events.iter().fold((reserved, reserved), |(now, peak), event| {
+            let now = event.reserved_after(now);
             (now, peak.max(now))
         });
         let (steps, requests) = (Vec::with_capacity(events.len()), Vec::with_capacity(events.len() / 2));
-        let recording = Self { device, steps, requests, peak_reserved: peak_reserved.1, ..Self::default() };
+        let recording = Self { device, steps, requests, peak_reserved, ..Self::default() };
         let mut builder = Builder {
             source,
             events,
@@ -96,7 +100,7 @@ impl Recording {
         builder.take_survivors(segments);
 
         let Builder { mut recording, inherited, caches, reserved, .. } = builder;
-        recording.contradictions += start.lay_out(inherited, events, &recording, &source.conf.settings);
+        recording.contradictions += start.lay_out(inherited, events, &recording.requests, &source.conf.settings);
         recording.events = events.iter().filter(|event| event.action != Action::Note).count();
         Self { start, final_reserved: reserved, private_pools: caches.private(), ..recording }
     }
@@ -104,18 +108,6 @@ impl Recording {
     pub fn request(&self, slot: Slot) -> &Request {
         &self.requests[slot as usize]
     }
-}
-
-pub fn reserved_after(reserved: u64, event: &Event) -> u64 {
-    match event.action {
-        Action::SegmentAlloc | Action::SegmentMap => reserved.saturating_add(event.size),
-        Action::SegmentFree | Action::SegmentUnmap => reserved.saturating_sub(event.size),
-        _ => reserved,
-    }
-}
-
-pub fn range_of(event: &Event) -> Range<u64> {
-    event.address..event.address + event.size
 }
 
 struct Builder<'a> {
@@ -155,7 +147,7 @@ impl Builder<'_> {
                 self.recording.steps.push(Step::CompleteFree(slot));
             }
             Action::SegmentAlloc | Action::SegmentMap => {
-                self.reserved = reserved_after(self.reserved, event);
+                self.reserved = event.reserved_after(self.reserved);
                 self.recording.steps.push(Step::Grow(event.address));
             }
             Action::SegmentFree | Action::SegmentUnmap => return self.release(index),
@@ -205,7 +197,8 @@ impl Builder<'_> {
             self.pressed_at.get_or_insert(self.reserved);
         }
         let count = release.ranges.len();
-        self.reserved = self.events[index..][..count].iter().fold(self.reserved, reserved_after);
+        self.reserved =
+            self.events[index..][..count].iter().fold(self.reserved, |sum, event| event.reserved_after(sum));
         self.recording.steps.push(Step::Release(self.recording.releases.len() as u32));
         self.recording.releases.push(release);
         count

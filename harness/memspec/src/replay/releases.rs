@@ -7,10 +7,7 @@ use memspec_formats::snapshot::{Action, Event, StackId};
 use memspec_reference::allocator::CachedBlock;
 use serde::Serialize;
 
-use super::{
-    recording::{range_of, reserved_after},
-    source::Source,
-};
+use super::source::Source;
 
 /// Segments or pages that were given back one after another.
 pub struct Release {
@@ -53,7 +50,7 @@ pub fn read(source: &Source, events: &[Event], reserved: u64, peak_reserved: u64
     let releases = |event: &&Event| matches!(event.action, Action::SegmentFree | Action::SegmentUnmap);
     let (released, after) = events.split_at(events.iter().take_while(releases).count());
     let grows = |event: &&Event| matches!(event.action, Action::SegmentAlloc | Action::SegmentMap);
-    let needed = after.iter().take_while(grows).fold(reserved, reserved_after);
+    let needed = after.iter().take_while(grows).fold(reserved, |sum, event| event.reserved_after(sum));
     let (first, last) = (released[0].stack, released[released.len() - 1].stack);
     let named = source
         .snapshot
@@ -75,7 +72,7 @@ pub fn read(source: &Source, events: &[Event], reserved: u64, peak_reserved: u64
         Evidence::Named | Evidence::NoGrowth | Evidence::HadRoom => Cause::EmptyCache,
         Evidence::Collection | Evidence::OutOfMemory | Evidence::SameStack | Evidence::Guess => Cause::Allocator,
     };
-    let mut ranges: Vec<_> = released.iter().map(range_of).collect();
+    let mut ranges: Vec<_> = released.iter().map(Event::range).collect();
     ranges.sort_unstable_by_key(|range| range.start);
     Release { ranges, cause, evidence }
 }

@@ -1,13 +1,12 @@
 //! A snapshot file, and the allocator settings that it was recorded under.
 
-use std::{collections::BTreeMap, fs::File, path::Path};
+use std::{fs::File, path::Path};
 
 use anyhow::{Context, Result};
 use indicatif::{ProgressBar, ProgressStyle};
 use memspec_formats::snapshot::{self, Action, RecordedSettings, Snapshot};
 use memspec_reference::allocator::Settings;
 
-use super::recording::Recording;
 use crate::{
     case::AllocConf,
     words::{printable, shortened},
@@ -55,24 +54,6 @@ impl Source {
             conf = joined([&conf.text, setting]).parse().unwrap_or(conf);
         }
         Self { snapshot, conf, conf_doubt }
-    }
-
-    /// One for each device that has any memory or any event, or else an empty one.
-    pub fn recordings(&self) -> Vec<Recording> {
-        let mut devices = BTreeMap::<_, (Vec<_>, &[_])>::new();
-        self.snapshot.segments.iter().for_each(|segment| devices.entry(segment.device).or_default().0.push(segment));
-        for (device, trace) in (0..).zip(&self.snapshot.traces) {
-            if trace.iter().any(|event| event.action != Action::Note) {
-                devices.entry(device).or_default().1 = trace;
-            }
-        }
-        if devices.is_empty() {
-            devices.entry(0).or_default();
-        }
-        devices
-            .into_iter()
-            .map(|(device, (segments, events))| Recording::new(self, device, &segments, events))
-            .collect()
     }
 }
 

@@ -79,7 +79,7 @@ pub struct Outcome {
 }
 
 pub fn tune(source: &Source, capacity: Option<u64>, ties: Option<Ties>) -> Result<Tuning> {
-    let recordings = source.recordings();
+    let recordings = Recording::of_each_device(source);
     ensure!(recordings.iter().any(|recording| recording.events > 0), "the snapshot has no trace. {HOW_TO_RECORD}");
     let search = Search {
         baselines: recordings.iter().map(|recording| Baseline::new(source, recording, ties)).collect(),

@@ -6,7 +6,7 @@ use memspec_formats::snapshot::{Action, Event};
 use memspec_reference::allocator::{SMALL_LIMIT, Settings, Stream};
 
 use super::{Inherited, Span};
-use crate::replay::recording::{Recording, Request};
+use crate::replay::request::Request;
 
 /// Gives a size to each block that has none, and returns how many of them are guesses.
 ///
@@ -15,7 +15,7 @@ use crate::replay::recording::{Recording, Request};
 pub(super) fn learn_sizes(
     inherited: &mut BTreeMap<u64, Inherited>,
     spans: &BTreeMap<u64, Span>,
-    recording: &Recording,
+    requests: &[Request],
     settings: &Settings,
 ) -> usize {
     // By the address at which the block would end with no remainder: where it starts, and how far it could reach.
@@ -25,7 +25,7 @@ pub(super) fn learn_sizes(
         let span_end = spans.range(..=address).next_back().map_or(address, |(_, span)| span.end);
         let limit = span_end.min(std::mem::replace(&mut next_block, address));
         if block.size.is_none() {
-            let (size, room) = (settings.round(recording.request(block.slot).size), limit.saturating_sub(address));
+            let (size, room) = (settings.round(requests[block.slot as usize].size), limit.saturating_sub(address));
             let was_split = room > size && settings.should_split(size, room - size);
             block.size = Some(if was_split { size } else { room });
             if was_split && !settings.should_split(size, SMALL_LIMIT) {
@@ -33,7 +33,7 @@ pub(super) fn learn_sizes(
             }
         }
     }
-    for request in &recording.requests {
+    for request in requests {
         let near = open.range(request.address.saturating_sub(SMALL_LIMIT)..=request.address).next_back();
         if let Some((&end, &(address, limit))) = near
             && let Some(block) = inherited.get_mut(&address)

@@ -9,7 +9,7 @@ use memspec_reference::allocator::{BlockMap, BlockState, SMALL_LIMIT, SegmentMap
 
 use super::{
     caches::Caches,
-    recording::{Recording, Request, Slot, range_of},
+    request::{Request, Slot},
 };
 
 #[derive(Default)]
@@ -58,10 +58,10 @@ impl Start {
         }
         for (index, event) in events.iter().enumerate().rev() {
             match event.action {
-                Action::SegmentAlloc | Action::SegmentMap => start.cut(range_of(event)),
+                Action::SegmentAlloc | Action::SegmentMap => start.cut(event.range()),
                 Action::SegmentFree | Action::SegmentUnmap => {
                     let (stream, expandable) = (caches.of_event(event, index), event.action == Action::SegmentUnmap);
-                    start.add(event.address, Span { end: range_of(event).end, stream, expandable, large: None });
+                    start.add(event.address, Span { end: event.range().end, stream, expandable, large: None });
                 }
                 _ => {}
             }
@@ -91,13 +91,13 @@ impl Start {
         &mut self,
         mut inherited: BTreeMap<u64, Inherited>,
         events: &[Event],
-        recording: &Recording,
+        requests: &[Request],
         settings: &Settings,
     ) -> usize {
-        self.learn_size_classes(&recording.requests);
+        self.learn_size_classes(requests);
         let spans = self.merged_spans(settings);
-        self.guessed = clues::learn_sizes(&mut inherited, &spans, recording, settings);
-        let bases = clues::bases(&spans, events, &recording.requests);
+        self.guessed = clues::learn_sizes(&mut inherited, &spans, requests, settings);
+        let bases = clues::bases(&spans, events, requests);
 
         let mut reservations = BTreeMap::new();
         for (&address, span) in &spans {
@@ -113,7 +113,7 @@ impl Start {
             segment.extend_to(address, BlockState::Unmapped, 0);
             for (&address, block) in inherited.range(address..span.end) {
                 let (requested, end) =
-                    (recording.request(block.slot).size, address.saturating_add(block.size.unwrap_or(0)));
+                    (requests[block.slot as usize].size, address.saturating_add(block.size.unwrap_or(0)));
                 if address >= segment.end() && end <= span.end && end - address >= requested {
                     segment.extend_to(address, BlockState::Cached, 0);
                     segment.extend_to(end, BlockState::Allocated, requested);
