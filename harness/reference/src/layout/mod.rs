@@ -16,7 +16,7 @@ use crate::{
 };
 
 /// The most dimensions that the model gives a tensor.
-pub const MAX_RANK: usize = 1024;
+const MAX_RANK: usize = 1024;
 
 /// Sizes, strides and offset, all counted in elements. None is negative, and the element count fits an `i64`.
 #[derive(Debug, Clone, PartialEq, Eq)]

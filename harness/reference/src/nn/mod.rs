@@ -7,7 +7,7 @@ mod module;
 mod recurrent;
 
 pub use attention::{Attention, Transformer};
-pub use convolution::Convolution;
+pub use convolution::{Convolution, Padding};
 pub use layer::{BatchNorm, Layer, Sizes};
 pub use module::{Entry, MAX_LAYERS, Module};
 pub use recurrent::Recurrent;
