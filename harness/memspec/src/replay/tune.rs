@@ -2,7 +2,8 @@
 //!
 //! A trace that fits can fail on a larger device, because the cache is then emptied at another moment. So bisection only
 //! gives a first answer. But a run changes only at the capacities where some request to the device is answered
-//! otherwise, and each run tells the next of those. Stepping through them from below finds the true least capacity.
+//! otherwise, or an expandable segment gets addresses that it lacked, and each run tells the next of those. Stepping
+//! through them from below finds the true least capacity.
 
 use anyhow::{Result, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
@@ -45,7 +46,7 @@ pub struct Trial {
     /// These two are the cost at the smallest capacity.
     pub retries: u64,
     pub device_allocs: u64,
-    /// With no limit. Any capacity from here on fits with no retry.
+    /// With no limit.
     pub peak_reserved: u64,
     /// At the capacity that was given.
     pub at_capacity: Option<Outcome>,
@@ -73,7 +74,9 @@ pub struct Outcome {
     pub retries: u64,
     pub device_allocs: u64,
     pub peak_reserved: u64,
-    /// The run is the same at every capacity from `peak_reserved` to just below this.
+    /// The run is the same at every capacity from this to just below `changes_at`.
+    #[serde(skip)]
+    same_from: u64,
     #[serde(skip)]
     changes_at: u64,
 }
@@ -166,7 +169,8 @@ struct Search<'a> {
 
 impl Search<'_> {
     fn run(&self, settings: &Settings, capacity: u64) -> Outcome {
-        let mut all = Outcome { fits: true, retries: 0, device_allocs: 0, peak_reserved: 0, changes_at: u64::MAX };
+        let mut all =
+            Outcome { fits: true, retries: 0, device_allocs: 0, peak_reserved: 0, same_from: 0, changes_at: u64::MAX };
         for baseline in &self.baselines {
             let played = Player::new(baseline.recording, &baseline.plan_for(settings, capacity)).play();
             let stats = played.stats();
@@ -174,7 +178,9 @@ impl Search<'_> {
             all.retries += stats.retries;
             all.device_allocs += stats.device_allocs;
             all.peak_reserved = all.peak_reserved.max(stats.peak_reserved);
-            all.changes_at = all.changes_at.min(played.allocator.device().least_refused);
+            let equivalent = played.allocator.equivalent_capacities();
+            all.same_from = all.same_from.max(stats.peak_reserved).max(equivalent.start);
+            all.changes_at = all.changes_at.min(played.allocator.device().least_refused).min(equivalent.end);
         }
         all
     }
@@ -187,7 +193,7 @@ impl Search<'_> {
         let at_capacity = given.map(|capacity| self.run(settings, capacity));
         // A cap is a share of the capacity, so under one a run changes with every byte, and the steps tell nothing.
         let stepwise = !settings.is_capped();
-        let tightened = |capacity, outcome: Outcome| if stepwise { outcome.peak_reserved } else { capacity };
+        let tightened = |capacity, outcome: Outcome| if stepwise { outcome.same_from } else { capacity };
 
         let (mut low, mut high) = (floor, tightened(UNLIMITED, roomy));
         if let Some((capacity, outcome)) = given.zip(at_capacity).filter(|(_, outcome)| outcome.fits) {
@@ -230,7 +236,7 @@ impl Search<'_> {
             if fails_just_below || settings.is_capped() || always_fits_from == 0 {
                 break;
             }
-            always_fits_from = outcome.peak_reserved;
+            always_fits_from = outcome.same_from;
         }
         let doubts = |baseline: &Baseline| {
             let plan = baseline.plan_for(settings, capacity);

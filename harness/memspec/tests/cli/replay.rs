@@ -1,12 +1,13 @@
 //! `memspec replay` and `memspec tune`. Expected figures are PyTorch's own counts, or arithmetic on the script.
 
-use std::{fs, path::Path};
+use std::{collections::BTreeMap, fs, path::Path};
 
 use memspec::{
     case::Device,
     replay::{self, Source},
 };
-use memspec_formats::snapshot::{self, Action, Event, Snapshot};
+use memspec_formats::snapshot::{self, Action, Cache, Event, Snapshot, StackId};
+use memspec_reference::allocator::Ties;
 use proptest::{collection::vec, prelude::*, sample, test_runner::RngSeed};
 use serde_json::{Value, json};
 
@@ -35,6 +36,27 @@ fn edited(edit: impl FnOnce(&mut Snapshot), device: &Device) -> replay::Replay {
     let mut snapshot = snapshot::read(BATCHES).unwrap();
     edit(&mut snapshot);
     replay::replay(&Source::new(snapshot), device, false)
+}
+
+/// A script of steps that each put a block of so many MiB into a variable, or with 0 clear it. Every block has a segment
+/// of its own, and the cache is emptied at the end.
+fn scripted(steps: &[(usize, u64)]) -> Source {
+    let event =
+        |action, (address, size)| Event { action, address, size, cache: Cache::default(), stack: StackId::default() };
+    let (mut trace, mut variables, mut segments) = (Vec::new(), BTreeMap::new(), Vec::new());
+    for (variable, mib) in steps.iter().copied().chain(steps.iter().map(|&(variable, _)| (variable, 0))) {
+        trace.extend(variables.remove(&variable).map(|block| event(Action::FreeCompleted, block)));
+        if mib > 0 {
+            let block = ((segments.len() as u64 + 1) << 32, mib * MIB);
+            trace.extend([event(Action::SegmentAlloc, block), event(Action::Alloc, block)]);
+            variables.insert(variable, block);
+            segments.push(block);
+        }
+    }
+    trace.extend(segments.into_iter().map(|segment| event(Action::SegmentFree, segment)));
+    let mut snapshot = Snapshot::default();
+    snapshot.traces.push(trace);
+    Source::new(snapshot)
 }
 
 #[test]
@@ -152,6 +174,10 @@ fn tune_finds_the_least_capacity_and_the_line_to_export() {
     let tuning = batches.json("tune run.pickle", 0);
     let default = tuning["settings"].as_array().unwrap().iter().find(|trial| trial["recorded"] == true).unwrap();
     assert_eq!((&default["smallest_capacity"], &default["retries"]), (&json!(90 * MIB), &json!(3)));
+    // PyTorch fits from here on, where 9/8 of the capacity first needs a seventh page of addresses.
+    let expandable =
+        tuning["settings"].as_array().unwrap().iter().find(|trial| trial["alloc_conf"] == "expandable_segments:True");
+    assert_eq!(expandable.unwrap()["smallest_capacity"], 111_848_108);
     assert!(batches.run("tune run.pickle --capacity 77MiB", 1).out.contains("None of them fits"));
     crate::snapshot!("tune-text", batches.run("tune run.pickle --capacity 100MiB", 0).out);
 }
@@ -176,6 +202,15 @@ fn tune_agrees_with_trying_every_capacity() {
 }
 
 #[test]
+fn tune_looks_past_a_device_with_too_few_addresses() {
+    // 1026 MiB round up to 1536, which is more than 9/8 of 1026, and take 77 pages of 20. Those make room for the rest.
+    let tuning = replay::tune::tune(&scripted(&[(0, 1026), (0, 1)]), None, None).unwrap();
+    let conf = "expandable_segments:True,roundup_power2_divisions:2";
+    let trial = tuning.settings.iter().find(|trial| trial.alloc_conf == conf).unwrap();
+    assert_eq!((trial.smallest_capacity, trial.proven_smallest), (1540 * MIB, true));
+}
+
+#[test]
 fn names_in_a_snapshot_stay_text() {
     let mut bytes = recorded("default.pickle");
     let place = bytes.windows(9).position(|name| name == b"record.py").unwrap();
@@ -196,6 +231,29 @@ fn bad_input_is_refused_by_its_cause() {
     assert!(refused("tune missing.pickle").contains("cannot read missing.pickle"));
     assert!(refused("replay run.pickle --alloc-conf expandable:True").contains("did you mean `expandable_segments`"));
     assert!(refused("replay run.pickle --capacity 24G").contains("24GB or 24GiB"));
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 64, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+    /// Gaps use up a segment's addresses, of which a smaller device has fewer.
+    #[test]
+    fn tune_agrees_with_replay_on_expandable_segments(steps in vec((0..5_usize, 5..70_u64), 30)) {
+        let source = scripted(&Vec::from_iter(steps.into_iter().map(|(variable, pages)| (variable, 2 * pages))));
+        let tuning = replay::tune::tune(&source, None, Some(Ties::Oldest)).unwrap();
+        let (best, mut trials) = (tuning.recommended.unwrap(), tuning.settings);
+        trials.retain(|trial| trial.alloc_conf.contains("expandable"));
+        prop_assert_eq!(trials.len(), 4);
+        for trial in trials {
+            let fits = |capacity: u64| {
+                let alloc_conf = trial.alloc_conf.parse().ok();
+                replay::replay(&source, &Device { capacity: Some(capacity), alloc_conf, ties: Some(Ties::Oldest) }, false).fits()
+            };
+            let near = || (1..=10).map(|step| step * 10 * MIB);
+            prop_assert!(fits(trial.smallest_capacity) && !near().any(|less| fits(trial.smallest_capacity - less)));
+            prop_assert!(trial.alloc_conf != best.alloc_conf || near().all(|more| fits(best.always_fits_from + more)));
+        }
+    }
 }
 
 proptest! {

@@ -11,19 +11,37 @@ use super::{
 };
 
 impl<D: Device> Allocator<D> {
+    /// A segment's addresses are in proportion to the capacity, so the capacity can change a run in which the device
+    /// gives the same answers. Within this range, which holds the present capacity, it would not have.
+    pub fn equivalent_capacities(&self) -> Range<u64> {
+        let least_capacity_for = |addresses: u64| addresses - addresses / 9;
+        let used = self.pools.iter().enumerate().filter(|(_, pool)| pool.reach > 0);
+        used.fold(0..u64::MAX, |all, (index, pool)| {
+            let size = self.reservation_size(index);
+            let start = least_capacity_for(pool.reach.min(size.saturating_sub(self.page_size(index))) + 1);
+            let end = if size > pool.reach { u64::MAX } else { least_capacity_for(size + 1) };
+            all.start.max(start)..all.end.min(end)
+        })
+    }
+
     /// A block that borders unmapped addresses counts as the size it could grow to, so best fit passes over it.
-    pub(super) fn spare_growable(&self, pool: usize, mut best: Key) -> Key {
-        let potential = |key: Key| {
-            let unmapped = self.blocks[key.id].next.map(|next| &self.blocks[next]).filter(|next| next.is_unmapped());
-            key.size + unmapped.map_or(0, |next| next.size)
-        };
-        while potential(best) > best.size
-            && let Some(next) =
-                self.pools[pool].free.after(&self.blocks, best).filter(|&next| potential(next) < potential(best))
+    pub(super) fn spare_growable(&mut self, pool: usize, mut best: Key) -> Key {
+        while self.potential(best) > best.size
+            && let Some(next) = self.pools[pool].free.after(&self.blocks, best)
         {
+            let (ours, theirs) = (self.potential(best), self.potential(next));
+            self.note_reach(pool, best.offset.max(next.offset) + ours.min(theirs));
+            if theirs >= ours {
+                break;
+            }
             best = next;
         }
         best
+    }
+
+    fn potential(&self, key: Key) -> u64 {
+        let next = &self.blocks[self.blocks[key.id].next];
+        key.size + if next.is_unmapped() { next.size } else { 0 }
     }
 
     /// Maps pages until a cached block has `size` bytes. If the device runs out on the way, what was mapped stays.
@@ -60,6 +78,8 @@ impl<D: Device> Allocator<D> {
 
     fn add_expandable_segment(&mut self, pool: usize, needed: u64) -> Option<Id> {
         let size = self.reservation_size(pool);
+        // A pool takes a second segment only because its first is too short.
+        self.note_reach(pool, if self.pools[pool].unmapped.is_empty() { needed } else { size.max(needed) });
         if size < needed {
             return None;
         }
@@ -74,6 +94,7 @@ impl<D: Device> Allocator<D> {
         let block = self.blocks[id];
         let page = self.page_size(block.pool as usize);
         let size = wanted.min(block.size).next_multiple_of(page);
+        self.note_reach(block.pool as usize, block.offset + size);
         if !self.device.map(self.address_of(&block), size, page) {
             return None;
         }
@@ -135,6 +156,10 @@ impl<D: Device> Allocator<D> {
 
     pub(super) fn page_size(&self, pool: usize) -> u64 {
         if pool::is_large(pool) { self.settings.large_segment_size } else { PAGE }
+    }
+
+    pub(super) fn note_reach(&mut self, pool: usize, offset: u64) {
+        self.pools[pool].reach = self.pools[pool].reach.max(offset);
     }
 
     pub(super) fn list_unmapped(&mut self, id: Id) {

@@ -198,7 +198,7 @@ impl<D: Device> Allocator<D> {
     }
 
     #[inline]
-    fn best_fit(&self, pool: usize, size: u64) -> Option<Id> {
+    fn best_fit(&mut self, pool: usize, size: u64) -> Option<Id> {
         let mut key = self.pools[pool].free.first_of_size(&self.blocks, size)?;
         if self.settings.expandable_segments {
             key = self.spare_growable(pool, key);

@@ -24,11 +24,13 @@ pub(super) struct Pool {
     pub unmapped: BTreeMap<u64, Id>,
     /// Whether `empty_cache` passes it over.
     pub kept: bool,
+    /// The furthest offset in an expandable segment that any choice has turned on. Past it, the length does not matter.
+    pub reach: u64,
 }
 
 impl Pool {
     pub fn new(index: usize) -> Self {
         let free = FreeList::for_sizes_from(if is_large(index) { SMALL_LIMIT } else { BLOCK_SIZE });
-        Self { free, unmapped: BTreeMap::new(), kept: false }
+        Self { free, unmapped: BTreeMap::new(), kept: false, reach: 0 }
     }
 }

@@ -32,6 +32,7 @@ impl<D: Device> Allocator<D> {
                 self.device.release_addresses(address, size);
                 return Err(no_room());
             }
+            self.note_reach(pool, segment.size);
             (address, size)
         } else {
             (self.device.allocate(segment.size).ok_or_else(no_room)?, segment.size)
