@@ -66,7 +66,7 @@ impl FreeList {
     }
 
     /// The best fit: the first key of at least this size.
-    #[inline]
+    #[inline(always)]
     pub fn first_of_size(&self, blocks: &Arena<Block>, size: u64) -> Option<Key> {
         // This bound comes after every key of a smaller size.
         let bound = Key { size: size - 1, rank: u64::MAX, offset: u64::MAX, id: Id::FIRST };

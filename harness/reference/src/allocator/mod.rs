@@ -225,7 +225,7 @@ impl<D: Device> Allocator<D> {
 
     /// Joins a block with those of its neighbours that are alike, and returns the whole.
     #[inline(always)]
-    fn merge(&mut self, id: Id, is_alike: impl Fn(&Block) -> bool, unlist: impl Fn(&mut Self, Id)) -> Id {
+    fn merge(&mut self, id: Id, is_alike: fn(&Block) -> bool, unlist: fn(&mut Self, Id)) -> Id {
         let Block { prev, next, .. } = self.blocks[id];
         if is_alike(&self.blocks[next])
             && let Some(next) = next
