@@ -35,6 +35,7 @@ pub mod run;
 pub mod simgpu;
 pub mod size;
 pub mod suite;
+mod table;
 pub mod target;
 pub mod timing;
 pub mod units;

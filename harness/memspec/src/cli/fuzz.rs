@@ -10,15 +10,12 @@ use std::{
 
 use anyhow::{Context, Result};
 use clap::{Args, ValueEnum};
-use comfy_table::{CellAlignment, Table, presets};
 use indicatif::ProgressBar;
 
-use super::{
-    output::{Destination, write_json},
-    target::TargetOptions,
-};
+use super::{output::PlainOutput, target::TargetOptions};
 use crate::{
     fuzz::{self, Search, Subject},
+    table,
     units::grouped,
     words::printable,
 };
@@ -43,18 +40,8 @@ pub struct Fuzz {
     /// How many threads to use [default: one for each core]
     #[arg(long, short, value_name = "N")]
     jobs: Option<NonZeroUsize>,
-    /// The form of the result
-    #[arg(long, value_enum, default_value_t)]
-    format: Format,
     #[command(flatten)]
-    destination: Destination,
-}
-
-#[derive(Clone, Copy, Default, ValueEnum)]
-enum Format {
-    #[default]
-    Text,
-    Json,
+    output: PlainOutput,
 }
 
 impl Fuzz {
@@ -68,10 +55,7 @@ impl Fuzz {
             pool.install(|| fuzz::search(&*target, subjects, seed, self.programs.get(), |done| bar.set_position(done)));
         bar.finish_and_clear();
 
-        self.destination.emit(|out| match self.format {
-            Format::Text => write_text(&search, out),
-            Format::Json => write_json(&search, out),
-        })?;
+        self.output.emit(&search, write_text)?;
         if let Some(finding) = &search.finding {
             // An earlier finding of this name may have been edited since.
             let copies = (2..).map(|copy| format!("{}-{copy}", finding.name));
@@ -110,11 +94,8 @@ fn write_counts(
     rows: impl Iterator<Item = (String, Vec<u64>)>,
     out: &mut dyn Write,
 ) -> io::Result<()> {
-    let mut table = Table::new();
-    table.load_preset(presets::NOTHING).set_header(header);
-    table.add_rows(
-        rows.map(|(name, counts)| [name].into_iter().chain(counts.into_iter().map(grouped)).collect::<Vec<_>>()),
-    );
-    table.column_iter_mut().skip(1).for_each(|column| column.set_cell_alignment(CellAlignment::Right));
-    writeln!(out, "{}\n", table.trim_fmt())
+    let rows = rows.map(|(name, counts)| [name].into_iter().chain(counts.into_iter().map(grouped)).collect());
+    let header: Vec<String> = header.iter().map(|&title| title.into()).collect();
+    table::write([header].into_iter().chain(rows), |column| column > 0, out)?;
+    writeln!(out)
 }

@@ -50,6 +50,36 @@ pub fn write_json(value: &impl Serialize, out: &mut dyn Write) -> io::Result<()>
     writeln!(out)
 }
 
+/// The options of a command whose result is text or JSON.
+#[derive(Args)]
+pub struct PlainOutput {
+    /// The form of the result
+    #[arg(long, value_enum, default_value_t)]
+    format: PlainFormat,
+    #[command(flatten)]
+    pub destination: Destination,
+}
+
+#[derive(Clone, Copy, Default, ValueEnum)]
+enum PlainFormat {
+    #[default]
+    Text,
+    Json,
+}
+
+impl PlainOutput {
+    pub fn emit<T: Serialize>(
+        &self,
+        result: &T,
+        text: impl FnOnce(&T, &mut dyn Write) -> io::Result<()>,
+    ) -> Result<()> {
+        self.destination.emit(|out| match self.format {
+            PlainFormat::Text => text(result, out),
+            PlainFormat::Json => write_json(result, out),
+        })
+    }
+}
+
 /// The options of every command that gives a [`Report`].
 #[derive(Args)]
 pub struct ReportOutput {

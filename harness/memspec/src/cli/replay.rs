@@ -16,7 +16,6 @@ use super::{
 use crate::{
     case::{AllocConf, Device},
     replay::{self, Source},
-    report::html,
 };
 
 /// Replays a PyTorch memory snapshot, explains its peak, and predicts it under other settings
@@ -67,7 +66,7 @@ impl Replay {
         self.destination.emit(|out| match self.format {
             Format::Text => replay::text::write(&replay, out),
             Format::Json => write_json(&replay, out),
-            Format::Html => out.write_all(html::replay::draw(&replay).as_bytes()),
+            Format::Html => out.write_all(replay::html::draw(&replay).as_bytes()),
         })?;
         Ok(replay.fits())
     }

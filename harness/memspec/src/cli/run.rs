@@ -3,11 +3,11 @@
 use std::{ffi::OsString, num::NonZeroU64, path::PathBuf, time::Duration};
 
 use anyhow::{Result, ensure};
-use clap::{Args, ValueEnum};
+use clap::Args;
 use memspec_reference::allocator::{ConfError, Settings};
 
 use super::{
-    output::{Destination, write_json},
+    output::PlainOutput,
     values::{capacity, seconds},
 };
 use crate::{
@@ -40,11 +40,8 @@ pub struct Run {
     snapshot: Option<PathBuf>,
     #[command(flatten)]
     permits: PermitOptions,
-    /// The form of the result
-    #[arg(long, value_enum, default_value_t)]
-    format: Format,
     #[command(flatten)]
-    destination: Destination,
+    output: PlainOutput,
     /// Such as `python train.py --batch-size 8`
     #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
     command: Vec<OsString>,
@@ -67,13 +64,6 @@ impl PermitOptions {
     }
 }
 
-#[derive(Clone, Copy, Default, ValueEnum)]
-enum Format {
-    #[default]
-    Text,
-    Json,
-}
-
 fn gpu_help() -> String {
     format!("The card to simulate: {}", Gpu::names().collect::<Vec<_>>().join(", "))
 }
@@ -88,18 +78,15 @@ fn alloc_conf(text: &str) -> Result<String, String> {
 
 impl Run {
     pub fn run(self) -> Result<bool> {
-        let Self { gpu, capacity, alloc_conf, steps, assume, timeout, snapshot, permits, format, destination, command } =
-            self;
+        let Self { gpu, capacity, alloc_conf, steps, assume, timeout, snapshot, permits, output, command } = self;
         let is_script =
             command[0].as_encoded_bytes().ends_with(b".py") && !command[0].as_encoded_bytes().contains(&b'/');
         ensure!(!is_script, "give the whole command, as in `memspec run -- python {}`", command[0].display());
         let (timeout, permits) = (timeout.unwrap_or(run::DEFAULT_TIMEOUT), permits.permits());
         let job = Job { command, gpu, capacity, alloc_conf, steps, declarations: assume, timeout, permits, snapshot };
         let measurement = job.run()?;
-        destination.emit(|out| match format {
-            Format::Text => run::text::write(&measurement, destination.palette(), out),
-            Format::Json => write_json(&measurement, out),
-        })?;
+        output
+            .emit(&measurement, |measurement, out| run::text::write(measurement, output.destination.palette(), out))?;
         Ok(measurement.verdict == Verdict::Fits)
     }
 }

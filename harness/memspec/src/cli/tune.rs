@@ -1,12 +1,9 @@
 //! `memspec tune`.
 
 use anyhow::Result;
-use clap::{Args, ValueEnum};
+use clap::Args;
 
-use super::{
-    output::{Destination, write_json},
-    replay::Input,
-};
+use super::{output::PlainOutput, replay::Input};
 use crate::replay::{Source, text, tune::tune};
 
 /// Ranks allocator settings by the smallest device that a PyTorch memory snapshot fits
@@ -14,27 +11,14 @@ use crate::replay::{Source, text, tune::tune};
 pub struct Tune {
     #[command(flatten)]
     input: Input,
-    /// The form of the result
-    #[arg(long, value_enum, default_value_t)]
-    format: Format,
     #[command(flatten)]
-    destination: Destination,
-}
-
-#[derive(Clone, Copy, Default, ValueEnum)]
-enum Format {
-    #[default]
-    Text,
-    Json,
+    output: PlainOutput,
 }
 
 impl Tune {
     pub fn run(self) -> Result<bool> {
         let tuning = tune(&Source::open(&self.input.snapshot)?, self.input.capacity, self.input.ties)?;
-        self.destination.emit(|out| match self.format {
-            Format::Text => text::write_tuning(&tuning, out),
-            Format::Json => write_json(&tuning, out),
-        })?;
+        self.output.emit(&tuning, text::write_tuning)?;
         Ok(tuning.recommended.is_some())
     }
 }

@@ -8,6 +8,7 @@ mod caches;
 mod device;
 mod explain;
 mod facts;
+pub mod html;
 mod player;
 mod recording;
 mod releases;

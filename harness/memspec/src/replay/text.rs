@@ -2,13 +2,12 @@
 
 use std::io::{self, Write};
 
-use comfy_table::{CellAlignment, Table, presets};
-
 use super::{
     Explanation, Replay, settings_name,
     tune::{Recommendation, Trial, Tuning},
 };
 use crate::{
+    table,
     units::{exact, grouped, human},
     words::{counted, printable},
 };
@@ -22,7 +21,7 @@ pub fn write(replay: &Replay, out: &mut dyn Write) -> io::Result<()> {
     writeln!(out, "{}", replay.headline())?;
     for device in &replay.devices {
         writeln!(out, "\nDevice {} {}", device.device, device.verdict())?;
-        write_table(device.summary().into_iter().map(|(label, value)| [label.into(), value]), &[], out)?;
+        table::write(device.summary().into_iter().map(|(label, value)| [label.into(), value]), |_| false, out)?;
         write_explanation(&device.explanation, out)?;
     }
     Ok(())
@@ -30,12 +29,16 @@ pub fn write(replay: &Replay, out: &mut dyn Write) -> io::Result<()> {
 
 pub(crate) fn write_explanation(explanation: &Explanation, out: &mut dyn Write) -> io::Result<()> {
     writeln!(out, "\n{}", explanation.title())?;
-    write_table(explanation.parts().map(|(part, bytes)| [part.into(), grouped(bytes), human(bytes)]), &[1, 2], out)?;
+    table::write(
+        explanation.parts().map(|(part, bytes)| [part.into(), grouped(bytes), human(bytes)]),
+        |column| column > 0,
+        out,
+    )?;
     if !explanation.sites.is_empty() {
         writeln!(out, "\nLive bytes by call site")?;
         let sites = explanation.top_sites(MAX_SITES).into_iter();
         let rows = sites.map(|(site, bytes, blocks)| [grouped(bytes), human(bytes), counted(blocks, "block"), site]);
-        write_table(rows, &[0, 1, 2], out)?;
+        table::write(rows, |column| column < 3, out)?;
     }
     Ok(())
 }
@@ -61,7 +64,7 @@ pub fn write_tuning(tuning: &Tuning, out: &mut dyn Write) -> io::Result<()> {
             at_capacity.unwrap_or_default().into(),
         ]
     });
-    write_table(std::iter::once(header.map(String::from)).chain(rows), &[0, 2, 3, 4, 5], out)?;
+    table::write(std::iter::once(header.map(String::from)).chain(rows), |column| !matches!(column, 1 | 6), out)?;
     writeln!(out, "\n{} were tried; --format json lists them all.", counted(tuning.settings.len(), "setting"))?;
     if shown.iter().any(|(_, trial)| !trial.proven_smallest) {
         writeln!(out, "* It fits there, but not every smaller capacity was tried.")?;
@@ -82,16 +85,4 @@ fn write_recommendation(best: &Recommendation, out: &mut dyn Write) -> io::Resul
     }?;
     best.approximate.iter().try_for_each(|cause| writeln!(out, "Approximate: {}.", printable(cause)))?;
     writeln!(out, "\n{}", printable(&best.export))
-}
-
-pub(crate) fn write_table<const N: usize>(
-    rows: impl IntoIterator<Item = [String; N]>,
-    numeric: &[usize],
-    out: &mut dyn Write,
-) -> io::Result<()> {
-    let mut table = Table::new();
-    table.load_preset(presets::NOTHING).add_rows(rows);
-    let columns = table.column_iter_mut().enumerate().filter(|(index, _)| numeric.contains(index));
-    columns.for_each(|(_, column)| column.set_cell_alignment(CellAlignment::Right));
-    table.lines().try_for_each(|line| writeln!(out, " {}", line.trim_end()))
 }

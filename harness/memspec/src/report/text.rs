@@ -2,11 +2,10 @@
 
 use std::io::{self, Write};
 
-use comfy_table::{CellAlignment, Table, presets};
-
 use super::{CaseReport, Cause, Change, ChangeKind, Diff, Outcome, Palette, Report, StepReport};
 use crate::{
     fact::Fact,
+    table,
     units::{grouped, human},
     words::{counted, printable, shortened},
 };
@@ -104,16 +103,12 @@ fn write_code(steps: &[StepReport], out: &mut dyn Write) -> io::Result<()> {
 
 fn write_memory(case: &CaseReport, out: &mut dyn Write) -> io::Result<()> {
     let columns = case.columns();
-    let mut table = Table::new();
-    table.load_preset(presets::NOTHING);
-    table.set_header(["line".into(), "step".into()].into_iter().chain(columns.iter().map(Fact::to_string)));
-    for step in &case.steps {
+    let heading = ["line".into(), "step".into()].into_iter().chain(columns.iter().map(Fact::to_string));
+    let rows = case.steps.iter().map(|step| {
         let figures = columns.iter().map(|fact| step.figures.get(fact).copied().map(grouped).unwrap_or_default());
-        table.add_row([step.line.to_string(), printable(&shortened(&step.title(), 60))].into_iter().chain(figures));
-    }
-    let numeric = table.column_iter_mut().enumerate().filter(|&(index, _)| index != 1);
-    numeric.for_each(|(_, column)| column.set_cell_alignment(CellAlignment::Right));
-    table.lines().try_for_each(|line| writeln!(out, " {}", line.trim_end()))?;
+        [step.line.to_string(), printable(&shortened(&step.title(), 60))].into_iter().chain(figures).collect()
+    });
+    table::write([heading.collect::<Vec<_>>()].into_iter().chain(rows), |column| column != 1, out)?;
 
     for step in &case.steps {
         for (fact, bytes) in &step.measured {

@@ -4,11 +4,9 @@ use std::io::{self, Write};
 
 use super::{DeviceRun, Measurement, Verdict};
 use crate::{
-    replay::{
-        settings_name,
-        text::{write_explanation, write_table},
-    },
+    replay::{settings_name, text::write_explanation},
     report::{Outcome, Palette},
+    table,
     units::{exact, grouped, human},
     words::{counted, printable},
 };
@@ -35,7 +33,7 @@ pub fn write(run: &Measurement, palette: Palette, out: &mut dyn Write) -> io::Re
         lines.extend(scratch.files.iter().take(MAX_FILES).map(|file| ("", file.display().to_string())));
     }
     if !lines.is_empty() {
-        write_table(lines.into_iter().map(|(label, value)| [label.into(), printable(&value)]), &[], out)?;
+        table::write(lines.into_iter().map(|(label, value)| [label.into(), printable(&value)]), |_| false, out)?;
     }
     let judged = run.devices.iter().filter(|device| device.fits.is_some());
     judged.flat_map(|device| &device.explanation).try_for_each(|explanation| write_explanation(explanation, out))

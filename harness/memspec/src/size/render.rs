@@ -5,11 +5,10 @@ use std::{
     io::{self, Write},
 };
 
-use comfy_table::{CellAlignment, Table, presets};
-
 use super::{Figures, Group, Report, report::MAX_MODULES};
 use crate::{
     report::markdown::code,
+    table,
     units::{grouped, human},
     words::{counted, printable, shortened},
 };
@@ -22,11 +21,8 @@ type Rows = Vec<Vec<String>>;
 pub fn text(report: &Report, every_row: bool, out: &mut dyn Write) -> io::Result<()> {
     writeln!(out, "{}: {}", printable(&report.path), summary(report, printable))?;
     for rows in tables(report, every_row, |name| printable(&shortened(name, MAX_NAME))) {
-        let mut table = Table::new();
-        table.load_preset(presets::NOTHING).add_rows(rows);
-        table.column_iter_mut().skip(1).for_each(|column| column.set_cell_alignment(CellAlignment::Right));
         writeln!(out)?;
-        table.lines().try_for_each(|line| writeln!(out, " {}", line.trim_end()))?;
+        table::write(rows, |column| column > 0, out)?;
     }
     write_notes(report, "", out)
 }

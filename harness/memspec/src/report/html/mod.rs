@@ -2,7 +2,6 @@
 
 pub mod map;
 pub mod plot;
-pub mod replay;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 

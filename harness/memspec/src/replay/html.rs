@@ -2,9 +2,9 @@
 
 use maud::{Markup, html};
 
-use super::{map, page, plot};
+use super::{DeviceReplay, Replay};
 use crate::{
-    replay::{DeviceReplay, Replay},
+    report::html::{map, page, plot},
     units::{grouped, human},
 };
 
