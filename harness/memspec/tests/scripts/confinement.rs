@@ -1,8 +1,14 @@
 //! Nothing is lost, and nothing leaves.
 
-use std::{fs, io::Read, net::TcpListener, path::Path};
+use std::{
+    fs,
+    io::Read,
+    net::TcpListener,
+    os::unix::{fs::MetadataExt, process::CommandExt},
+    path::Path,
+};
 
-use crate::Project;
+use crate::{Project, project::Ran};
 
 const WRITER: &str = "torch.save(torch.ones(9).cuda(), 'best.pt')
 assert torch.load('best.pt').shape == (9,)
@@ -41,6 +47,39 @@ fn a_flag_lets_writes_through_to_one_folder() {
 #[ignore = "needs PyTorch"]
 fn a_write_that_has_no_overlay_is_refused_and_names_the_flag() {
     Project::with_script("os.mkdir('/memspec-test')").measure("").is_unknown("--allow-writes");
+}
+
+/// Root takes another path through the kernel, so where the tests run as root this one runs as nobody.
+#[test]
+#[ignore = "needs user namespaces"]
+fn a_user_without_privileges_is_confined_too() {
+    const NOBODY: u32 = 65534;
+    let script =
+        "echo new > notes && mv old renamed && rm -r data && mkdir locked && echo new > locked/file && chmod 0 locked";
+    let project = Project::new(&[("a b,c:d/start.sh", script), ("tmp/.gitignore", "*")]);
+    FILES.iter().for_each(|file| project.write(&format!("a b,c:d/{file}"), "mine"));
+    fs::copy(env!("CARGO_BIN_EXE_memspec"), project.path("memspec")).unwrap();
+    let mut command = project.command(project.path("memspec").to_str().unwrap(), "run --format json -- sh start.sh");
+    if project.path("memspec").metadata().unwrap().uid() == 0 {
+        Ran::of(&mut project.command("chown", &format!("-R {NOBODY}:{NOBODY} ."))).with_status(0);
+        command.uid(NOBODY).gid(NOBODY);
+    }
+    let ran = Ran::of(command.current_dir(project.path("a b,c:d")).env("TMPDIR", project.path("tmp"))).with_status(1);
+    assert!(ran.err.is_empty() && ran.out.contains("a b,c:d/locked/file"), "{}{}", ran.out, ran.err);
+    FILES.iter().for_each(|file| assert_eq!(project.read(&format!("a b,c:d/{file}")), "mine"));
+}
+
+/// The limit holds only in the user namespace that the test makes.
+#[test]
+#[ignore = "needs user namespaces"]
+fn a_script_that_cannot_be_confined_is_not_started() {
+    let start = "echo 0 > /proc/sys/user/max_mnt_namespaces && exec \"$1\" run -- touch started";
+    let project = Project::new(&[("start.sh", start)]);
+    let mut command = project.with_python(project.command("unshare", "--user --map-root-user sh start.sh"));
+    let err = Ran::of(command.arg(env!("CARGO_BIN_EXE_memspec"))).with_status(2).err;
+    assert!(err.contains("limit on namespaces") && err.contains("--allow-writes /"), "{err}");
+    assert!(!project.path("started").exists());
+    assert_eq!(fs::read_dir(project.path("tmp")).unwrap().count(), 1, "only .gitignore is left");
 }
 
 /// Connecting a datagram socket sends nothing, and the address is one that is reserved for documentation.

@@ -2,8 +2,9 @@
 
 use std::{
     ffi::{CStr, CString},
-    io,
-    os::unix::ffi::OsStrExt,
+    fs::File,
+    io::{self, Write},
+    os::{fd::FromRawFd, unix::ffi::OsStrExt},
     path::{Path, PathBuf},
     ptr,
 };
@@ -69,8 +70,9 @@ impl Mounts {
             if libc::unshare(libc::CLONE_NEWNS) != 0 {
                 checked(libc::unshare(libc::CLONE_NEWUSER | libc::CLONE_NEWNS))?;
                 for (file, text) in &self.identity {
-                    let file = checked(libc::open(file.as_ptr(), libc::O_WRONLY | libc::O_CLOEXEC))?;
-                    checked(libc::write(file as i32, text.as_ptr().cast(), text.len()) as i64)?;
+                    // It is closed at once: a mount with a file open for writing cannot be made read-only.
+                    File::from_raw_fd(checked(libc::open(file.as_ptr(), libc::O_WRONLY))? as i32)
+                        .write_all(text.as_bytes())?;
                 }
             }
             // Nothing that follows may reach the machine's own mounts.
