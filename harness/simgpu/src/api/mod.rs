@@ -27,6 +27,7 @@ macro_rules! c_name {
 mod blas;
 mod control;
 mod cudnn;
+mod cupti;
 mod driver;
 mod kernels;
 mod memory;

@@ -65,6 +65,7 @@ libraries! {
     cublas: 7, 15;
     cudnn: 2000, 3000;
     cufft: 4, 16;
+    cupti: 15, 27;
     cusolver: 3, 9;
     cusparse: 3, 10;
     cusparse_lt: 3, 10;
