@@ -5,8 +5,6 @@ No kernel runs on the simulated GPU, so a value on it is either *known*, because
 and `steering` decides what happens when the script acts on one.
 """
 
-import atexit
-import functools
 import importlib.util
 import math
 import signal
@@ -16,19 +14,19 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any, NoReturn
 
-from . import journal, sites
-
-# C takes the value out of a float without asking it, so these would lose track of a made-up one.
-MATH = ("exp", "log", "log2", "log10", "log1p", "sqrt", "pow", "fabs", "isclose", "isfinite", "isinf", "isnan")
+from . import journal, libraries, sites
 
 
 def install() -> None:
     """Touches nothing of PyTorch's until the script imports it."""
-    atexit.register(journal.write)
+    journal.install()
     signal.signal(signal.SIGVTALRM, lambda *_: journal.stop(f"the time limit was reached at {sites.current()}"))
-    for name in MATH:
-        setattr(math, name, _following(getattr(math, name)))
+    libraries.patch_math(math)
     hooks = {
+        "pandas": libraries.patch_pandas,
+        "sklearn.metrics": libraries.patch_metrics,
+        "transformers.tokenization_utils_base": libraries.patch_tokenizers,
+        "yaml": libraries.patch_yaml,
         "torch": _watch,
         "torch._dynamo.convert_frame": _refusing("_compile", "torch.compile"),
         "torch.distributed.distributed_c10d": _refusing("_new_process_group_helper", "a distributed job"),
@@ -40,17 +38,6 @@ def _watch(_: ModuleType) -> None:
     from . import meter
 
     meter.install()
-
-
-def _following(function: Callable[..., Any]) -> Callable[..., Any]:
-    @functools.wraps(function)
-    def following(*arguments: Any, **options: Any) -> Any:
-        numbers = sys.modules.get(f"{__name__}.numbers")
-        if numbers and numbers.issued and any(map(numbers.is_made_up, arguments)):
-            return numbers.calculate(functools.partial(function, **options), *arguments, name=function.__name__)
-        return function(*arguments, **options)
-
-    return following
 
 
 def _refusing(function: str, feature: str) -> Callable[[ModuleType], None]:

@@ -19,9 +19,6 @@ class Array(MadeUp, numpy.ndarray):  # type: ignore[misc]
     def __index__(self) -> int:
         return steering.size(self._plain().__index__())
 
-    def __hash__(self) -> int:  # type: ignore[override]
-        return hash(self._plain())
-
     def __round__(self, digits: int | None = None) -> Any:
         return made_up(round(self._plain(), digits))
 

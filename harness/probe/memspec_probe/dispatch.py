@@ -15,17 +15,21 @@ from torch import Tensor
 
 from . import mirror, numbers, runtime, steering
 from .mirror import C
-from .operation import Arguments, Operation, Options, tensors
+from .operation import Arguments, Inputs, Operation, Options, tensors
 
 _KEY = "BackendSelect"
 _BELOW = C._dispatch_keyset_full_after(C.DispatchKey.BackendSelect)
 _CUDA = C.DispatchKey.CUDA
 # These have one kernel for all devices.
-_ALSO = {"aten::copy_", "aten::allclose"}
+_ALSO = {"aten::copy_", "aten::allclose", "aten::lift_fresh", "aten::_pack_padded_sequence"}
 # Their variants for a number call these with that number on the device, which PyTorch cannot hand to Python.
 _UNREACHABLE = {"aten::pow.Tensor_Tensor_out", "aten::isin.Tensor_Tensor_out"}
 # These touch no values.
 _SKIPPED = re.compile(r"aten::(set_|as_strided|view|view_as_\w+|_reshape_alias|unfold|resize_|record_stream)(\.|$)")
+# These read a number that sets no size: a value to fill with, or whether each deviation is positive.
+_INNER_READS = {"masked_fill_": 1, "index_fill_": 1, "normal": True}
+# A longer list of floats is a sample, not a history of losses.
+_MAX_SEARCHED = 1024
 
 
 class _Thread(threading.local):
@@ -54,45 +58,63 @@ def install() -> None:
 
 
 def _intercept(name: str, keys: Any, /, *arguments: Any, **options: Any) -> Any:
-    operation = _operation(name)
+    operation, is_on_device, below = _operation(name), keys.has(_CUDA), keys & _BELOW
     with C.DisableTorchFunction():
-        if mirror.thread.computing or not (keys.has(_CUDA) or mirror.made_up_on_host or numbers.issued):
-            return operation.run(keys & _BELOW, arguments, options)
+        if mirror.thread.computing:
+            return operation.run(below, arguments, options)
+        if operation.name == "lift_fresh":
+            return _lift(arguments[0])
+        if not (is_on_device or (numbers.are_about() and operation.reads_made_up(arguments, options))):
+            return operation.run(below, arguments, options)
         if operation.name == "_local_scalar_dense":
             return _item(arguments[0])
         if operation.name in ("equal", "allclose"):
-            return _compare(operation, keys & _BELOW, arguments, options)
-        if not keys.has(_CUDA):
-            return _on_host(operation, keys & _BELOW, arguments, options)
+            return _compare(operation, below, arguments, options)
+        if not is_on_device:
+            return _on_host(operation, below, arguments, options)
         if operation.name == "copy_" and not arguments[0].is_cuda:
-            return _fetch(operation, keys & _BELOW, arguments, options)
-        return _on_device(operation, keys & _BELOW, arguments, options)
+            return _fetch(operation, below, arguments, options)
+        if operation.name == "_amp_foreach_non_finite_check_and_unscale_":
+            return _unscale(operation, below, arguments)
+        catch_up()
+        if inputs := operation.inputs(arguments, options):
+            return _known(operation, below, arguments, options, inputs)
+        return _made_up(operation, below, arguments, options)
 
 
-def _on_device(operation: Operation, keys: Any, arguments: Arguments, options: Options) -> Any:
-    catch_up()
-    if operation.name == "_amp_foreach_non_finite_check_and_unscale_":
-        return _unscale(operation, keys, arguments)
-    inputs = operation.inputs(arguments, options)
-    computed = inputs and operation.is_sized_by_values and operation.compute(inputs)
+def _known(operation: Operation, keys: Any, arguments: Arguments, options: Options, inputs: Inputs) -> Any:
+    """An operation on the device that the host can repeat."""
+    computed = operation.compute(inputs) if operation.is_sized_by_values else None
     answer = len(computed[0]) if computed and "dim" not in operation.name else None
     result = _launch(operation, keys, arguments, options, answer)
     outputs = operation.outputs(arguments, options, result)
-
-    guards = inputs.guards if inputs else frozenset()
-    if inputs and not computed and all(map(_is_worth_keeping, outputs)):
-        computed = (inputs.is_uniform or all(map(mirror.is_small, outputs))) and operation.compute(inputs)
-    elif not inputs and (guarded := operation.guarded(arguments, options)):
-        with mirror.computing():
-            computed, guards = [torch.tensor(guarded[0])], frozenset([guarded[1]])
-    if inputs and operation.is_sized_by_values:
-        steering.rely_on(guards)
+    if not computed and all(map(_is_worth_keeping, outputs)):
+        computed = operation.compute(inputs) if inputs.is_uniform or all(map(mirror.is_small, outputs)) else None
+    if operation.is_sized_by_values:
+        steering.rely_on(inputs.guards)
     if computed and len(computed) == len(outputs):
-        _store(outputs, computed, guards, is_alone=operation.is_sized_by_values and "out" not in options)
+        _store(outputs, computed, inputs.guards, is_alone=operation.is_sized_by_values and "out" not in options)
     else:
-        for output in outputs:
-            if output.is_cuda:
-                mirror.forget(output)
+        mirror.forget_on_device(outputs)
+    return result
+
+
+def _made_up(operation: Operation, keys: Any, arguments: Arguments, options: Options) -> Any:
+    """Any other operation on the device. Most take this path, so it is kept short."""
+    answer = _INNER_READS.get(operation.name)
+    if operation.name == "bincount" and len(arguments) > 2:
+        # It reads the largest value, and the caller has said how many bins there are.
+        steering.rely_on([steering.in_range()])
+        answer = arguments[2] - 1
+    elif operation.has_made_up_size(arguments):
+        steering.stop_at_shape(operation.name)
+    result = _launch(operation, keys, arguments, options, answer)
+    outputs = operation.outputs(arguments, options, result)
+    if guarded := operation.guarded(arguments, options):
+        with mirror.computing():
+            _store(outputs, [torch.tensor(guarded[0])], frozenset([guarded[1]]), is_alone=False)
+    else:
+        mirror.forget_on_device(outputs + operation.statistics(arguments))
     return result
 
 
@@ -137,17 +159,17 @@ def catch_up() -> None:
 
 
 def _on_host(operation: Operation, keys: Any, arguments: Arguments, options: Options) -> Any:
-    is_made_up = operation.reads_made_up(arguments, options)
-    if is_made_up and operation.is_sized_by_values and not steering.is_harmless():
+    """An operation on the host that reads made-up values."""
+    if (operation.is_sized_by_values or operation.has_made_up_size(arguments)) and not steering.is_harmless():
         steering.stop_at_shape(operation.name)
     result = operation.run(keys, arguments, options)
-    guarded = operation.guarded(arguments, options) if is_made_up else None
+    guarded = operation.guarded(arguments, options)
     for output in operation.outputs(arguments, options, result):
         if guarded:
             steering.rely_on([guarded[1]])
             with mirror.computing():
                 output.fill_(guarded[0])
-        elif is_made_up:
+        else:
             mirror.forget(output)
     return result
 
@@ -156,6 +178,9 @@ def _fetch(operation: Operation, keys: Any, arguments: Arguments, options: Optio
     """A copy from the device to the host."""
     catch_up()
     destination, source = arguments[:2]
+    if _thread.name and _thread.answer is None and mirror.is_made_up(source) and not source.is_floating_point():
+        # The operation under way goes on to read the copy in C++.
+        steering.stop_at_shape(_thread.name)
     result = _launch(operation, keys, arguments, options, answer=0)
     with mirror.computing():
         if mirror.is_made_up(source):
@@ -168,6 +193,16 @@ def _fetch(operation: Operation, keys: Any, arguments: Arguments, options: Optio
             if destination.nbytes == destination.untyped_storage().nbytes():
                 mirror.made_up_on_host.pop(mirror.key(destination), None)
     return result
+
+
+def _lift(tensor: Tensor) -> Tensor:
+    """Each tensor that is made from Python's or NumPy's numbers passes here, even from `torch.FloatTensor`."""
+    is_searched = numbers.issued and tensor.is_floating_point() and tensor.numel() <= _MAX_SEARCHED
+    if is_searched and (tensor.is_cpu or tensor.is_cuda) and not mirror.is_made_up(tensor):
+        with mirror.computing():
+            if not numbers.issued.isdisjoint(mirror.values(tensor).flatten().tolist()):
+                mirror.forget(tensor)
+    return tensor
 
 
 def _item(tensor: Tensor) -> Any:

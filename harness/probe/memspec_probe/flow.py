@@ -5,42 +5,59 @@ towards finding that a value steers.
 """
 
 import ast
+import enum
 import sys
 from collections.abc import Iterator
 from types import FrameType
 
-from . import sites, syntax
+from . import checks, sites, syntax
+
+
+class Kind(enum.Enum):
+    """What of an expression is made up. All but a float may set a size."""
+
+    FLOAT = enum.auto()
+    INTEGER = enum.auto()
+    MASK = enum.auto()
+    # Its length, as well as its elements.
+    LENGTH = enum.auto()
+
 
 # What these return does not depend on the value, given that it is finite.
-_BLIND = {"len", "type", "isinstance", "isnan", "isinf", "isfinite", "shape", "ndim", "size", "dtype", "nbytes"}
-# An integer is taken for a size by any call but these.
-_ARITHMETIC = {
-    *("int", "bool", "round", "abs", "min", "max", "sum", "sorted", "any", "all", "ceil", "floor", "join"),
-    *("list", "tuple", "dict", "set", "zip", "enumerate", "array", "item", "tolist"),
+_BLIND = {"type", "isinstance", "isnan", "isinf", "isfinite", "ndim", "dtype"}
+_MEASURING = {"len", "shape", "size", "nbytes"}
+_RESULTS = {
+    **dict.fromkeys(("float", "mean", "average", "median", "exp", "sqrt", *syntax.DECODING), Kind.FLOAT),
+    **dict.fromkeys(("int", "round", "ceil", "floor", "argmax", "argmin", "index"), Kind.INTEGER),
+    **dict.fromkeys(("set", "unique", "where", "nonzero", "argwhere", "flatnonzero"), Kind.LENGTH),
 }
-_TO_FLOAT = {"float", "mean", "average", "median"}
-_TO_INTEGER = {"int", "round", "ceil", "floor", "argmax", "argmin"}
+# An integer is taken for a size by any call but those and these.
+_ARITHMETIC = {
+    *("bool", "abs", "min", "max", "sum", "sorted", "any", "all", "join", "list", "tuple", "dict", "zip", "enumerate"),
+    *("array", "asarray", "concatenate", "stack", "hstack", "vstack", "item", "tolist"),
+}
+# What these libraries make of an integer takes no device memory, until it is passed on.
+_ON_HOST = {"numpy": Kind.LENGTH, "pandas": Kind.INTEGER, "sklearn": Kind.FLOAT, "matplotlib": Kind.FLOAT}
 _STORING = {"append", "extend", "insert", "add", "update", "setdefault", "put"}
 
-# An expression that holds the value, and whether it may be an integer there.
-Carrier = tuple[ast.AST, bool]
+Carrier = tuple[ast.AST, Kind]
 
 
 class _Steers(Exception):
     pass
 
 
-def steered(frame: FrameType, is_integer: bool) -> sites.Site | None:
+def steered(frame: FrameType, kind: Kind) -> sites.Site | None:
     """Where the result of what `frame` is evaluating may reach a branch or a size."""
     search = _Search(frame)
-    pending = [(node, is_integer) for node in syntax.running(frame)]
-    if not pending:
+    if not (nodes := syntax.running(frame)):
         return sites.current()
+    pending = [start for node in nodes for start in search.starts(node, kind)]
     seen = set(pending)
     while pending:
-        node, is_integer = pending.pop()
+        node, kind = pending.pop()
         try:
-            reached = set(search.onwards(node, is_integer)) - seen
+            reached = set(search.onwards(node, kind)) - seen
         except _Steers:
             return search.site(node)
         seen |= reached
@@ -53,13 +70,22 @@ class _Search:
         loaded = (getattr(module, "__dict__", {}).get("__file__") for module in list(sys.modules.values()))
         files = [file for file in loaded if isinstance(file, str) and file.endswith(".py") and sites.is_users(file)]
         self._files: dict[ast.AST, str] = {syntax.tree(file): file for file in (*files, frame.f_code.co_filename)}
-        self._nodes = [node for tree in self._files for node in ast.walk(tree)]
+
+    def starts(self, node: ast.AST, kind: Kind) -> Iterator[Carrier]:
+        """C code that compares made-up values may also drop some of its operand's items, or reorder them in place."""
+        if not syntax.shows(node):
+            yield node, Kind.LENGTH if "filter" in map(syntax.callee, ast.walk(node)) else kind
+        match node:
+            case ast.Call(ast.Attribute(items, "sort")):
+                yield from ((use, kind) for use in self._uses(items))
+            case ast.Call(args=[items, *_]) if syntax.origin(node) in ("heapq", "bisect"):
+                yield from ((use, kind) for use in self._uses(items))
 
     def site(self, node: ast.AST) -> sites.Site:
         *_, tree = syntax.ancestors(node)
         return sites.Site(self._files[tree], getattr(node, "lineno", 0))
 
-    def onwards(self, node: ast.AST, is_integer: bool) -> Iterator[Carrier]:
+    def onwards(self, node: ast.AST, kind: Kind) -> Iterator[Carrier]:
         """The expressions that get their value from `node`."""
         outer = syntax.parent(node)
         if isinstance(outer, ast.keyword):
@@ -69,9 +95,11 @@ class _Search:
         reached: list[ast.AST] = []
         match outer:
             case ast.If(test) | ast.IfExp(test) | ast.While(test) | ast.Match(test) if node is test:
-                if not (isinstance(outer, ast.If) and ordinary_course(outer) is not None):
+                if checks.ordinary_course(outer) is None:
                     raise _Steers
             case ast.Slice():
+                raise _Steers
+            case ast.For() | ast.comprehension() if kind is Kind.LENGTH:
                 raise _Steers
             case ast.comprehension(target, source):
                 if node is not source:
@@ -91,40 +119,52 @@ class _Search:
                 pass
             case ast.Attribute(attr=name) if name in _BLIND | _STORING:
                 pass
+            case ast.Attribute(attr=name) if name in _MEASURING:
+                yield from [(outer, Kind.INTEGER)] * (kind is Kind.LENGTH)
+            case ast.Compare():
+                yield outer, Kind.MASK
+            case ast.Subscript(slice=index) if node is index and kind is Kind.MASK:
+                yield outer, Kind.LENGTH
             case ast.Call():
-                yield from self._through_call(outer, node, is_integer)
+                yield from self._through_call(outer, node, kind)
             case ast.BinOp(op=ast.Div()):
-                yield outer, False
+                yield outer, Kind.FLOAT
             case ast.expr():
                 reached = [outer]
-        yield from ((use, is_integer) for use in reached)
+        yield from ((use, kind) for use in reached)
 
-    def _through_call(self, call: ast.Call, argument: ast.AST, is_integer: bool) -> Iterator[Carrier]:
+    def _through_call(self, call: ast.Call, argument: ast.AST, kind: Kind) -> Iterator[Carrier]:
         name = syntax.callee(call)
-        if name in _BLIND:
+        if name in _BLIND | _MEASURING:
+            yield from [(call, Kind.INTEGER)] * (name in _MEASURING and kind is Kind.LENGTH)
             return
         if argument is not call.func:
             functions = self._functions(name)
             for function in functions or self._functions("__call__") + self._functions("forward"):
-                yield from ((use, is_integer) for use in _parameter_uses(function, call, argument))
+                yield from ((use, kind) for use in _parameter_uses(function, call, argument))
             if name in _STORING and isinstance(call.func, ast.Attribute):
                 # A list is true or false by its length alone.
                 uses = self._uses(call.func.value)
-                yield from ((use, is_integer) for use in uses if getattr(syntax.parent(use), "test", None) is not use)
+                yield from ((use, kind) for use in uses if getattr(syntax.parent(use), "test", None) is not use)
                 return
             if functions:
                 return
-            if name == "range" or (is_integer and name not in _ARITHMETIC | _TO_FLOAT):
-                raise _Steers
-        yield call, name in _TO_INTEGER or (is_integer and name not in _TO_FLOAT)
+            if name == "range" or (kind is not Kind.FLOAT and name not in _ARITHMETIC and name not in _RESULTS):
+                if (library := syntax.origin(call)) not in _ON_HOST:
+                    raise _Steers
+                kind = _ON_HOST[library]
+        # With a choice of two values, `where` keeps its shape.
+        yield call, kind if name == "where" and len(call.args) > 1 else _RESULTS.get(name or "", kind)
+
+    def _named(self, name: str | None) -> list[ast.AST]:
+        return [node for tree in self._files for node in syntax.by_name(tree).get(name or "", ())]
 
     def _functions(self, name: str | None) -> list[ast.FunctionDef]:
-        return [node for node in self._nodes if isinstance(node, ast.FunctionDef) and _called_as(node) == name]
+        return [node for node in self._named(name) if isinstance(node, ast.FunctionDef)]
 
     def _calls(self, function: ast.AST) -> list[ast.AST]:
         """By name and, for what is called under another, as the stack shows."""
-        name = _called_as(function)
-        calls = [node for node in self._nodes if name and name in (syntax.callee(node), getattr(node, "attr", None))]
+        calls = [node for node in self._named(syntax.name(function)) if not isinstance(node, ast.FunctionDef)]
         for frame in sites.frames():
             if frame.f_back and any(syntax.scope(node) is function for node in syntax.running(frame)):
                 outer = next((back for back in _outwards(frame.f_back) if self._has(back)), None)
@@ -141,8 +181,10 @@ class _Search:
                 shared = any(isinstance(n, ast.Global | ast.Nonlocal) and name in n.names for n in ast.walk(owner))
                 is_local = isinstance(target.ctx, ast.Store) and not shared
                 return _reads(name, owner if is_local else list(syntax.ancestors(target))[-1])
+            case ast.Attribute(whole, "loc" | "iloc" | "at" | "data"):
+                return self._uses(whole)
             case ast.Attribute(attr=name):
-                uses = [node for node in self._nodes if isinstance(node, ast.Attribute) and node.attr == name]
+                uses = [node for node in self._named(name) if isinstance(node, ast.Attribute)]
                 return [use for use in uses if isinstance(use.ctx, ast.Load)]
             case ast.Subscript(whole) | ast.Starred(whole):
                 return self._uses(whole)
@@ -155,11 +197,6 @@ def _outwards(frame: FrameType | None) -> Iterator[FrameType]:
     while frame:
         yield frame
         frame = frame.f_back
-
-
-def _called_as(function: ast.AST) -> str | None:
-    name = getattr(function, "name", None)
-    return getattr(syntax.parent(function), "name", None) if name == "__init__" else name
 
 
 def _reads(name: str, owner: ast.AST) -> list[ast.AST]:
@@ -177,38 +214,3 @@ def _parameter_uses(function: ast.FunctionDef, call: ast.Call, argument: ast.AST
     elif argument in call.args[: len(positional)] and not any(isinstance(node, ast.Starred) for node in call.args):
         names = [positional[call.args.index(argument)]]
     return [use for name in names for use in _reads(name, function)]
-
-
-def ordinary_course(statement: ast.stmt | None) -> bool | None:
-    """The truth of a tested value by which a check passes, or a branch that only reports is skipped."""
-    match statement:
-        case ast.Assert(test):
-            wanted = True
-        case ast.If(test, body, orelse) if all(map(_reports, orelse)) and all(map(_reports, body)):
-            wanted = any(isinstance(line, ast.Raise) for line in orelse)
-        case _:
-            return None
-    answers = set(_operands(test, wanted))
-    return answers.pop() if len(answers) == 1 else None
-
-
-def _reports(statement: ast.stmt) -> bool:
-    match statement:
-        case ast.Raise(ast.Name("StopIteration" | "SystemExit") | ast.Call(ast.Name("StopIteration" | "SystemExit"))):
-            return False
-        case ast.Raise() | ast.Pass() | ast.Assign(value=ast.JoinedStr()):
-            return True
-    return (
-        isinstance(statement, ast.Expr) and syntax.shows(statement.value) and syntax.callee(statement.value) != "save"
-    )
-
-
-def _operands(test: ast.expr, wanted: bool) -> Iterator[bool]:
-    """The truth that each operand should have, since Python does not say which one it is testing."""
-    match test:
-        case ast.UnaryOp(ast.Not(), operand):
-            yield from _operands(operand, not wanted)
-        case ast.BoolOp(_, operands):
-            yield from (truth for operand in operands for truth in _operands(operand, wanted))
-        case _:
-            yield wanted

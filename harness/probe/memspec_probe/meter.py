@@ -2,6 +2,7 @@
 
 import collections
 import functools
+import gc
 import os
 import pickle
 import re
@@ -9,9 +10,8 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
-from torch.optim.optimizer import register_optimizer_step_post_hook
 
-from . import dispatch, journal, reads, runtime, sites
+from . import dispatch, journal, reads, runtime, sites, steps
 from .mirror import C
 
 # The peaks come from the allocator's counters, whatever the trace keeps.
@@ -31,13 +31,14 @@ COUNTERS = {
 
 # What the script has reset.
 _earlier: collections.Counter[str] = collections.Counter()
-_steps: collections.Counter[int] = collections.Counter()
 
 
 def install() -> None:
     if torch.version.cuda:
         runtime.observe(_observe)
         torch.cuda._lazy_call(_start)
+        if journal.SETTINGS["steps"]:
+            steps.install()
 
 
 def _start() -> None:
@@ -53,8 +54,6 @@ def _start() -> None:
         _before(name, lambda now: {peak: now[peak] for peak in ("peak_allocated", "peak_reserved")})
     for name in ("_cuda_resetAccumulatedMemoryStats", "_accelerator_resetAccumulatedStats"):
         _before(name, lambda now: {counter: now[counter] for counter in COUNTERS})
-    if journal.SETTINGS["steps"]:
-        register_optimizer_step_post_hook(_count_step)
 
 
 def _before(name: str, kept: Callable[[dict[str, int]], dict[str, int]]) -> None:
@@ -64,13 +63,6 @@ def _before(name: str, kept: Callable[[dict[str, int]], dict[str, int]]) -> None
 
     if hasattr(C, name):
         setattr(C, name, functools.partial(resetting, getattr(C, name)))
-
-
-def _count_step(optimizer: object, *_: Any) -> None:
-    _steps[id(optimizer)] += 1
-    if (steps := _steps[id(optimizer)]) >= journal.SETTINGS["steps"]:
-        journal.assumptions[f"what follows optimizer step {steps}, where the run was ended, takes no more"] = None
-        journal.stop(None)
 
 
 def _observe(event: int, call: bytes, address: int, size: int) -> None:
@@ -98,12 +90,26 @@ def _measure(snapshot_path: str) -> dict[str, Any]:
     now, peak = runtime.usage()
     # A request that fails can hold pages for a moment, which the allocator never counts.
     foreign = max(now - figures["reserved"], 0 if figures["retries"] else peak - figures["peak_reserved"])
+    # The collector would search the script's whole heap again and again while the snapshot's dicts are made.
+    gc.disable()
     snapshot = torch.cuda.memory._snapshot()
     blocks = [block for segment in snapshot["segments"] for block in segment["blocks"]]
+    # Equal stacks hold the very same dicts. Sharing their lists too makes the file small.
+    stacks: dict[tuple[int, ...], list[Any]] = {}
     for entry in (*blocks, *snapshot["device_traces"][0]):
         if frames := entry.get("frames"):
-            entry["frames"] = [frame for frame in frames if not frame["filename"].startswith(sites.PROBE)]
+            if (key := tuple(map(id, frames))) not in stacks:
+                stacks[key] = [frame for frame in frames if not frame["filename"].startswith(sites.PROBE)]
+            entry["frames"] = stacks[key]
     with open(snapshot_path, "wb") as file:
         pickle.dump(snapshot, file)
-    settings = snapshot["allocator_settings"]["PYTORCH_CUDA_ALLOC_CONF"]
-    return {"stats": figures, "foreign": max(foreign, 0), "torch": torch.__version__, "alloc_conf": settings}
+    requests = (
+        event["action"] for event in reversed(snapshot["device_traces"][0]) if event["action"] in ("alloc", "oom")
+    )
+    return {
+        "stats": figures,
+        "foreign": max(foreign, 0),
+        "gave_up": next(requests, None) == "oom",
+        "torch": torch.__version__,
+        "alloc_conf": snapshot["allocator_settings"]["PYTORCH_CUDA_ALLOC_CONF"],
+    }

@@ -123,6 +123,13 @@ def forget(tensor: Tensor) -> None:
         _add(made_up_on_host, tensor, None, frozenset())
 
 
+def forget_on_device(tensors: list[Tensor]) -> None:
+    """What a device's operation leaves on the host, such as the seed of its dropout, is real."""
+    if on_device:
+        for tensor in tensors:
+            on_device.pop(key(tensor), None)
+
+
 def _add(entries: dict[int, Entry], tensor: Tensor, stored: Tensor | None, guards: frozenset[Guard]) -> None:
     global _bytes_since_sweep
     entries[key(tensor)] = Entry(StorageWeakRef(tensor.untyped_storage()), stored, guards)

@@ -1,5 +1,6 @@
 """Made-up values in Python. They calculate and print as numbers do, and tell `steering` of every other use."""
 
+import ctypes
 import functools
 import json
 import math
@@ -11,7 +12,8 @@ from typing import Any
 
 from torch import Tensor
 
-from . import mirror, steering
+from . import mirror, sites, steering, syntax
+from .flow import Kind
 
 # Any finite number that is not round would do.
 STAND_IN = 0.7310585975646973
@@ -21,6 +23,7 @@ issued: set[float] = set()
 
 _ARITHMETIC = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "and", "or", "xor", "lshift", "rshift")
 _COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
+_MATH_TESTS = ("isfinite", "isinf", "isnan")
 
 
 class MadeUp:
@@ -35,10 +38,18 @@ class MadeUp:
         return steering.truth(bool(self._plain()))
 
     def __int__(self) -> int:
-        return int(steering.release(self._plain(), is_integer=True))
+        return int(steering.release(self._plain(), Kind.INTEGER))
 
     def __float__(self) -> float:
-        return float(steering.release(self._plain(), is_integer=False))
+        return float(steering.release(self._plain(), Kind.FLOAT))
+
+    def __hash__(self) -> int:
+        """A set or a dict compares only the keys whose hashes match."""
+        if guard := steering.end_of_sequence():
+            steering.rely_on([guard])
+        else:
+            steering.follow(Kind.INTEGER if syntax.is_looking_up(sites.caller()) else Kind.LENGTH)
+        return hash(self._plain())
 
     def __format__(self, specification: str) -> str:
         return format(self._plain(), specification)
@@ -58,7 +69,7 @@ class MadeUp:
         if out is None:
             return result
         if not is_made_up(out[0]):
-            steering.release(None, is_integer=False)
+            steering.follow(Kind.FLOAT)
         out[0][...] = plain(result)
         return out[0]
 
@@ -69,9 +80,6 @@ class MadeUp:
 
 class _Number(MadeUp):
     __slots__ = ()
-
-    def __hash__(self) -> int:
-        return hash(self._plain())
 
     def __deepcopy__(self, _: object = None) -> "_Number":
         return self
@@ -86,8 +94,11 @@ class Float(_Number, float):
         return float.__float__(self)
 
 
-class Integer(_Number):
-    """It is no subclass of `int`, since C code such as `range` would then take its value without asking."""
+class MadeUpInteger(_Number):
+    """It is no subclass of `int`, since C code such as `range` would then take its value without asking.
+
+    What takes nothing but an `int` fails, with this name in its message.
+    """
 
     __slots__ = ("_value",)
 
@@ -101,8 +112,20 @@ class Integer(_Number):
         return steering.size(int(self._value))
 
 
+def are_about() -> bool:
+    """Whether the host has been given any made-up value."""
+    return bool(issued or mirror.made_up_on_host)
+
+
+def are_among(arguments: tuple[Any, ...], options: dict[str, Any]) -> bool:
+    """It spares a search of the data that a script loads before it has read anything back."""
+    return (are_about() or Tensor in map(type, arguments)) and is_made_up((arguments, options))
+
+
 def is_made_up(value: Any) -> bool:
-    """Of a number, an array or a tensor, or of any in a list."""
+    """Of a number, an array or a tensor, or of any in a list or a dict."""
+    if type(value) is dict:
+        return any(map(is_made_up, value.values()))
     if isinstance(value, (list, tuple)):
         return any(map(is_made_up, value))
     return isinstance(value, MadeUp) or (isinstance(value, Tensor) and mirror.is_made_up(value))
@@ -121,26 +144,41 @@ def made_up(value: Any) -> Any:
     numpy = sys.modules.get("numpy")
     if type(value) in (list, tuple):
         return type(value)(map(made_up, value))
+    if type(value) is dict:
+        return {name: made_up(item) for name, item in value.items()}
     if numpy and isinstance(value, numpy.ndarray | numpy.generic):
         from .arrays import Array
 
+        issued.add(STAND_IN)
         return numpy.asarray(value).view(Array)
     if isinstance(value, Tensor):
         mirror.forget(value)
     elif isinstance(value, float):
-        # A round number is as likely to be a constant of the script's.
-        issued.add(STAND_IN if round(value, 6) == value else value)
-        return Float(value)
+        return _issue(value)
     elif isinstance(value, int):
         issued.add(STAND_IN)
-        return Integer(value)
+        return MadeUpInteger(value)
     return value
+
+
+def _issue(value: float) -> Float:
+    if not abs(value) < math.inf:
+        value = STAND_IN
+    if round(value, 6) == value:
+        # It must differ from the script's own constants.
+        value += 2**-40
+    else:
+        issued.add(ctypes.c_float(value).value)
+    issued.add(value)
+    return Float(value)
 
 
 def calculate(function: Callable[..., Any], *operands: Any, name: str) -> Any:
     given = [made_up(STAND_IN) if isinstance(o, Tensor) and name in _MATH_TESTS else o for o in operands]
     first, last = given[0], given[-1]
-    if name in _MATH_TESTS or (name in _COMPARISONS and (first is last or (type(last) is float and math.isinf(last)))):
+    if name in _MATH_TESTS or (
+        name in _COMPARISONS and (first is last or (type(last) is float and abs(last) == math.inf))
+    ):
         steering.rely_on([steering.finite()])
         return function(*plain(given))
     if name in ("eq", "ne", "equal", "not_equal") and (guard := steering.end_of_sequence()):
@@ -153,9 +191,6 @@ def calculate(function: Callable[..., Any], *operands: Any, name: str) -> Any:
         if all(isinstance(operand, numbers.Number) for operand in given):
             return made_up(STAND_IN)
         raise
-
-
-_MATH_TESTS = ("isfinite", "isinf", "isnan")
 
 
 def _method(name: str, function: Callable[..., Any], reflected: bool = False) -> Callable[..., Any]:
@@ -173,7 +208,7 @@ for _name in _ARITHMETIC:
     setattr(_Number, f"__r{_name}__", _method(_name, getattr(operator, f"__{_name}__"), reflected=True))
 for _function in (round, divmod, math.floor, math.ceil, math.trunc):
     setattr(_Number, f"__{_function.__name__}__", _method(_function.__name__, _function))
-numbers.Integral.register(Integer)
+numbers.Integral.register(MadeUpInteger)
 
 
 def install() -> None:

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -21,6 +21,8 @@ _COSTLY = re.compile(r"(^|_|add|b)mm(_|$)|conv|attention|embedding|norm|softmax"
 # Floats that come from the host in bulk are weights or samples.
 _MAX_FLOATS_COPIED = 1 << 16
 _MAX_ELEMENTS_READ = 1 << 28
+# By the start of its name, the arguments from which an operation takes its size.
+_SIZES = {"arange": slice(3), "upsample": slice(1, None), "_pack_padded_sequence": slice(1, 2)}
 _IS_NOT_FINITE = {"isnan", "isposinf", "isneginf"}
 _EQUALITY = {"eq": False, "ne": True, "isin": False}
 _WIDEST = {bool: torch.bool, int: torch.int64, float: torch.float64, complex: torch.complex128}
@@ -39,12 +41,14 @@ class Inputs(NamedTuple):
     is_uniform: bool
 
 
-def tensors(values: Iterable[Any]) -> Iterator[Tensor]:
+def tensors(values: Iterable[Any]) -> list[Tensor]:
+    found = []
     for value in values:
         if isinstance(value, Tensor):
-            yield value
+            found.append(value)
         elif isinstance(value, (list, tuple)):
-            yield from tensors(value)
+            found += tensors(value)
+    return found
 
 
 class Operation:
@@ -57,6 +61,8 @@ class Operation:
         self._written = [place for place, parameter in written if not parameter.kwarg_only]
         self._outs = [parameter.name for _, parameter in written if parameter.kwarg_only]
         self._operands = [place for place, p in enumerate(parameters) if not p.kwarg_only and str(p.type) == "Tensor"]
+        self._statistics = [place for place, p in enumerate(parameters) if p.name in ("running_mean", "running_var")]
+        self._sizes = next((places for start, places in _SIZES.items() if self.name.startswith(start)), None)
         self._redispatch = self.op._handle.redispatch_boxed
         self._first_read = 1 if self.name in _OVERWRITING else 0
         self._keeps_uniform = torch.Tag.pointwise in tags or self.name in _KEEPING_UNIFORM
@@ -72,40 +78,46 @@ class Operation:
         for place in self._operands:
             if isinstance(number := arguments[place], (int, float, complex)):
                 with mirror.computing():
-                    dtype = torch.result_type(next(tensors(arguments), number), number)
+                    dtype = torch.result_type([*tensors(arguments), number][0], number)
                     wrapped = torch.tensor(number, dtype=_WIDEST[type(number)])
                     if not any(tensor.dim() and tensor.dtype == dtype for tensor in tensors(arguments)):
                         wrapped = wrapped.to(dtype)
                 arguments = [*arguments[:place], wrapped, *arguments[place + 1 :]]
         return arguments
 
-    def read(self, arguments: Arguments, options: Options) -> list[Any]:
-        return [*arguments[self._first_read :], *(value for name, value in options.items() if name not in self._outs)]
+    def read(self, arguments: Arguments, options: Options) -> Sequence[Any]:
+        named = [value for name, value in options.items() if name not in self._outs] if options else ()
+        return (*arguments[self._first_read :], *named)
 
     def outputs(self, arguments: Any, options: Options, result: Any) -> list[Tensor]:
         if not (self._written or self._outs):
-            return [result] if isinstance(result, Tensor) else list(tensors([result]))
+            return [result] if isinstance(result, Tensor) else tensors([result])
         written = [arguments[place] for place in self._written if place < len(arguments)]
-        return list(tensors([*written, *map(options.get, self._outs)]))
+        return tensors([*written, *map(options.get, self._outs)])
+
+    def statistics(self, arguments: Arguments) -> list[Tensor]:
+        """Batch normalisation writes to these, though its schema does not say so."""
+        return tensors([arguments[place] for place in self._statistics]) if self._statistics else []
 
     def reads_made_up(self, arguments: Arguments, options: Options) -> bool:
-        read = self.read(arguments, options)
-        if any(map(mirror.is_made_up, tensors(read))):
-            return True
-        return bool(numbers.issued) and any(type(value) is float and value in numbers.issued for value in read)
+        return _holds_made_up(self.read(arguments, options))
+
+    def has_made_up_size(self, arguments: Arguments) -> bool:
+        """For the few that take a size from a float or a host tensor, which they read unseen."""
+        return self._sizes is not None and _holds_made_up(arguments[self._sizes])
 
     def inputs(self, arguments: Arguments, options: Options) -> Inputs | None:
         """Nothing, unless the operation can and should be repeated on the host."""
         if not self.is_computed or self.reads_made_up(arguments, options):
             return None
-        read = list(tensors(self.read(arguments, options)))
+        read = tensors(self.read(arguments, options))
         if any(map(_is_left_alone, read)):
             return None
         try:
             with mirror.computing():
                 is_uniform = self._keeps_uniform and all(mirror.is_uniform(mirror.values(tensor)) for tensor in read)
                 moved = [_on_host(value, is_uniform, place < self._first_read) for place, value in enumerate(arguments)]
-                written = list(tensors(moved[place] for place in self._written if place < len(moved)))
+                written = tensors(moved[place] for place in self._written if place < len(moved))
                 if not is_uniform and not all(map(mirror.is_small, written)):
                     return None
                 for place in self._written:
@@ -136,11 +148,24 @@ class Operation:
         one, other = arguments[:2]
         outcome = _EQUALITY[self.name] != bool(options.get("invert"))
         # `isfinite` and `isinf` come here as comparisons with the tensor itself and with infinity.
-        if one is other or (type(other) is float and math.isinf(other)):
+        if one is other or (type(other) is float and abs(other) == math.inf):
             return outcome != (one is other), steering.finite()
         if isinstance(one, Tensor) and not one.is_floating_point() and (guard := steering.end_of_sequence()):
             return outcome, guard
         return None
+
+
+def _holds_made_up(values: Iterable[Any]) -> bool:
+    for value in values:
+        if isinstance(value, Tensor):
+            if mirror.is_made_up(value):
+                return True
+        elif isinstance(value, (list, tuple)):
+            if _holds_made_up(value):
+                return True
+        elif type(value) is float and value in numbers.issued:
+            return True
+    return False
 
 
 def _is_left_alone(tensor: Tensor) -> bool:

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from . import dispatch, mirror, numbers, sites, steering
+from .flow import Kind
 
 Function = Callable[..., Any]
 
@@ -17,8 +18,8 @@ def install() -> None:
     numbers.install()
     _replace(Tensor, "item", _scalar(_item))
     _replace(Tensor, "__bool__", _scalar(lambda _: steering.truth(False)))
-    _replace(Tensor, "__float__", _scalar(lambda tensor: float(steering.release(_stand_in(tensor), is_integer=False))))
-    _replace(Tensor, "__int__", _scalar(lambda _: int(steering.release(1, is_integer=True))))
+    _replace(Tensor, "__float__", _scalar(lambda tensor: float(steering.release(_stand_in(tensor), Kind.FLOAT))))
+    _replace(Tensor, "__int__", _scalar(lambda _: int(steering.release(1, Kind.INTEGER))))
     _replace(Tensor, "__index__", _scalar(_index))
     _replace(Tensor, "tolist", _tolist)
     _replace(Tensor, "numpy", _numpy)
@@ -26,8 +27,13 @@ def install() -> None:
     _replace(torch.cuda.Event, "elapsed_time", lambda elapsed_time, *events: numbers.made_up(elapsed_time(*events)))
     # `with torch.device(...)` knows these functions by identity, and looks them up only once.
     importlib.import_module("torch.utils._device")._device_constructors()
-    for name in ("tensor", "as_tensor", "from_numpy"):
+    for name in ("tensor", "as_tensor", "asarray", "from_numpy"):
         _replace(torch, name, _constructed)
+    _replace(
+        Tensor,
+        "new_tensor",
+        lambda new, like, *rest, **named: _constructed(functools.partial(new, like), *rest, **named),
+    )
 
 
 def _replace(owner: Any, name: str, replacement: Function) -> None:
@@ -86,7 +92,7 @@ def _numpy(numpy: Function, tensor: Tensor, **options: Any) -> Any:
         return values
     # `numpy.asarray` drops the mark without a word, so the user's source is searched as well.
     if sites.is_users(sites.current().file):
-        steering.release(values, is_integer=False)
+        steering.follow(Kind.MASK if tensor.dtype == torch.bool else Kind.FLOAT, "NUMBER")
     return numbers.made_up(values)
 
 

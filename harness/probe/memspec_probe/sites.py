@@ -1,5 +1,6 @@
 """Where in the script something happens."""
 
+import functools
 import os
 import re
 import sys
@@ -10,6 +11,8 @@ from types import FrameType
 PROBE = os.path.dirname(__file__)
 _STANDARD_LIBRARY = (os.path.dirname(os.__file__) + os.sep, "<frozen")
 _INSTALLED = re.compile(r".*/(?:site|dist)-packages/")
+# What happens in these is put down to their caller.
+_PLUMBING = ("torch", "numpy", "pandas", "scipy", "lightning_utilities")
 _START = os.getcwd() + os.sep
 
 
@@ -47,20 +50,25 @@ def module(frame: FrameType) -> str:
     return str(frame.f_globals.get("__name__"))
 
 
+def package(frame: FrameType) -> str:
+    return module(frame).partition(".")[0]
+
+
+@functools.cache
 def is_users(file: str) -> bool:
     return not (file.startswith((*_STANDARD_LIBRARY, os.path.dirname(PROBE))) or _INSTALLED.match(file))
 
 
-def _is_plumbing(frame: FrameType) -> bool:
+def is_plumbing(frame: FrameType) -> bool:
     file = frame.f_code.co_filename
     if _INSTALLED.match(file):
-        return module(frame).partition(".")[0] in ("torch", "numpy")
+        return package(frame) in _PLUMBING
     return file.startswith(_STANDARD_LIBRARY)
 
 
 def caller() -> FrameType | None:
-    """The innermost frame outside PyTorch, NumPy and Python's own library, if there is one."""
-    return next((frame for frame in frames() if not _is_plumbing(frame)), next(frames(), None))
+    """The innermost frame outside Python's own library and the likes of PyTorch, if there is one."""
+    return next((frame for frame in frames() if not is_plumbing(frame)), next(frames(), None))
 
 
 def current() -> Site:

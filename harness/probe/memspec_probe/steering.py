@@ -9,7 +9,8 @@ from collections.abc import Iterable
 from types import FrameType
 from typing import Any, NamedTuple, NoReturn
 
-from . import flow, journal, sites, syntax
+from . import checks, flow, journal, sites, syntax
+from .flow import Kind
 
 # Modules and functions of libraries that act on values only to show, store or score them, or to set a learning rate.
 _HARMLESS = re.compile(
@@ -17,9 +18,14 @@ _HARMLESS = re.compile(
     |tensorboardX?|wandb|mlflow|tiktoken|sentencepiece|tokenizers|transformers\.tokenization_\w+
     |torch\.(_tensor_str|serialization|utils\.tensorboard|optim\.lr_scheduler)|numpy\._?core\.arrayprint
     |(lightning\.\w+|pytorch_lightning)\.(loggers|callbacks\.progress|utilities\.logger)
-    )\.|.*\.warn_if_padding_and_no_attention_mask$""",
+    )\.|.*\.warn_if_padding_and_no_attention_mask$|torchmetrics\..*_tensor_validation$""",
     re.VERBOSE,
 )
+# PyTorch's own checks whose source does not show them to be such, and what their test ordinarily gives.
+_CHECKS = {
+    "torch.distributions.distribution._all_true_or_runtime_assert": True,
+    "torch.nn.init._no_grad_trunc_normal_": False,
+}
 _END_OF_SEQUENCE = re.compile(r"(?<![a-z])(eos|eot|(stop|end)_(token|id)s?)(?![a-z])", re.IGNORECASE)
 
 
@@ -32,19 +38,32 @@ class Guard(NamedTuple):
 
 FINITE = "values are finite"
 UNENDING = "no sequence ends early"
+IN_RANGE = "values are in range"
 
 
 def is_harmless() -> bool:
+    """A harmless library does not vouch for another that it calls, as `tqdm` does a pipeline that it iterates over."""
+    packages = set()
     for frame in sites.frames():
-        if sites.is_users(frame.f_code.co_filename):
+        if not sites.is_plumbing(frame):
+            packages.add(sites.package(frame))
+        if len(packages) > 1 or sites.is_users(frame.f_code.co_filename):
             return False
-        if _HARMLESS.match(f"{sites.module(frame)}.{frame.f_code.co_name}"):
+        if _HARMLESS.match(_function(frame)):
             return True
     return False
 
 
+def _function(frame: FrameType) -> str:
+    return f"{sites.module(frame)}.{frame.f_code.co_name}"
+
+
 def finite() -> Guard:
     return Guard(FINITE, sites.current())
+
+
+def in_range() -> Guard:
+    return Guard(IN_RANGE, sites.current())
 
 
 def end_of_sequence() -> Guard | None:
@@ -80,11 +99,12 @@ def truth(stand_in: bool, in_python: bool = True) -> bool:
     if is_harmless():
         return stand_in
     if frame := next(sites.frames(), None):
-        if (ordinary := flow.ordinary_course(syntax.statement(frame))) is not None:
+        ordinary = _CHECKS.get(_function(frame), checks.ordinary_course(syntax.statement(frame)))
+        if ordinary is not None:
             _assume(f"the check at {sites.current()} passes")
             return ordinary
         if in_python and not syntax.is_branching(frame):
-            _follow(is_integer=True, declaration="true")
+            follow(Kind.INTEGER, "true")
             return stand_in
     _stop("decides a branch", "true")
 
@@ -99,8 +119,10 @@ def size(stand_in: int) -> int:
             pass
         case [node] if syntax.shows(node):
             pass
+        case [node] if syntax.callee(node) in syntax.DECODING:
+            follow(Kind.FLOAT, "NUMBER")
         case [ast.Subscript(slice=index)] if not any(isinstance(part, ast.Slice) for part in ast.walk(index)):
-            _follow(is_integer=True, declaration="NUMBER")
+            follow(Kind.INTEGER, "NUMBER")
         case _:
             _stop("sets a size or a count", "NUMBER")
     return stand_in
@@ -121,25 +143,27 @@ def stop_at_shape(operation: str | None) -> NoReturn:
     journal.stop(f"made-up values set the size of what `{operation}` gives at {sites.current()}")
 
 
-def release(stand_in: Any, is_integer: bool) -> Any:
+def release(stand_in: Any, kind: Kind) -> Any:
     """For a made-up value that becomes a plain one."""
     if (given := declared(int, float)) is not None:
         return given
-    if not is_harmless():
-        _follow(is_integer, "NUMBER")
+    follow(kind, "NUMBER")
     return stand_in
 
 
-_followed: set[tuple[object, int]] = set()
+_followed: set[tuple[object, ...]] = set()
 
 
-def _follow(is_integer: bool, declaration: str) -> None:
+def follow(kind: Kind, declaration: str | None = None) -> None:
+    """Searches the source for what becomes of the expression that is being evaluated."""
     frame = sites.caller()
     if frame is None:
         _stop("is read", declaration)
-    if (frame.f_code, frame.f_lasti) not in _followed:
-        _followed.add((frame.f_code, frame.f_lasti))
-        if steered := flow.steered(frame, is_integer):
+    # A helper's result goes wherever each of its callers puts it.
+    path = (kind, *((outer.f_code, outer.f_lasti) for outer in sites.frames()))
+    if path not in _followed and not is_harmless():
+        _followed.add(path)
+        if steered := flow.steered(frame, kind):
             _stop(f"may decide a branch or a size at {steered}, and is read", declaration)
         _assume(f"the value read at {sites.current()} is only shown or stored, as its source suggests")
 
@@ -147,8 +171,9 @@ def _follow(is_integer: bool, declaration: str) -> None:
 def _assume(words: str, ends_loops: bool = False) -> None:
     journal.assumptions[words] = None
     frame = sites.caller()
-    if frame and sites.is_users(frame.f_code.co_filename) and _may_repeat(frame, ends_loops):
-        journal.open_loop = journal.open_loop or words
+    if frame and sites.is_users(frame.f_code.co_filename) and not journal.open_loop:
+        users = (outer for outer in sites.frames() if sites.is_users(outer.f_code.co_filename))
+        journal.open_loop = words if any(_may_repeat(outer, ends_loops) for outer in users) else None
 
 
 def _may_repeat(frame: FrameType, ends_loops: bool) -> bool:
@@ -168,7 +193,11 @@ def _holds_open(statement: ast.stmt, ends_loops: bool) -> bool:
     )
 
 
-def _stop(use: str, declaration: str) -> NoReturn:
+def _stop(use: str, declaration: str | None) -> NoReturn:
     site = sites.current()
-    advice = f"; to declare it, add --assume {shlex.quote(f'{site}={declaration}')}" if site.line else ""
-    journal.stop(f"a made-up value {use} at {site}{advice}{' or =false' * (declaration == 'true' and bool(advice))}")
+    if declaration and site.line:
+        advice = f"to declare it, add --assume {shlex.quote(f'{site}={declaration}')}"
+        advice += " or =false" if declaration == "true" else ""
+    else:
+        advice = "--assume declares it on the line that takes it from the GPU"
+    journal.stop(f"a made-up value {use} at {site}{f'; {advice}' if site.line else ''}")

@@ -15,7 +15,7 @@ use serde::Deserialize;
 pub struct Entry {
     /// Why the probe stopped it.
     pub unknown: Option<String>,
-    /// The exception that ended it, and that one's causes.
+    /// The exceptions that ended it or one of the script's threads, each followed by its causes.
     pub errors: Vec<String>,
     pub assumptions: Vec<String>,
     /// The kinds of work for which cuDNN would have taken memory.
@@ -28,11 +28,13 @@ pub struct Entry {
     pub snapshot: PathBuf,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Default, Deserialize)]
 pub struct Figures {
     pub stats: Stats,
     /// Device memory that PyTorch's allocator did not account for.
     pub foreign: u64,
+    /// Whether the last request for memory failed.
+    pub gave_up: bool,
     pub torch: String,
     pub alloc_conf: String,
 }

@@ -47,15 +47,16 @@ impl Verdict {
         if journal.users.iter().any(|user| journal.entries.get(user).is_none_or(|entry| entry.device.is_none())) {
             return unknown(format!(
                 "a process used the GPU and left no figures ({status}): it was killed, called os._exit, \
-                 or is no Python that reads PYTHONPATH"
+                 is no Python, or was started with PYTHONPATH replaced rather than added to"
             ));
         }
         let nothing = Entry::default();
         let Entry { errors, open_loop, device, .. } = journal.main().unwrap_or(&nothing);
-        let (ooms, foreign) = device.as_ref().map_or((0, 0), |device| (device.stats.ooms, device.foreign));
+        let (ooms, foreign, gave_up) =
+            device.as_ref().map_or((0, 0, false), |device| (device.stats.ooms, device.foreign, device.gave_up));
         // A script that catches the error and gives up has run out of memory too.
         let ran_out = errors.iter().any(|error| error.starts_with("OutOfMemoryError"))
-            || (errors.is_empty() && !status.success() && ooms > 0);
+            || (errors.is_empty() && (gave_up || (!status.success() && ooms > 0)));
         match open_loop {
             _ if foreign > 0 => unknown(format!("{} was taken past PyTorch's caching allocator", human(foreign))),
             Some(assumption) if ran_out => {
@@ -74,10 +75,16 @@ impl Verdict {
 }
 
 fn failure(errors: &[String], status: ExitStatus) -> String {
-    const ADVICE: [(&str, &str); 5] = [
-        ("Read-only file system", "; --allow-writes DIR lets it write there"),
+    const WRITES: &str = "; --allow-writes DIR lets it write there";
+    const ADVICE: [(&str, &str); 9] = [
+        ("Read-only file system", WRITES),
+        // The overlay's words for a write beneath a folder of someone else's, and for renaming a folder that it covers.
+        ("Value too large for defined data type", WRITES),
+        ("Invalid cross-device link", WRITES),
         ("OfflineModeIsEnabled", "; --allow-network lets it download"),
+        ("offline mode", "; --allow-network lets it download"),
         ("LocalEntryNotFoundError", "; download the model first, or pass --allow-network"),
+        ("MadeUpInteger", "; --assume declares that value on the line that takes it from the GPU"),
         ("invalid device ordinal", "; only one GPU is simulated"),
         ("No module named 'torch'", "; install a CUDA build of PyTorch with `pip install torch`"),
     ];
@@ -95,8 +102,7 @@ mod tests {
     use crate::run::journal::Figures;
 
     fn verdict(code: i32, change: impl FnOnce(&mut Entry)) -> Verdict {
-        let figures = Figures { stats: Default::default(), foreign: 0, torch: "2.16".into(), alloc_conf: "".into() };
-        let mut entry = Entry { device: Some(figures), ..Entry::default() };
+        let mut entry = Entry { device: Some(Figures::default()), ..Entry::default() };
         change(&mut entry);
         let journal = Journal { entries: [("7".into(), entry)].into(), users: ["7".into()].into() };
         Verdict::of(Ending::Exited(ExitStatus::from_raw(code << 8)), &journal)
@@ -108,6 +114,7 @@ mod tests {
         assert_eq!(verdict(0, |_| ()), Verdict::Fits);
         assert_eq!(verdict(1, |entry| entry.errors = oom()), Verdict::DoesNotFit);
         assert_eq!(verdict(1, |entry| entry.device.as_mut().unwrap().stats.ooms = 1), Verdict::DoesNotFit);
+        assert_eq!(verdict(0, |entry| entry.device.as_mut().unwrap().gave_up = true), Verdict::DoesNotFit);
         let doubtful = [
             verdict(1, |_| ()),
             verdict(0, |entry| entry.errors = vec!["ValueError: hidden by a shell".into()]),

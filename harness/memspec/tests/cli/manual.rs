@@ -85,7 +85,9 @@ impl Reader {
         for (file, original) in BELONGINGS {
             project.write(file, fs::read(root.join("cases").join(original)).unwrap());
         }
-        for timings in ["golden/timing.json", "reports/timing.json"].into_iter().filter(|_| page.contains("timing.json")) {
+        for timings in
+            ["golden/timing.json", "reports/timing.json"].into_iter().filter(|_| page.contains("timing.json"))
+        {
             project.write(timings, fs::read(root.join(timings)).unwrap());
         }
         if page.contains("HEAD~1") {

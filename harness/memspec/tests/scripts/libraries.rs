@@ -4,7 +4,7 @@ use std::{fs, path::Path};
 
 use memspec::simgpu::Runtime;
 
-use crate::{Project, Report, project::Ran};
+use crate::{Project, Report, are_stopped, project::Ran};
 
 fn project(script: &str) -> Project {
     let file = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/scripts/libraries").join(script);
@@ -72,4 +72,20 @@ fn generate_runs_to_its_length_and_beam_search_is_unknown() {
     let project = project("generation.py");
     project.measure_command("-- python3 train.py 1").is("fits").assumes("no sequence ends early");
     project.measure_command("-- python3 train.py 4").is_unknown("transformers/generation");
+}
+
+#[test]
+#[ignore = "needs PyTorch"]
+fn routing_by_values_and_acting_on_generated_text_are_unknown() {
+    let experts = "import transformers as t
+config = t.MixtralConfig(vocab_size=9, hidden_size=64, intermediate_size=8, num_hidden_layers=1, num_attention_heads=8)
+model = t.MixtralForCausalLM(config).cuda()
+model.set_experts_implementation('eager')
+import tqdm
+list(tqdm.tqdm(map(model, [token.view(1, 1)])))";
+    let text = "import tokenizers, transformers as t
+words = t.PreTrainedTokenizerFast(tokenizer_object=tokenizers.Tokenizer(tokenizers.models.WordLevel({'a': 0}, 'a')))
+print(words.decode(token[None]))
+if 'a' in words.decode(token[None]): take(9)";
+    are_stopped(&[(experts, "modeling_mixtral.py"), (text, "train.py:8")]);
 }

@@ -45,6 +45,30 @@ fn measure(body: &str) -> Report {
     Project::with_script(body).measure("")
 }
 
+/// The probe's entry for each script, at the cost of one start of Python.
+fn entries(bodies: &[&str]) -> Vec<Value> {
+    let project = Project::new(&[("each.py", include_str!("each.py"))]);
+    let files: Vec<_> = (0..bodies.len()).map(|number| format!("{number}/train.py")).collect();
+    files.iter().zip(bodies).for_each(|(file, body)| project.write(file, format!("{PRELUDE}{body}\n")));
+    let err = project.measure_command(&format!("-- python3 each.py {}", files.join(" "))).err;
+    let entries: Vec<_> = err
+        .lines()
+        .filter_map(|line| line.strip_prefix("entry "))
+        .map(|json| serde_json::from_str(json).unwrap())
+        .collect();
+    assert_eq!(entries.len(), bodies.len(), "{err}");
+    entries
+}
+
+/// Each script is stopped, with these words in the reason.
+#[track_caller]
+fn are_stopped(cases: &[(&str, &str)]) {
+    let bodies: Vec<_> = cases.iter().map(|(body, _)| *body).collect();
+    for ((body, words), entry) in cases.iter().zip(entries(&bodies)) {
+        assert!(entry["unknown"].as_str().is_some_and(|reason| reason.contains(words)), "{body}\n{entry}");
+    }
+}
+
 struct Report {
     json: Value,
     err: String,

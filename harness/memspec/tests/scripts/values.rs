@@ -1,6 +1,6 @@
 //! Known and made-up values. A script's own lines start at 5.
 
-use crate::{Project, measure};
+use crate::{Project, are_stopped, entries, measure};
 
 #[test]
 #[ignore = "needs PyTorch"]
@@ -93,9 +93,48 @@ fn a_value_that_steers_makes_the_verdict_unknown_at_its_line() {
         "x = torch.randn(99, device='cuda'); x[x > 0]",
         "torch.randint(9, (99,), device='cuda').unique()",
         "torch.randn(99, device='cuda').cpu().nonzero()",
+        // Through code that takes the value out of a float without asking.
+        "if math.tanh(math.fsum([loss.item()])) < 1: take(9)",
+        "import statistics\nif statistics.fmean([loss.item()]) < 1: take(9)",
+        "if torch.FloatTensor([loss.item()]).mean() < 1: take(9)",
+        "if loss.new_tensor([loss.item()]).mean() < 1: take(9)",
+        "if torch.ones(1).cuda() * round(loss.item(), 1) > 1: take(9)",
+        "torch.arange(loss.item() * 99, device='cuda')",
+        "torch.nn.functional.interpolate(loss.view(1, 1, 1), scale_factor=loss.item() * 9)",
+        // Through a length, a hash or an order.
+        "take(len(np.where(loss[None].cpu().numpy() > 0)[0]))",
+        "a = loss[None].cpu().numpy()\ntake(a[a > 0].shape[0])",
+        "take(len(set(token[None].tolist())))",
+        "take(len(list(filter(lambda x: x > 0, [loss.item()]))))",
+        "if token.item() in {5, 7}: take(9)",
+        "sizes = [(loss.item(), 5), (0.5, 9)]\nsizes.sort()\ntake(sizes[0][1])",
+        "torch.nn.utils.rnn.pack_padded_sequence(loss.view(1, 1), token[None].cpu() + 1)",
+        // Through a write that no schema declares, a branch that only seems to print, and the backward pass.
+        "norm = torch.nn.BatchNorm1d(1).cuda(); norm(loss.expand(2, 1))\nif norm.running_mean > 0: take(9)",
+        "if loss < 1: print(take(9))",
+        "x = (loss.requires_grad_() * 2)\nx.register_hook(lambda g: take(9) if g > 1 else None); (x * x).backward()",
     ];
-    for body in steering {
-        measure(body).is_unknown(&format!("train.py:{}", 4 + body.lines().count()));
+    let lines = steering.map(|body| format!("train.py:{}", 4 + body.lines().count()));
+    are_stopped(&steering.into_iter().zip(lines.iter().map(String::as_str)).collect::<Vec<_>>());
+}
+
+#[test]
+#[ignore = "needs PyTorch"]
+fn pytorchs_own_reads_and_ordinary_logs_stop_nothing() {
+    let ordinary = [
+        "torch.distributions.Categorical(logits=loss.expand(3)).sample(); torch.normal(loss, loss)",
+        "torch.nn.init.trunc_normal_(torch.empty(9, device='cuda'))",
+        "assert len(torch.bincount(token[None], minlength=7)) == 7",
+        "torch.rand(9, device='cuda').masked_fill(loss > 0, loss)",
+        "with torch.profiler.profile(): loss + 1",
+        "import yaml; yaml.safe_dump({'loss': loss.item(), 'token': token.item()}); os.fspath('%d' % loss.item())",
+        "names = dict(enumerate('ab')); print(''.join(names[i] for i in token[None].tolist()))",
+        "best = np.concatenate([loss.view(1, 1).cpu().numpy().argmax(1)]); print(np.bincount(best) / len(best))",
+        "eos_ids = {2, 3}\nif token.item() in eos_ids: sys.exit(1)",
+        "loss.item(); torch.tensor([1.0], device='meta')",
+    ];
+    for (body, entry) in ordinary.iter().zip(entries(&ordinary)) {
+        assert!(entry["unknown"].is_null() && entry["errors"][0].is_null(), "{body}\n{entry}");
     }
 }
 
@@ -120,7 +159,8 @@ take(50)",
 #[test]
 #[ignore = "needs PyTorch"]
 fn a_runaway_loop_is_unknown_and_never_out_of_memory() {
-    let growing = "kept, eos = [], 2\nwhile True:\n    kept.append(take(1000))\n    if token == eos: break";
+    let growing =
+        "kept, eos = [], 2\ndef done(): return token.item() == eos\nwhile not done(): kept.append(take(1000))";
     measure(growing).is_unknown("only because no sequence ends early");
     let endless = Project::with_script("while True: pass").measure("--timeout 20");
     endless.is_unknown("the time limit was reached at train.py:5");

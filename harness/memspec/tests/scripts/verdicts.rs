@@ -1,6 +1,6 @@
 //! The figures, the options, and what is not simulated.
 
-use crate::{MIB, Project, measure};
+use crate::{MIB, Project, are_stopped, measure};
 
 #[test]
 #[ignore = "needs PyTorch"]
@@ -34,25 +34,27 @@ fn running_out_of_memory_does_not_fit_unless_the_script_recovers() {
     assert_eq!(report.is("does_not_fit").device()["explanation"]["request"]["size"], 50 * MIB);
     let recovering = Project::with_script("try: take(200)\nexcept torch.OutOfMemoryError: take(20)");
     assert_eq!(recovering.measure("--capacity 100MiB").fits_with_peak(20).device()["ooms"], 1);
+    Project::with_script("try: take(200)\nexcept RuntimeError: pass").measure("--capacity 100MiB").is("does_not_fit");
 }
 
 #[test]
 #[ignore = "needs PyTorch"]
-fn steps_ends_a_long_training() {
+fn steps_ends_a_long_training_when_every_optimizer_has_taken_them() {
     let script = "weight = torch.zeros(1 << 22, device='cuda', requires_grad=True)
-optimizer = torch.optim.SGD([weight], lr=1)
+critic, generator = torch.optim.SGD([weight], lr=1), torch.optim.SGD([weight], lr=1)
 kept = []
 for step in itertools.count():
     kept.append(take(100))
-    optimizer.step()";
+    critic.step()
+    if step % 2: generator.step()";
     let report = Project::with_script(script).measure("--steps 3");
-    assert!(!report.fits_with_peak(316).assumes("optimizer step 3").err.contains("Traceback"));
+    assert!(!report.fits_with_peak(616).assumes("optimizer step 3").err.contains("Traceback"));
 }
 
 #[test]
 #[ignore = "needs PyTorch"]
 fn what_is_not_simulated_is_unknown_by_name() {
-    let unknown = [
+    are_stopped(&[
         ("torch.compile(lambda x: x + 1)(loss)", "torch.compile"),
         ("with torch.cuda.graph(torch.cuda.CUDAGraph()): loss + 1", "CUDA graphs"),
         (
@@ -61,6 +63,8 @@ fn what_is_not_simulated_is_unknown_by_name() {
         ),
         ("torch.nn.LSTM(8, 8).cuda()", "recurrent"),
         ("try: torch.fft.fft(torch.ones(8, device='cuda'))\nexcept Exception: pass", "cufftCreate"),
+    ]);
+    let unknown = [
         ("torch.ones(1, device='cuda:1')", "only one GPU"),
         (
             "import ctypes; ctypes.CDLL(None).cudaMalloc(ctypes.byref(ctypes.c_void_p()), ctypes.c_size_t(1 << 20))",
@@ -68,6 +72,7 @@ fn what_is_not_simulated_is_unknown_by_name() {
         ),
         ("if len(sys.argv) == 1: os.system(f'{sys.executable} train.py again')", "2 processes"),
         ("os._exit(0)", "left no figures"),
+        ("import threading; threading.Thread(target=lambda: 1 / 0).start()", "ZeroDivisionError"),
         ("raise ValueError('no data')", "ValueError: no data"),
     ];
     unknown.into_iter().for_each(|(body, words)| _ = measure(body).is_unknown(words));

@@ -1,0 +1,21 @@
+"""Runs each script that it is given in a fork, so that PyTorch is imported once, and prints what the probe reported."""
+
+import os
+import runpy
+import sys
+import traceback
+
+import torch._dynamo  # noqa: F401
+from memspec_probe import journal
+
+for script in sys.argv[1:]:
+    if not (child := os.fork()):
+        try:
+            runpy.run_path(script, run_name="__main__")
+        except BaseException as error:
+            sys.last_value = error
+            traceback.print_exc()
+        journal.stop(None)
+    os.waitpid(child, 0)
+    with open(f"{journal.FOLDER}/{child}.entry") as entry:
+        print("\nentry", entry.read(), flush=True)
