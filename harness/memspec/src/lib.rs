@@ -27,6 +27,7 @@ pub mod fact;
 pub mod fuzz;
 mod github;
 pub mod golden;
+pub mod gpu;
 pub mod judge;
 mod process;
 pub mod replay;

@@ -86,6 +86,10 @@ class _Number(MadeUp):
 
     __copy__ = __deepcopy__
 
+    @property
+    def real(self) -> Any:
+        return self
+
 
 class Float(_Number, float):
     __slots__ = ()

@@ -23,6 +23,8 @@ def install() -> None:
     _replace(Tensor, "__index__", _scalar(_index))
     _replace(Tensor, "tolist", _tolist)
     _replace(Tensor, "numpy", _numpy)
+    for owner in (torch, Tensor):
+        _replace(owner, "tensor_split", _split)
     _replace(torch._tensor_str, "_tensor_str", _printed)
     _replace(torch.cuda.Event, "elapsed_time", lambda elapsed_time, *events: numbers.made_up(elapsed_time(*events)))
     # `with torch.device(...)` knows these functions by identity, and looks them up only once.
@@ -94,6 +96,13 @@ def _numpy(numpy: Function, tensor: Tensor, **options: Any) -> Any:
     if sites.is_users(sites.current().file):
         steering.follow(Kind.MASK if tensor.dtype == torch.bool else Kind.FLOAT, "NUMBER")
     return numbers.made_up(values)
+
+
+def _split(split: Function, tensor: Tensor, *rest: Any, **named: Any) -> Any:
+    """It reads a tensor of indices through its pointer, where no operator sees."""
+    if any(isinstance(value, Tensor) and _is_made_up(value) for value in (*rest, *named.values())):
+        steering.stop_at_shape("tensor_split")
+    return split(tensor, *rest, **named)
 
 
 def _printed(text: Function, tensor: Tensor, indent: int) -> Any:

@@ -7,6 +7,7 @@ mod operation;
 mod parse;
 mod python;
 mod schema;
+mod script;
 
 use std::{fmt, path::PathBuf};
 
@@ -15,6 +16,7 @@ use memspec_reference::allocator::{Settings, Ties};
 pub use operation::{Call, Creation, Literal, Operand, Operation, Product};
 pub use parse::parse;
 pub use schema::schema;
+pub use script::{Declaration, Script};
 
 use crate::words::{printable, shortened};
 

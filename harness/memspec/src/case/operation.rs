@@ -6,7 +6,8 @@ use memspec_reference::{DType, Location, MemoryFormat, Scalar, allocator::Stream
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, de};
 
-use crate::{fact::About, run::Script};
+use super::Script;
+use crate::fact::About;
 
 /// An operation, with the names that it reads and binds.
 #[derive(Debug, Clone)]

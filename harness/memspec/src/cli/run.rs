@@ -11,8 +11,9 @@ use super::{
     values::{capacity, seconds},
 };
 use crate::{
-    case::AllocConf,
-    run::{self, Declaration, Gpu, Job, Permits, Verdict},
+    case::{AllocConf, Declaration},
+    gpu::Gpu,
+    run::{self, Job, Permits, Verdict},
 };
 
 /// Measures an unmodified PyTorch script on a simulated GPU, and says whether it fits

@@ -4,7 +4,7 @@ use crate::{
     case::{Call, Case, Operation},
     fact::{Fact, Gap},
     replay,
-    run::Host,
+    run::{self, Host},
     size,
     suite::with_file,
     target::{Answer, Run, Target},
@@ -32,7 +32,7 @@ impl Run for Dispatch<'_> {
                 with_file(self.case, path, |file| replay::answer(file, &self.case.device))
             }
             (Operation::Script(script), _) => {
-                with_file(self.case, &script.path, |file| script.answer(file, &self.case.device, self.host))
+                with_file(self.case, &script.path, |file| run::answer(script, file, &self.case.device, self.host))
             }
             (_, Some(run)) => run.step(call, wanted),
             (_, unstarted) => unstarted.insert(self.target.start(&self.case.device)?).step(call, wanted),

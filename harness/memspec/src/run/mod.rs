@@ -8,8 +8,6 @@
 #[cfg(simgpu)]
 #[allow(unsafe_code, reason = "it calls the kernel")]
 mod confine;
-mod declaration;
-mod gpu;
 mod journal;
 #[cfg(simgpu)]
 mod launch;
@@ -27,17 +25,17 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-pub use declaration::Declaration;
-pub use gpu::{Gpu, Profile};
 use journal::{Entry, Journal};
 pub use result::{DeviceRun, Measurement, Scratch};
-pub use step::{Host, Script};
+pub use step::Host;
+pub(crate) use step::answer;
 use tempfile::TempDir;
 use verdict::Ending;
 pub use verdict::Verdict;
 
 use crate::{
-    case::Device,
+    case::{Declaration, Device},
+    gpu::{Gpu, Profile},
     replay::{self, Explanation, Source},
 };
 

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use memspec_reference::allocator::Stats;
 use serde::Serialize;
 
-use super::{Profile, Verdict};
-use crate::replay::Explanation;
+use super::Verdict;
+use crate::{gpu::Profile, replay::Explanation};
 
 #[derive(Debug, Clone, Serialize)]
 pub struct Measurement {

@@ -76,7 +76,8 @@ impl Verdict {
 
 fn failure(errors: &[String], status: ExitStatus) -> String {
     const WRITES: &str = "; --allow-writes DIR lets it write there";
-    const ADVICE: [(&str, &str); 9] = [
+    const ADVICE: [(&str, &str); 10] = [
+        ("kernels-community", "; USE_HUB_KERNELS=0 measures it with PyTorch's own kernels"),
         ("Read-only file system", WRITES),
         // The overlay's words for a write beneath a folder of someone else's, and for renaming a folder that it covers.
         ("Value too large for defined data type", WRITES),

@@ -101,6 +101,8 @@ fn a_value_that_steers_makes_the_verdict_unknown_at_its_line() {
         "if torch.ones(1).cuda() * round(loss.item(), 1) > 1: take(9)",
         "torch.arange(loss.item() * 99, device='cuda')",
         "torch.nn.functional.interpolate(loss.view(1, 1, 1), scale_factor=loss.item() * 9)",
+        "if loss.item().real < 1: take(9)",
+        "torch.ones(9).cuda().tensor_split(token[None].cpu())",
         // Through a length, a hash or an order.
         "take(len(np.where(loss[None].cpu().numpy() > 0)[0]))",
         "a = loss[None].cpu().numpy()\ntake(a[a > 0].shape[0])",

@@ -1,9 +1,26 @@
-//! What a user says that a made-up value is.
+//! The arguments of a `script` step.
 
-use std::{fmt, str::FromStr};
+use std::{fmt, num::NonZeroU64, path::PathBuf, str::FromStr};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+
+use crate::gpu::Gpu;
+
+/// Runs a Python script on a simulated GPU.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Script {
+    pub path: PathBuf,
+    pub args: Option<Vec<String>>,
+    #[schemars(with = "Option<String>", extend("examples" = Gpu::names().collect::<Vec<_>>()))]
+    pub gpu: Option<Gpu>,
+    pub steps: Option<NonZeroU64>,
+    #[schemars(with = "Option<Vec<String>>")]
+    pub assume: Option<Vec<Declaration>>,
+    /// In seconds.
+    pub timeout: Option<NonZeroU64>,
+}
 
 /// `train.py:12=false`: at that line, a value that the simulation cannot know is `false`.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
