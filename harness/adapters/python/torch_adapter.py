@@ -100,7 +100,7 @@ class TorchCase(protocol.Case):
                 return torch.empty_strided(arguments.pop("shape"), arguments.pop("strides"), **arguments)
             case "arange":
                 # Refuses a dtype with no cast, even where no values are written.
-                torch.arange(0).to(arguments.get("dtype", torch.float32))
+                torch.arange(1).to(arguments.get("dtype", torch.float32))
                 new = torch.empty(arguments.pop("shape"), **arguments)
                 return new if self.is_made_up(new) else new.copy_(torch.arange(new.nelement()).view(new.shape))
             case "tensor":
