@@ -24,7 +24,7 @@ use std::{
     time::Duration,
 };
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use journal::{Entry, Journal};
 pub use result::{DeviceRun, Measurement, Scratch};
 pub use step::Host;
@@ -80,6 +80,15 @@ mod launch {
 
 impl Job {
     pub fn run(&self) -> Result<Measurement> {
+        // A mistyped path should not cost a whole run.
+        if let Some(file) = &self.snapshot {
+            let has_folder = std::path::absolute(file)?.parent().is_some_and(Path::is_dir);
+            ensure!(
+                has_folder && !file.is_dir(),
+                "cannot write {}: it is no file in an existing folder",
+                file.display()
+            );
+        }
         let folder = TempDir::with_prefix("memspec-").context("cannot make a temporary folder")?;
         let Launched { ending, blocked, scratch } = launch::launch(self, folder.path())?;
         let journal = Journal::read(folder.path())?;

@@ -33,6 +33,21 @@ fn init_overwrites_nothing() {
 }
 
 #[test]
+fn run_refuses_bad_usage_before_it_starts_anything() {
+    let mistakes = [
+        ("train.py", "memspec run -- python train.py"),
+        ("--gpu a1000 -- true", "unknown GPU `a1000`"),
+        ("--alloc-conf max_split_size:1 -- true", "did you mean `max_split_size_mb`"),
+        ("--assume train.py:3 -- true", "FILE:LINE=VALUE"),
+        ("--snapshot missing/run.pickle -- true", "cannot write missing/run.pickle"),
+    ];
+    for (arguments, words) in mistakes {
+        let error = Project::new(&[]).run(&format!("run {arguments}"), 2).err;
+        assert!(error.contains(words), "{error}");
+    }
+}
+
+#[test]
 fn completions_know_the_commands_and_their_options() {
     for shell in ["bash", "zsh", "fish", "powershell"] {
         let script = Project::new(&[]).run(&format!("completions {shell}"), 0).out;
