@@ -35,6 +35,7 @@ pub mod report;
 pub mod run;
 pub mod simgpu;
 pub mod size;
+mod stored;
 pub mod suite;
 mod table;
 pub mod target;

@@ -1,10 +1,10 @@
 //! Timings and their baseline. A time is kept as a multiple of a calibration loop's in the same run, which cancels most
 //! of the machine's speed and load.
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::report::TimingChange;
+use crate::{report::TimingChange, stored::require_version};
 
 /// The baseline's name in a folder of goldens.
 pub const FILE: &str = "timing.json";
@@ -37,11 +37,7 @@ impl Timings {
 
     pub fn parse(bytes: &[u8]) -> Result<Self> {
         let parsed: Self = serde_json::from_str(&encoding_rs::UTF_8.decode(bytes).0)?;
-        ensure!(
-            parsed.version == VERSION,
-            "it has format version {}, and this memspec reads version {VERSION}",
-            parsed.version
-        );
+        require_version(parsed.version, VERSION)?;
         Ok(parsed)
     }
 

@@ -239,8 +239,7 @@ def _unscale(operation: Operation, keys: Any, arguments: Arguments) -> None:
     """`GradScaler`'s search for infinite gradients, which ordinarily leaves its flag as it is."""
     gradients, found = arguments[:2]
     _launch(operation, keys, arguments, {}, None)
-    for gradient in tensors(gradients):
-        mirror.forget(gradient)
+    mirror.forget_on_device(tensors(gradients))
     if entry := mirror.on_device.get(mirror.key(found)):
         entry.guards |= {steering.finite()}
 

@@ -61,8 +61,12 @@ def is_made_up(tensor: Tensor) -> bool:
     return tensor.numel() > 0 and (entry is None or entry.values is None or entry.values.dtype != tensor.dtype)
 
 
+def _most_kept(tensor: Tensor) -> int:
+    return MAX_FLOATS if tensor.is_floating_point() else MAX_INTEGERS
+
+
 def is_small(tensor: Tensor) -> bool:
-    return tensor.numel() <= (MAX_FLOATS if tensor.is_floating_point() else MAX_INTEGERS)
+    return tensor.numel() <= _most_kept(tensor)
 
 
 def guards(tensor: Tensor) -> frozenset[Guard]:
@@ -100,7 +104,7 @@ def store(tensor: Tensor, new: Tensor, guards: frozenset[Guard], is_alone: bool)
     is_whole = tensor.numel() == length and 0 not in tensor.stride()
     if is_whole and is_uniform(new):
         stored = new[(0,) * new.dim()].to(tensor.dtype, copy=True)
-    elif length > (MAX_FLOATS if tensor.is_floating_point() else MAX_INTEGERS):
+    elif length > _most_kept(tensor):
         return forget(tensor)
     else:
         if is_whole or is_alone:

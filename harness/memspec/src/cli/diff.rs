@@ -1,9 +1,9 @@
 //! `memspec diff`.
 
 use anyhow::Result;
-use clap::{Args, ValueEnum};
+use clap::Args;
 
-use super::output::{Destination, write_json};
+use super::output::{Destination, MarkdownFormat, write_json};
 use crate::{
     diff::{self, Places, Side},
     golden::Tolerance,
@@ -24,17 +24,9 @@ pub struct Diff {
     places: Places,
     /// The form of the result
     #[arg(long, value_enum, default_value_t)]
-    format: Format,
+    format: MarkdownFormat,
     #[command(flatten)]
     destination: Destination,
-}
-
-#[derive(Clone, Copy, Default, ValueEnum)]
-enum Format {
-    #[default]
-    Text,
-    Json,
-    Markdown,
 }
 
 impl Diff {
@@ -45,9 +37,9 @@ impl Diff {
             self.max_increase,
         )?;
         self.destination.emit(|out| match self.format {
-            Format::Text => text::write_diff(&diff, out),
-            Format::Json => write_json(&diff, out),
-            Format::Markdown => out.write_all(markdown::diff(&diff).as_bytes()),
+            MarkdownFormat::Text => text::write_diff(&diff, out),
+            MarkdownFormat::Json => write_json(&diff, out),
+            MarkdownFormat::Markdown => out.write_all(markdown::diff(&diff).as_bytes()),
         })?;
         Ok(diff.holds())
     }

@@ -80,6 +80,15 @@ impl PlainOutput {
     }
 }
 
+/// The forms of a result that can also go into a pull request.
+#[derive(Clone, Copy, Default, ValueEnum)]
+pub enum MarkdownFormat {
+    #[default]
+    Text,
+    Json,
+    Markdown,
+}
+
 /// The options of every command that gives a [`Report`].
 #[derive(Args)]
 pub struct ReportOutput {

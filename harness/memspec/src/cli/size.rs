@@ -3,11 +3,11 @@
 use std::{num::NonZeroUsize, path::PathBuf};
 
 use anyhow::{Result, anyhow};
-use clap::{Args, ValueEnum};
+use clap::Args;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use memspec_reference::{DType, allocator::Settings};
 
-use super::output::{Destination, write_json};
+use super::output::{Destination, MarkdownFormat, write_json};
 use crate::{
     size::{Checkpoint, Optimizer, Plan, Report, Source, render},
     words::{printable, unknown},
@@ -36,17 +36,9 @@ pub struct Size {
     depth: Option<NonZeroUsize>,
     /// The form of the result
     #[arg(long, value_enum, default_value_t)]
-    format: Format,
+    format: MarkdownFormat,
     #[command(flatten)]
     destination: Destination,
-}
-
-#[derive(Clone, Copy, Default, ValueEnum)]
-enum Format {
-    #[default]
-    Text,
-    Json,
-    Markdown,
 }
 
 impl Size {
@@ -55,9 +47,9 @@ impl Size {
         let report = self.report().map_err(|error| anyhow!(printable(&format!("{error:#}"))))?;
         let every_row = self.depth.is_some();
         self.destination.emit(|out| match self.format {
-            Format::Text => render::text(&report, every_row, out),
-            Format::Json => write_json(&report, out),
-            Format::Markdown => render::markdown(&report, every_row, out),
+            MarkdownFormat::Text => render::text(&report, every_row, out),
+            MarkdownFormat::Json => write_json(&report, out),
+            MarkdownFormat::Markdown => render::markdown(&report, every_row, out),
         })?;
         Ok(true)
     }

@@ -2,12 +2,13 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::{
     fact::{Fact, Figures},
     report::{CaseReport, StepReport},
+    stored::require_version,
 };
 
 pub const SUFFIX: &str = ".golden";
@@ -87,7 +88,7 @@ pub fn parse(bytes: &[u8]) -> Result<Vec<Memory>> {
     }
     let (text, ..) = encoding_rs::UTF_8.decode(bytes);
     let File::<serde::de::IgnoredAny> { version, .. } = serde_json::from_str(&text)?;
-    ensure!(version == VERSION, "it has format version {version}, and this memspec reads version {VERSION}");
+    require_version(version, VERSION)?;
     Ok(serde_json::from_str::<File<Memory>>(&text)?.cases.into_iter().map(Memory::carried_on).collect())
 }
 

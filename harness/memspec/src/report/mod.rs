@@ -13,7 +13,7 @@ pub mod text;
 
 use std::collections::BTreeMap;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 pub use case::{CaseReport, Cause, Failure, Outcome, StepReport, Unsupported};
 pub use diff::{Change, ChangeKind, Delta, Diff, Parting, StepDelta, TimingChange};
 pub use palette::Palette;
@@ -22,7 +22,7 @@ pub use segments::{Block, PeakMap, Segment, Use};
 use serde::{Deserialize, Serialize};
 pub use shard::{Scope, Shard, merge};
 
-use crate::{units::grouped, words::counted};
+use crate::{stored::require_version, units::grouped, words::counted};
 
 const VERSION: u32 = 1;
 
@@ -109,7 +109,7 @@ impl Report {
         const NOT_A_REPORT: &str = "it is not a report of `memspec check --format json`";
         let (text, ..) = encoding_rs::UTF_8.decode(bytes);
         let Versioned { version } = serde_json::from_str(&text).context(NOT_A_REPORT)?;
-        ensure!(version == VERSION, "it has format version {version}, and this memspec reads version {VERSION}");
+        require_version(version, VERSION)?;
         serde_json::from_str(&text).context(NOT_A_REPORT)
     }
 

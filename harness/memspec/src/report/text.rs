@@ -6,7 +6,7 @@ use super::{CaseReport, Cause, Change, ChangeKind, Diff, Outcome, Palette, Repor
 use crate::{
     fact::Fact,
     table,
-    units::{grouped, human},
+    units::{exact, grouped},
     words::{counted, printable, shortened},
 };
 
@@ -116,7 +116,6 @@ fn write_memory(case: &CaseReport, out: &mut dyn Write) -> io::Result<()> {
         }
     }
 
-    let peaks: Vec<_> =
-        case.peaks().map(|(bytes, words)| format!("{} ({}) {words}", grouped(bytes), human(bytes))).collect();
+    let peaks: Vec<_> = case.peaks().map(|(bytes, words)| format!("{} {words}", exact(bytes))).collect();
     if peaks.is_empty() { Ok(()) } else { writeln!(out, "  peak: {}", peaks.join(", ")) }
 }

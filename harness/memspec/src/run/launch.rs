@@ -9,7 +9,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use include_dir::{Dir, include_dir};
 use serde_json::json;
 
@@ -45,9 +45,8 @@ pub fn launch(job: &Job, journal: &Path) -> Result<Launched> {
         false => Gatekeeper::spawn(&mut command).map(|(started, gatekeeper)| (started, Some(gatekeeper)))?,
     };
     let mut child = started.map_err(|error| {
-        let is_program = error.kind() == io::ErrorKind::NotFound || overlay.is_none() || !Overlay::refused(&error);
         let program = printable(&job.command[0].to_string_lossy());
-        if is_program { anyhow::anyhow!("cannot start {program}: {error}") } else { Overlay::explain(&error) }
+        if Overlay::refused(&error) { Overlay::explain(&error) } else { anyhow!("cannot start {program}: {error}") }
     })?;
 
     let mut wait = |limit| wait(&mut child, limit, gatekeeper.as_mut());
