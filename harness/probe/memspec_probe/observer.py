@@ -8,7 +8,7 @@ from . import dispatch, journal, runtime, sites, sparse
 _FEATURES = {
     r"Capture|Graph": "graphs that are built node by node",
     r"MallocAsync|MemPool": "the cudaMallocAsync allocator",
-    r"^nccl": "a distributed job",
+    r"^nccl": "this part of NCCL",
 }
 # By the name of a call that gives an estimate.
 _ESTIMATED = {

@@ -21,6 +21,7 @@ mod numerical;
 #[allow(dead_code, reason = "it is shared with the other tests of the binary")]
 #[path = "../cli/project.rs"]
 mod project;
+mod several;
 mod shortfalls;
 mod trials;
 mod values;

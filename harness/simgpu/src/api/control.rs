@@ -13,7 +13,7 @@ use std::{
 };
 
 use super::{Out, locked};
-use crate::gpu::{Gpu, Handle, Result, gpu};
+use crate::gpu::{Account, Gpu, Handle, Result, devices, gpu};
 
 /// Where the simulation departs from hardware.
 #[repr(i32)]
@@ -102,11 +102,47 @@ extern "C" fn memspec_sim_observe(observer: Observer) {
     OBSERVER.get_or_init(|| observer);
 }
 
-/// The bytes that have been taken from the card, now and at most.
+/// The bytes that have been taken from the cards, now and at most.
 #[unsafe(no_mangle)]
 extern "C" fn memspec_sim_usage(now: Out<u64>, peak: Out<u64>) {
-    let usage = gpu().memory.usage();
+    let usage = gpu().memory.cards().fold((0, 0), |sum, (_, card)| (sum.0 + card.used, sum.1 + card.peak));
     let _ = now.offer(usage.0).and(peak.offer(usage.1));
+}
+
+/// What the process has of one card. The other fields are those of its [`Account`].
+#[repr(C)]
+#[derive(Clone, Copy)]
+struct Holding {
+    ordinal: u64,
+    index: u64,
+    used: u64,
+    peak: u64,
+    communication: u64,
+    occupied: u64,
+    is_starved: u64,
+}
+
+/// Describes the cards on which the process has a context, as many as there is room for, and returns their number.
+#[unsafe(no_mangle)]
+extern "C" fn memspec_sim_cards(holdings: Out<Holding>, room: usize) -> usize {
+    let gpu = gpu();
+    let each = gpu.memory.cards().take(room).filter_map(
+        |(index, &Account { used, peak, communication, occupied, is_starved, .. })| {
+            let (ordinal, is_starved) = (devices::ordinal(index).ok()? as u64, is_starved.into());
+            Some(Holding { ordinal, index: index.into(), used, peak, communication, occupied, is_starved })
+        },
+    );
+    let each: Vec<_> = each.collect();
+    holdings.set_all(&each).map_or(0, |()| each.len())
+}
+
+/// Says that other processes hold this much of a card, in place of what was said before.
+#[unsafe(no_mangle)]
+extern "C" fn memspec_sim_occupy(ordinal: i32, bytes: u64) {
+    match devices::peek(ordinal) {
+        Ok(card) => gpu().memory.card(card).occupied = bytes,
+        Err(_) => record(Event::Refusal, c_name!(memspec_sim_occupy)),
+    }
 }
 
 /// The most managed memory that there has been. It is no part of the usage.

@@ -1,51 +1,24 @@
-//! The driver's device, context and errors, and the look-up of its calls by name.
+//! The driver's devices and errors, and the look-up of its calls by name.
 
 use std::{
-    cell::Cell,
     ffi::{CString, c_char, c_void},
     ptr::{self, NonNull},
 };
 
-use super::{Out, Text, check_device, linker, runtime, status};
-use crate::gpu::{Error, Handle, Result, card, gpu, require};
-
-/// The only context.
-const PRIMARY: Handle = 1 << 8;
-const NO_CONTEXT: Handle = 0;
-
-thread_local! {
-    /// Runtime calls would make the primary context current, so every thread starts with it.
-    static CURRENT: Cell<Handle> = const { Cell::new(PRIMARY) };
-}
+use super::{Out, Text, linker, runtime, status};
+use crate::gpu::{Error, Handle, Result, card, devices, gpu};
 
 calls! { status::driver;
-    fn cuInit(flags: u32) { require(flags == 0, Error::InvalidValue) }
     fn cuDriverGetVersion(version: Out<i32>) { version.set(card::DRIVER_VERSION) }
-    fn cuDeviceGetCount(count: Out<i32>) { count.set(1) }
-    fn cuDeviceGet(device: Out<i32>, ordinal: i32) { check_device(ordinal).and_then(|()| device.set(0)) }
     fn cuDeviceGetAttribute(value: Out<i32>, number: i32, device: i32) { runtime::attribute(value, number, device) }
     fn cuDeviceGetName(name: Out<u8>, room: i32, device: i32) {
-        check_device(device)?;
+        devices::index(device)?;
         name.set_text(&card::CARD.name, room)
     }
+    fn cuDeviceGetUuid | cuDeviceGetUuid_v2(id: Out<[u8; 16]>, device: i32) { id.set(card::uuid(devices::index(device)?)) }
     fn cuDeviceTotalMem_v2(bytes: Out<u64>, device: i32) {
-        check_device(device)?;
+        devices::index(device)?;
         bytes.set(gpu().memory.total())
-    }
-
-    fn cuDevicePrimaryCtxRetain(context: Out<Handle>, device: i32) {
-        check_device(device)?;
-        context.set(PRIMARY)
-    }
-    fn cuDevicePrimaryCtxRelease_v2(device: i32) { check_device(device) }
-    fn cuDevicePrimaryCtxGetState(device: i32, flags: Out<u32>, active: Out<i32>) {
-        check_device(device)?;
-        flags.set(0).and(active.set(1))
-    }
-    fn cuCtxGetCurrent(context: Out<Handle>) { context.set(CURRENT.get()) }
-    fn cuCtxGetDevice | cuCtxGetDevice_v2(device: Out<i32>) { device.set(0) }
-    fn cuCtxSetCurrent(context: Handle) {
-        require(matches!(context, PRIMARY | NO_CONTEXT), Error::InvalidContext).map(|()| CURRENT.set(context))
     }
 
     fn cuGetErrorName(code: i32, name: Out<*const c_char>) {

@@ -131,7 +131,7 @@ fn launch_with(kernel: Handle, Arguments(arguments): Arguments) -> Result {
     }))
 }
 
-fn launch_reaching(addresses: Option<Vec<u64>>) -> Result {
+pub fn launch_reaching(addresses: Option<Vec<u64>>) -> Result {
     let mut gpu = gpu();
     gpu.writes.note(addresses);
     control::memspec_sim_kernels.fetch_add(1, Ordering::Relaxed);

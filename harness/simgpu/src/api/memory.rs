@@ -5,8 +5,11 @@ use std::{
     ffi::CStr,
 };
 
-use super::{Out, control, status};
-use crate::gpu::{DEFAULT_STREAM, Error, Handle, Kind, Memory, PAGE, Result, gpu, require};
+use super::{Out, context, control, status};
+use crate::gpu::{DEFAULT_STREAM, Error, Handle, Kind, Memory, PAGE, Result, devices, gpu, require};
+
+/// `cudaInvalidDeviceId`
+const NO_DEVICE: i32 = -2;
 
 /// `cudaPointerAttributes`, without the padding that CUDA 13 reserves at its end.
 #[repr(C)]
@@ -22,6 +25,10 @@ calls! { status::runtime;
     fn cudaMemGetInfo(available: Out<u64>, total: Out<u64>) { count(available, total) }
     fn cudaMalloc(address: Out<u64>, size: u64) { address.set(if size == 0 { 0 } else { allocate(size)? }) }
     fn cudaFree(address: u64) {
+        // Freeing nothing is the customary way to make a context.
+        if address == 0 {
+            context::current()?;
+        }
         if Memory::is_on_device(address) { gpu().memory.free(address) } else { free_on_host(address, Kind::Managed) }
     }
 
@@ -31,15 +38,19 @@ calls! { status::runtime;
 
     fn cudaHostAlloc | cudaMallocHost(address: Out<u64>, size: u64) { address.set(allocate_on_host(size, Kind::Pinned)?) }
     fn cudaFreeHost(address: u64) { free_on_host(address, Kind::Pinned) }
-    fn cudaHostRegister(address: u64, size: u64) { gpu().memory.pin(address, size, Kind::Registered) }
+    fn cudaHostRegister(address: u64, size: u64) {
+        context::current().and_then(|card| gpu().memory.pin(card, address, size, Kind::Registered))
+    }
     fn cudaHostUnregister(address: u64) { gpu().memory.remove(address, Kind::Registered).map(drop) }
     fn cudaPointerGetAttributes(attributes: Out<PointerAttributes>, address: u64) {
-        let (memory_type, device, device_pointer, host_pointer) = match gpu().memory.range_of(address) {
-            None => (0, -2, 0, address),
-            Some((.., Kind::Pinned | Kind::Registered)) => (1, 0, address, address),
-            Some((.., Kind::Allocated | Kind::Reserved)) => (2, 0, address, 0),
-            Some((.., Kind::Managed)) => (3, 0, address, address),
+        let memory = &gpu().memory;
+        let (memory_type, device_pointer, host_pointer) = match memory.range_of(address) {
+            None => (0, 0, address),
+            Some((.., Kind::Pinned | Kind::Registered)) => (1, address, address),
+            Some((.., Kind::Allocated | Kind::Reserved)) => (2, address, 0),
+            Some((.., Kind::Managed)) => (3, address, address),
         };
+        let device = memory.card_of(address).map_or(Ok(NO_DEVICE), devices::ordinal)?;
         attributes.set(PointerAttributes { memory_type, device, device_pointer, host_pointer })
     }
 
@@ -52,6 +63,9 @@ calls! { status::runtime;
         gpu().streams.check(stream)?;
         // SAFETY: the caller vouches for both ranges.
         unsafe { copy(c_name!(cudaMemcpyAsync), to, from, size) }
+    }
+    fn cudaMemcpyPeer | cudaMemcpyPeerAsync(_to: u64, device: i32, _from: u64, peer: i32) {
+        context::open(device).and(context::open(peer)).map(drop)
     }
     // Filling host memory this way would be an output.
     fn cudaMemset | cudaMemsetAsync(address: u64, _byte: i32, size: u64) {
@@ -81,9 +95,9 @@ calls! { status::driver;
     fn cuMemCreate(handle: Out<Handle>, size: u64, properties: Option<&AllocationProperties>) {
         let properties = properties.ok_or(Error::InvalidValue)?;
         require(properties.location_type == AllocationProperties::ON_DEVICE, Error::NotModelled)?;
-        super::check_device(properties.location_id)?;
+        let card = context::open(properties.location_id)?;
         control::sign_in();
-        handle.set(gpu().memory.create(size)?)
+        handle.set(gpu().memory.create(card, size)?)
     }
     fn cuMemRelease(handle: Handle) { gpu().memory.release(handle) }
     fn cuMemMap(address: u64, size: u64, offset: u64, handle: Handle) {
@@ -107,24 +121,26 @@ impl AllocationProperties {
     const ON_DEVICE: i32 = 1;
 }
 
-fn allocate(size: u64) -> Result<u64> {
+pub fn allocate(size: u64) -> Result<u64> {
     control::sign_in();
-    gpu().memory.allocate(size)
+    context::current().and_then(|card| gpu().memory.allocate(card, size))
 }
 
 fn count(available: Out<u64>, total: Out<u64>) -> Result {
-    let memory = &gpu().memory;
-    available.offer(memory.available()).and(total.offer(memory.total()))
+    let card = context::current()?;
+    let memory = &mut gpu().memory;
+    available.offer(memory.card(card).available()).and(total.offer(memory.total()))
 }
 
 fn allocate_on_host(size: u64, kind: Kind) -> Result<u64> {
     if size == 0 {
         return Ok(0);
     }
+    let card = context::current()?;
     // SAFETY: the size is not zero.
     let start = unsafe { alloc::alloc(host_layout(size)?) } as u64;
     require(start != 0, Error::OutOfMemory)?;
-    gpu().memory.pin(start, size, kind).map(|()| start)
+    gpu().memory.pin(card, start, size, kind).map(|()| start)
 }
 
 fn free_on_host(address: u64, kind: Kind) -> Result {

@@ -28,6 +28,7 @@ macro_rules! c_name {
 mod libraries;
 
 mod blas;
+mod context;
 mod control;
 mod cudnn;
 mod cupti;
@@ -38,6 +39,7 @@ mod kernels;
 mod linker;
 mod memory;
 mod modules;
+mod nccl;
 mod nvml;
 mod refused;
 mod runtime;
@@ -100,9 +102,4 @@ impl Text {
 
 fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// There is one GPU, and `cuda:1` must not become `cuda:0`.
-fn check_device(ordinal: i32) -> Result {
-    require(ordinal == 0, Error::InvalidDevice)
 }

@@ -1,20 +1,18 @@
-//! NVML, through which PyTorch counts devices and scripts log the card. The memory is true, and otherwise the card is idle.
+//! NVML, through which PyTorch counts devices and scripts log them. The memory is true, and otherwise a card is idle.
 
 use std::{
     ffi::{CStr, CString, c_char},
     fs, process,
 };
 
-use super::{Out, Text, check_device, status};
+use super::{Out, Text, status};
 use crate::gpu::{
     Error, Handle, Result,
-    card::{CARD, DRIVER_VERSION, PCI_BUS_ID},
+    card::{self, CARD, DRIVER_VERSION},
+    devices::{self, Index},
     gpu, require,
 };
 
-const DEVICE: Handle = 1 << 8;
-/// As in the device's properties.
-const UUID: &CStr = c"GPU-00000000-0000-0000-0000-000000000000";
 /// Above every release that a program may ask for.
 const DRIVER_RELEASE: &CStr = c"999.0.0";
 const DEGREES: u32 = 25;
@@ -32,19 +30,24 @@ calls! { status::nvml;
         name.set_text(&CString::new(path.into_os_string().into_encoded_bytes()).unwrap_or_default(), room)
     }
 
-    fn nvmlDeviceGetCount | nvmlDeviceGetCount_v2(count: Out<u32>) { count.set(1) }
-    fn nvmlDeviceGetHandleByIndex | nvmlDeviceGetHandleByIndex_v2(index: i32, device: Out<Handle>) {
-        check_device(index)?;
-        device.set(DEVICE)
+    // NVML sees every card, whatever `CUDA_VISIBLE_DEVICES` says.
+    fn nvmlDeviceGetCount | nvmlDeviceGetCount_v2(count: Out<u32>) { count.set(devices::count().into()) }
+    fn nvmlDeviceGetHandleByIndex | nvmlDeviceGetHandleByIndex_v2(index: u32, device: Out<Handle>) {
+        device.set(handle(find(|card| u32::from(card) == index)?))
     }
-    fn nvmlDeviceGetHandleByPciBusId_v2(_id: usize, device: Out<Handle>) { device.set(DEVICE) }
+    // The domain may have more digits, or be left out.
+    fn nvmlDeviceGetHandleByPciBusId_v2(id: Text, device: Out<Handle>) {
+        let id = id.get()?.to_bytes().to_ascii_uppercase();
+        device.set(handle(find(|card| id.ends_with(&card::bus_id(card).to_bytes()["0000:".len()..]))?))
+    }
     fn nvmlDeviceGetHandleByUUID(id: Text, device: Out<Handle>) {
-        require(id.get()? == UUID, Error::InvalidValue)?;
-        device.set(DEVICE)
+        let id = id.get()?;
+        device.set(handle(find(|card| *card::uuid_text(card) == *id)?))
     }
+    fn nvmlDeviceGetIndex | nvmlDeviceGetMinorNumber(device: Handle, number: Out<u32>) { number.set(index(device)?.into()) }
 
     fn nvmlDeviceGetName(_device: Handle, name: Out<u8>, room: i32) { name.set_text(&CARD.name, room) }
-    fn nvmlDeviceGetUUID(_device: Handle, id: Out<u8>, room: i32) { id.set_text(UUID, room) }
+    fn nvmlDeviceGetUUID(device: Handle, id: Out<u8>, room: i32) { id.set_text(&card::uuid_text(index(device)?), room) }
     fn nvmlDeviceGetCudaComputeCapability(_device: Handle, major: Out<i32>, minor: Out<i32>) {
         major.set(CARD.capability / 10).and(minor.set(CARD.capability % 10))
     }
@@ -55,23 +58,25 @@ calls! { status::nvml;
         const MEMORY: i32 = 2;
         megahertz.set(if clock == MEMORY { CARD.memory_clock } else { CARD.clock })
     }
-    // The address as text in 16 bytes, five numbers that are all zero, and the address again with a longer domain.
-    fn nvmlDeviceGetPciInfo_v3(_device: Handle, info: Out<[u8; 68]>) {
-        let (id, mut bytes) = (PCI_BUS_ID.to_bytes(), [0; 68]);
-        bytes[..id.len()].copy_from_slice(id);
-        bytes[36..][..4 + id.len()].copy_from_slice(&[b"0000", id].concat());
+    // The address as text in 16 bytes, five numbers of which the second is the bus, and the address again with a longer domain.
+    fn nvmlDeviceGetPciInfo_v3(device: Handle, info: Out<[u8; 68]>) {
+        let card = index(device)?;
+        let (id, mut bytes) = (card::bus_id(card).into_bytes(), [0; 68]);
+        bytes[20] = card;
+        bytes[..id.len()].copy_from_slice(&id);
+        bytes[36..][..4 + id.len()].copy_from_slice(&[b"0000", &id[..]].concat());
         info.set(bytes)
     }
 
-    fn nvmlDeviceGetMemoryInfo(_device: Handle, info: Out<[u64; 3]>) { info.set(memory()) }
+    fn nvmlDeviceGetMemoryInfo(device: Handle, info: Out<[u64; 3]>) { info.set(memory(index(device)?)) }
     // The first word is the caller's version. The driver's own reserve is no part of a card's memory here.
-    fn nvmlDeviceGetMemoryInfo_v2(_device: Handle, info: Option<&mut [u64; 5]>) {
-        let [total, free, used] = memory();
+    fn nvmlDeviceGetMemoryInfo_v2(device: Handle, info: Option<&mut [u64; 5]>) {
+        let [total, free, used] = memory(index(device)?);
         info.map(|info| info[1..].copy_from_slice(&[total, 0, free, used])).ok_or(Error::InvalidValue)
     }
 
-    // Zero is the first card, no use, no power, the default mode, or no processes.
-    fn nvmlDeviceGetIndex | nvmlDeviceGetMinorNumber | nvmlDeviceGetPowerUsage | nvmlDeviceGetFanSpeed
+    // Zero is no use, no power, the default mode, or no processes.
+    fn nvmlDeviceGetPowerUsage | nvmlDeviceGetFanSpeed
         | nvmlDeviceGetComputeMode | nvmlDeviceGetPersistenceMode | nvmlDeviceGetDisplayActive
         | nvmlDeviceGetPerformanceState | nvmlDeviceGetPowerState | nvmlDeviceIsMigDeviceHandle
         | nvmlDeviceGetGraphicsRunningProcesses | nvmlDeviceGetGraphicsRunningProcesses_v2
@@ -126,35 +131,52 @@ fn unsupported(_: Result) -> i32 {
     NOT_SUPPORTED
 }
 
-/// The total, the free and the used bytes, which include the context.
-fn memory() -> [u64; 3] {
-    let memory = &gpu().memory;
-    [memory.total(), memory.available(), memory.total() - memory.available()]
+fn find(is_wanted: impl Fn(Index) -> bool) -> Result<Index> {
+    (0..devices::count()).find(|&card| is_wanted(card)).ok_or(Error::InvalidValue)
 }
 
-/// This process is the card's only one. The first version of the list has its number and its bytes, and the later
-/// versions add that it is in no partition of the card.
-fn processes(count: Option<&mut u32>, list: Out<u64>, words: usize) -> i32 {
-    let Some(count) = count else { return status::nvml(Err(Error::InvalidValue)) };
-    if std::mem::replace(count, 1) == 0 {
-        return INSUFFICIENT_SIZE;
+fn handle(card: Index) -> Handle {
+    (Handle::from(card) + 1) << 8
+}
+
+fn index(device: Handle) -> Result<Index> {
+    find(|card| handle(card) == device)
+}
+
+/// The total, the free and the used bytes, which include the contexts.
+fn memory(card: Index) -> [u64; 3] {
+    let memory = &mut gpu().memory;
+    let (total, account) = (memory.total(), memory.card(card));
+    let used = account.held().saturating_add(account.occupied).min(total);
+    [total, total - used, used]
+}
+
+/// Only this process is listed, and only where it has a context. The first version of the list has its number and its
+/// bytes, and the later versions add that it is in no partition of the card.
+fn processes(device: Handle, count: Option<&mut u32>, list: Out<u64>, words: usize) -> i32 {
+    let (Some(count), Ok(card)) = (count, index(device)) else { return status::nvml(Err(Error::InvalidValue)) };
+    let memory = &mut gpu().memory;
+    let account = memory.card(card);
+    match (std::mem::replace(count, account.has_context.into()), account.has_context) {
+        (_, false) => status::nvml(Ok(())),
+        (0, true) => INSUFFICIENT_SIZE,
+        (_, true) => status::nvml(list.set_all(&[process::id().into(), account.held(), u64::MAX][..words])),
     }
-    status::nvml(list.set_all(&[process::id().into(), memory()[2], u64::MAX][..words]))
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn nvmlDeviceGetComputeRunningProcesses(_device: Handle, count: Option<&mut u32>, list: Out<u64>) -> i32 {
-    processes(count, list, 2)
+extern "C" fn nvmlDeviceGetComputeRunningProcesses(device: Handle, count: Option<&mut u32>, list: Out<u64>) -> i32 {
+    processes(device, count, list, 2)
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn nvmlDeviceGetComputeRunningProcesses_v2(_device: Handle, count: Option<&mut u32>, list: Out<u64>) -> i32 {
-    processes(count, list, 3)
+extern "C" fn nvmlDeviceGetComputeRunningProcesses_v2(device: Handle, count: Option<&mut u32>, list: Out<u64>) -> i32 {
+    processes(device, count, list, 3)
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn nvmlDeviceGetComputeRunningProcesses_v3(_device: Handle, count: Option<&mut u32>, list: Out<u64>) -> i32 {
-    processes(count, list, 3)
+extern "C" fn nvmlDeviceGetComputeRunningProcesses_v3(device: Handle, count: Option<&mut u32>, list: Out<u64>) -> i32 {
+    processes(device, count, list, 3)
 }
 
 #[unsafe(no_mangle)]

@@ -20,12 +20,15 @@ refused! {
         cudaMemPoolSetAccess cudaMemPoolSetAttribute cudaMemPoolTrimTo;
     driver: cuMemAllocAsync cuMemFreeAsync cuMemAllocManaged cuMemGetAddressRange_v2 cuPointerGetAttributes
         cuMemRetainAllocationHandle cuMemGetAllocationPropertiesFromHandle;
-    // Other processes and other GPUs
-    runtime: cudaIpcCloseMemHandle cudaIpcGetEventHandle cudaIpcGetMemHandle cudaIpcOpenEventHandle cudaIpcOpenMemHandle
-        cudaDeviceEnablePeerAccess cudaMemcpyPeerAsync;
+    // Other processes
+    runtime: cudaIpcCloseMemHandle cudaIpcGetEventHandle cudaIpcGetMemHandle cudaIpcOpenEventHandle cudaIpcOpenMemHandle;
     driver: cuMemExportToShareableHandle cuMemImportFromShareableHandle cuMulticastAddDevice cuMulticastBindMem
         cuMulticastCreate cuMulticastUnbind cuMemsetD32Async cuStreamWriteValue32;
-    nccl: ncclGetUniqueId ncclCommInitAll ncclCommInitRank ncclCommInitRankConfig ncclCommInitRankScalable;
+    // Communicators that change, windows, one-sided operations, and estimates of time
+    nccl: ncclCommGetUniqueId ncclCommGrow ncclCommShrink ncclCommSuspend ncclCommResume ncclCommMemStats
+        ncclCommWindowRegister ncclCommWindowDeregister ncclWinGetUserPtr ncclDevCommCreate ncclDevCommDestroy
+        ncclCommQueryProperties ncclGetLsaMultimemDevicePointer ncclGetMultimemDeviceLeInfo ncclGetPeerDeviceLeInfo
+        ncclGetPeerDevicePointer ncclPutSignal ncclSignal ncclWaitSignal ncclGroupSimulateEnd;
     // Libraries loaded through the runtime, linking, clusters, and variables and printing in device code
     runtime: cudaLibraryGetGlobal cudaLibraryGetKernel cudaLibraryGetKernelCount cudaLibraryGetManaged
         cudaLibraryGetUnifiedFunction cudaLibraryLoadData cudaLibraryLoadFromFile cudaLibraryUnload

@@ -1,44 +1,34 @@
-//! The runtime's device and errors.
+//! The runtime's devices and errors.
 
 use std::ffi::c_char;
 
 use super::{
-    Out, check_device,
+    Out,
     status::{self, LAST_ERROR},
 };
 use crate::gpu::{
     Error, Result,
     card::{self, DRIVER_VERSION, Layout},
-    gpu,
+    devices, gpu,
 };
 
 calls! { status::runtime;
     fn cudaDriverGetVersion(version: Out<i32>) { version.set(DRIVER_VERSION) }
-    fn cudaGetDeviceCount(count: Out<i32>) { count.set(1) }
-    fn cudaGetDevice(device: Out<i32>) { device.set(0) }
-    fn cudaSetDevice(device: i32) { check_device(device) }
     fn cudaDeviceGetAttribute(value: Out<i32>, number: i32, device: i32) { attribute(value, number, device) }
     fn cudaGetDeviceProperties_v2(out: Out<u8>, device: i32) { properties(out, device, Layout::Cuda12) }
     fn cudaGetDeviceProperties(out: Out<u8>, device: i32) { properties(out, device, Layout::Cuda13) }
     fn cudaDeviceGetPCIBusId(id: Out<u8>, room: i32, device: i32) {
-        check_device(device)?;
-        id.set_text(card::PCI_BUS_ID, room)
-    }
-    fn cudaDeviceCanAccessPeer(can: Out<i32>, device: i32, peer: i32) {
-        check_device(device).and(check_device(peer))?;
-        can.set(0)
+        id.set_text(&card::bus_id(devices::index(device)?), room)
     }
     fn cudaProfilerStart | cudaProfilerStop() { Ok(()) }
 }
 
 pub fn attribute(value: Out<i32>, number: i32, device: i32) -> Result {
-    check_device(device)?;
-    value.set(card::attribute(number).ok_or(Error::NotModelled)?)
+    value.set(card::attribute(devices::index(device)?, number).ok_or(Error::NotModelled)?)
 }
 
 fn properties(out: Out<u8>, device: i32, layout: Layout) -> Result {
-    check_device(device)?;
-    out.set_all(&card::properties(layout, gpu().memory.total()))
+    out.set_all(&card::properties(devices::index(device)?, layout, gpu().memory.total()))
 }
 
 #[unsafe(no_mangle)]

@@ -8,6 +8,7 @@ use std::{
     sync::Mutex,
 };
 
+pub use super::nccl::code as nccl;
 use super::{control, locked};
 use crate::gpu::{Error, Result};
 
@@ -79,7 +80,6 @@ libraries! {
     cusolver: 3, 9;
     cusparse: 3, 10;
     cusparse_lt: 3, 10;
-    nccl: 4, 5;
     nvml: 2, 3;
 }
 
@@ -95,6 +95,7 @@ pub fn words(code: i32) -> Option<Words> {
         0 => (c"cudaSuccess", c"CUDA_SUCCESS", c"no error"),
         1 => (c"cudaErrorInvalidValue", c"CUDA_ERROR_INVALID_VALUE", c"invalid argument"),
         2 => (c"cudaErrorMemoryAllocation", c"CUDA_ERROR_OUT_OF_MEMORY", c"out of memory"),
+        100 => (c"cudaErrorNoDevice", c"CUDA_ERROR_NO_DEVICE", c"no CUDA-capable device is detected"),
         101 => (c"cudaErrorInvalidDevice", c"CUDA_ERROR_INVALID_DEVICE", c"invalid device ordinal"),
         201 => (c"cudaErrorDeviceUninitialized", c"CUDA_ERROR_INVALID_CONTEXT", c"invalid device context"),
         209 => (c"cudaErrorNoKernelImageForDevice", c"CUDA_ERROR_NO_BINARY_FOR_GPU", c"no kernel image is available"),

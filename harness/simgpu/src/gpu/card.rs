@@ -1,14 +1,9 @@
 //! What the card says about itself. PyTorch and cuDNN pick kernels and size their scratch buffers by these figures.
 
-use std::{
-    ffi::{CStr, CString},
-    ops::Range,
-    sync::LazyLock,
-};
+use std::{ffi::CString, ops::Range, sync::LazyLock};
 
-use super::setting;
+use super::{devices::Index, setting};
 
-pub const PCI_BUS_ID: &CStr = c"0000:00:00.0";
 pub const THREADS_PER_BLOCK: i32 = 1024;
 pub const SHARED_MEMORY_PER_BLOCK: i32 = 48 << 10;
 pub const REGISTERS: i32 = 64 << 10;
@@ -46,6 +41,11 @@ pub static CARD: LazyLock<Card> = LazyLock::new(|| Card {
 });
 
 impl Card {
+    /// GeForce cards have no access to each other's memory, so some copies between them need a temporary.
+    pub fn reaches_peers(&self) -> bool {
+        !self.name.to_string_lossy().contains("GeForce")
+    }
+
     fn reserved_shared_memory(&self) -> i32 {
         if self.capability >= 80 { 1 << 10 } else { 0 }
     }
@@ -81,6 +81,19 @@ impl Card {
     }
 }
 
+/// Each card is on the bus of its own number.
+pub fn bus_id(index: Index) -> CString {
+    CString::new(format!("0000:{index:02X}:00.0")).unwrap_or_default()
+}
+
+pub fn uuid(index: Index) -> [u8; 16] {
+    (u128::from(index) << 96).to_be_bytes()
+}
+
+pub fn uuid_text(index: Index) -> CString {
+    CString::new(format!("GPU-{index:08x}-0000-0000-0000-000000000000")).unwrap_or_default()
+}
+
 /// `cudaDeviceProp` lost some fields in CUDA 13.
 #[derive(Clone, Copy)]
 pub enum Layout {
@@ -90,7 +103,7 @@ pub enum Layout {
 
 /// A `cudaDeviceAttr`, which the driver numbers alike; its value; and its offset in each [`Layout`] that has it.
 /// A `size_t` field is written like an `int`: the hosts that CUDA runs on are little-endian.
-fn attributes() -> Vec<(i32, i32, &'static [usize])> {
+fn attributes(index: Index) -> Vec<(i32, i32, &'static [usize])> {
     let reserved_shared_memory = CARD.reserved_shared_memory();
     vec![
         (1, THREADS_PER_BLOCK, &[320, 320]),
@@ -112,7 +125,7 @@ fn attributes() -> Vec<(i32, i32, &'static [usize])> {
         (19, 1, &[400, 392]),                    // CanMapHostMemory
         (20, 0, &[]),                            // ComputeMode
         (31, 1, &[576, 560]),                    // ConcurrentKernels
-        (33, 0, &[]),                            // PciBusId
+        (33, index.into(), &[584, 568]),         // PciBusId
         (34, 0, &[]),                            // PciDeviceId
         (36, CARD.memory_clock * 1000, &[608]),  // MemoryClockRate, in kHz
         (37, CARD.bus_width, &[612, 592]),       // GlobalMemoryBusWidth
@@ -140,22 +153,24 @@ fn attributes() -> Vec<(i32, i32, &'static [usize])> {
     ]
 }
 
+const UUID: Range<usize> = 256..272;
 const TOTAL_GLOBAL_MEM: Range<usize> = 288..296;
 
-pub fn attribute(number: i32) -> Option<i32> {
-    attributes().iter().find(|attribute| attribute.0 == number).map(|attribute| attribute.1)
+pub fn attribute(index: Index, number: i32) -> Option<i32> {
+    attributes(index).iter().find(|attribute| attribute.0 == number).map(|attribute| attribute.1)
 }
 
 /// The bytes of a `cudaDeviceProp`. Features that are not listed above, such as textures, read as absent.
-pub fn properties(layout: Layout, total_memory: u64) -> Vec<u8> {
+pub fn properties(index: Index, layout: Layout, total_memory: u64) -> Vec<u8> {
     let size = match layout {
         Layout::Cuda12 => 1032,
         Layout::Cuda13 => 1008,
     };
     let mut bytes = CARD.name.to_bytes().to_vec();
     bytes.resize(size, 0);
+    bytes[UUID].copy_from_slice(&uuid(index));
     bytes[TOTAL_GLOBAL_MEM].copy_from_slice(&total_memory.to_le_bytes());
-    for (_, value, offsets) in attributes() {
+    for (_, value, offsets) in attributes(index) {
         if let Some(&offset) = offsets.get(layout as usize) {
             bytes[offset..][..size_of::<i32>()].copy_from_slice(&value.to_le_bytes());
         }

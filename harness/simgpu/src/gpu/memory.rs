@@ -1,8 +1,8 @@
-//! Who has which addresses, and how much of the card is taken.
+//! Who has which addresses, and on which card.
 
 use std::collections::BTreeMap;
 
-use super::{Error, Handle, Result, require};
+use super::{Account, Error, Handle, Result, Terms, devices::Index, require};
 
 /// The driver takes memory from the card in whole pages.
 pub const PAGE: u64 = 2 << 20;
@@ -26,14 +26,14 @@ pub enum Kind {
 }
 
 pub struct Memory {
-    capacity: u64,
-    context: u64,
-    used: u64,
-    peak: u64,
+    terms: Terms,
+    cards: BTreeMap<Index, Account>,
     managed_peak: u64,
     lowest_address: u64,
     /// Sizes, by first address.
     ranges: BTreeMap<u64, (u64, Kind)>,
+    /// The card of each range, by first address. A reservation has none.
+    owners: BTreeMap<u64, Index>,
     physical: BTreeMap<Handle, Physical>,
     last_handle: Handle,
     /// By first address.
@@ -42,23 +42,22 @@ pub struct Memory {
 
 /// Memory from `cuMemCreate`, which lasts until it is released and no longer mapped.
 struct Physical {
+    card: Index,
     size: u64,
     released: bool,
     mappings: usize,
 }
 
 impl Memory {
-    /// The card holds the `context`'s bytes besides the `capacity` that callers can get.
-    pub fn new(capacity: u64, context: u64) -> Self {
+    pub fn new(terms: Terms) -> Self {
         Self {
-            capacity,
-            context,
-            used: 0,
-            peak: 0,
+            terms,
+            cards: BTreeMap::new(),
             managed_peak: 0,
             // No address is used twice. Below 2^53 they are exact as the doubles that a snapshot's viewer reads.
-            lowest_address: if capacity <= 1 << 40 { 1 << 53 } else { 1 << 63 },
+            lowest_address: if terms.capacity <= 1 << 40 { 1 << 53 } else { 1 << 63 },
             ranges: BTreeMap::new(),
+            owners: BTreeMap::new(),
             physical: BTreeMap::new(),
             last_handle: 0,
             mappings: BTreeMap::new(),
@@ -69,17 +68,18 @@ impl Memory {
         address >= FIRST_DEVICE_ADDRESS
     }
 
+    /// Of each card.
     pub fn total(&self) -> u64 {
-        self.capacity.saturating_add(self.context)
+        self.terms.total()
     }
 
-    pub fn available(&self) -> u64 {
-        self.capacity - self.used
+    pub fn card(&mut self, index: Index) -> &mut Account {
+        self.cards.entry(index).or_insert_with(|| Account::new(self.terms))
     }
 
-    /// The bytes that callers have, and the most that they have had.
-    pub fn usage(&self) -> (u64, u64) {
-        (self.used, self.peak)
+    /// The cards on which the process has a context.
+    pub fn cards(&self) -> impl Iterator<Item = (Index, &Account)> {
+        self.cards.iter().filter(|(_, account)| account.has_context).map(|(&index, account)| (index, account))
     }
 
     /// The most managed memory that callers have had.
@@ -88,15 +88,17 @@ impl Memory {
     }
 
     /// Returns an address below all earlier ones.
-    pub fn allocate(&mut self, size: u64) -> Result<u64> {
-        require(size <= self.available(), Error::OutOfMemory)?;
+    pub fn allocate(&mut self, card: Index, size: u64) -> Result<u64> {
+        require(size <= self.card(card).available(), Error::OutOfMemory)?;
         let address = self.place(size, Kind::Allocated)?;
-        self.take(size);
+        self.owners.insert(address, card);
+        self.card(card).take(size);
         Ok(address)
     }
 
     pub fn free(&mut self, address: u64) -> Result {
-        self.used -= self.remove(address, Kind::Allocated)?;
+        let card = self.card_of(address).ok_or(Error::InvalidValue)?;
+        self.card(card).used -= self.remove(address, Kind::Allocated)?;
         Ok(())
     }
 
@@ -111,12 +113,12 @@ impl Memory {
         self.remove(address, Kind::Reserved).map(drop)
     }
 
-    pub fn create(&mut self, size: u64) -> Result<Handle> {
+    pub fn create(&mut self, card: Index, size: u64) -> Result<Handle> {
         require(size > 0 && size.is_multiple_of(PAGE), Error::InvalidValue)?;
-        require(size <= self.available(), Error::OutOfMemory)?;
-        self.take(size);
+        require(size <= self.card(card).available(), Error::OutOfMemory)?;
+        self.card(card).take(size);
         self.last_handle += 1;
-        self.physical.insert(self.last_handle, Physical { size, released: false, mappings: 0 });
+        self.physical.insert(self.last_handle, Physical { card, size, released: false, mappings: 0 });
         Ok(self.last_handle)
     }
 
@@ -160,11 +162,12 @@ impl Memory {
     }
 
     /// Notes host memory that the device can reach.
-    pub fn pin(&mut self, address: u64, size: u64, kind: Kind) -> Result {
+    pub fn pin(&mut self, card: Index, address: u64, size: u64, kind: Kind) -> Result {
         require(size > 0 && !Self::is_on_device(address.saturating_add(size)), Error::InvalidValue)?;
         let last_before = self.ranges.range(..address + size).next_back();
         require(last_before.is_none_or(|(start, (size, _))| start + size <= address), Error::InvalidValue)?;
         self.ranges.insert(address, (size, kind));
+        self.owners.insert(address, card);
         if kind == Kind::Managed {
             let managed = self.ranges.values().filter(|range| range.1 == Kind::Managed).map(|range| range.0);
             self.managed_peak = self.managed_peak.max(managed.sum());
@@ -176,6 +179,7 @@ impl Memory {
     pub fn remove(&mut self, address: u64, kind: Kind) -> Result<u64> {
         let &(size, _) = self.ranges.get(&address).filter(|range| range.1 == kind).ok_or(Error::InvalidValue)?;
         self.ranges.remove(&address);
+        self.owners.remove(&address);
         Ok(size)
     }
 
@@ -185,9 +189,13 @@ impl Memory {
         (address - start < size).then_some((start, size, kind))
     }
 
-    fn take(&mut self, size: u64) {
-        self.used += size;
-        self.peak = self.peak.max(self.used);
+    /// The card that holds an address or, for the host's memory, through which it was pinned.
+    pub fn card_of(&self, address: u64) -> Option<Index> {
+        let mapped = || {
+            let (start, handle) = self.mappings.range(..=address).next_back()?;
+            Some(&self.physical[handle]).filter(|physical| address - start < physical.size)
+        };
+        self.owners.get(&self.range_of(address)?.0).copied().or_else(|| Some(mapped()?.card))
     }
 
     fn place(&mut self, size: u64, kind: Kind) -> Result<u64> {
@@ -204,9 +212,9 @@ impl Memory {
     }
 
     fn collect(&mut self, handle: Handle) {
-        if let Physical { size, released: true, mappings: 0 } = self.physical[&handle] {
+        if let Physical { card, size, released: true, mappings: 0 } = self.physical[&handle] {
             self.physical.remove(&handle);
-            self.used -= size;
+            self.card(card).used -= size;
         }
     }
 }
@@ -215,41 +223,60 @@ impl Memory {
 mod tests {
     use super::*;
 
+    fn cards_of(capacity: u64) -> Memory {
+        Memory::new(Terms { capacity, ..Terms::default() })
+    }
+
+    #[test]
+    fn each_card_has_its_own_memory_and_an_address_tells_which() -> Result {
+        let mut memory = cards_of(PAGE);
+        let (first, second, reserved) =
+            (memory.allocate(0, PAGE)?, memory.allocate(1, PAGE)?, memory.reserve(2 * PAGE)?);
+        assert_eq!(memory.create(1, PAGE), Err(Error::OutOfMemory));
+        let handle = memory.create(2, PAGE)?;
+        memory.map(reserved, PAGE, handle)?;
+        let cards = [first, second + 1, reserved + 1, reserved + PAGE].map(|address| memory.card_of(address));
+        assert_eq!(cards, [Some(0), Some(1), Some(2), None]);
+        memory.free(second)?;
+        assert_eq!([0, 1, 2].map(|card| memory.card(card).available()), [0, PAGE, 0]);
+        Ok(())
+    }
+
     #[test]
     fn allocation_goes_downwards_and_stops_at_the_capacity() -> Result {
-        let mut memory = Memory::new(3 * PAGE, 100);
-        let first = memory.allocate(PAGE)?;
-        assert_eq!(memory.allocate(2 * PAGE)?, first - 2 * PAGE);
-        assert_eq!(memory.allocate(1), Err(Error::OutOfMemory));
+        let mut memory = cards_of(3 * PAGE);
+        let first = memory.allocate(0, PAGE)?;
+        assert_eq!(memory.allocate(0, 2 * PAGE)?, first - 2 * PAGE);
+        assert_eq!(memory.allocate(0, 1), Err(Error::OutOfMemory));
         memory.free(first)?;
         assert_eq!(memory.free(first), Err(Error::InvalidValue));
-        assert_eq!((memory.available(), memory.total()), (PAGE, 3 * PAGE + 100));
-        assert_eq!(memory.allocate(PAGE)?, first - 3 * PAGE);
+        assert_eq!(memory.card(0).available(), PAGE);
+        assert_eq!(memory.allocate(0, PAGE)?, first - 3 * PAGE);
         Ok(())
     }
 
     #[test]
     fn physical_memory_lasts_until_it_is_both_released_and_unmapped() -> Result {
-        let mut memory = Memory::new(2 * PAGE, 0);
+        let mut memory = cards_of(2 * PAGE);
         let address = memory.reserve(8 * PAGE)?;
-        let (first, second) = (memory.create(PAGE)?, memory.create(PAGE)?);
-        assert_eq!(memory.create(PAGE), Err(Error::OutOfMemory));
+        let (first, second) = (memory.create(0, PAGE)?, memory.create(0, PAGE)?);
+        assert_eq!(memory.create(0, PAGE), Err(Error::OutOfMemory));
         memory.map(address, PAGE, first)?;
         memory.map(address + PAGE, PAGE, second)?;
         memory.release(first)?;
-        assert_eq!(memory.available(), 0);
+        assert_eq!(memory.card(0).available(), 0);
         memory.unmap(address, 2 * PAGE)?;
-        assert_eq!(memory.available(), PAGE);
+        assert_eq!(memory.card(0).available(), PAGE);
         memory.release(second)?;
-        assert_eq!(memory.available(), 2 * PAGE);
+        assert_eq!(memory.card(0).available(), 2 * PAGE);
         Ok(())
     }
 
     #[test]
     fn misused_virtual_memory_is_refused() -> Result {
-        let mut memory = Memory::new(8 * PAGE, 0);
+        let mut memory = cards_of(8 * PAGE);
         let address = memory.reserve(5 * PAGE)?;
-        let handle = memory.create(2 * PAGE)?;
+        let handle = memory.create(0, 2 * PAGE)?;
         memory.map(address, 2 * PAGE, handle)?;
         let refusals = [
             ("overlapping", memory.map(address + PAGE, 2 * PAGE, handle)),
@@ -266,6 +293,6 @@ mod tests {
 
     #[test]
     fn a_lack_of_addresses_is_not_a_lack_of_memory() {
-        assert_eq!(Memory::new(PAGE, 0).reserve(1 << 60), Err(Error::NotModelled));
+        assert_eq!(cards_of(PAGE).reserve(1 << 60), Err(Error::NotModelled));
     }
 }

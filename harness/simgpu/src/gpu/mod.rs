@@ -1,7 +1,9 @@
-//! The model of one GPU.
+//! The model of a machine's GPUs, which are all alike, as one process sees them.
 
+mod account;
 pub mod card;
 pub mod code;
+pub mod devices;
 mod memory;
 mod streams;
 mod writes;
@@ -12,6 +14,7 @@ use std::{
     sync::{LazyLock, Mutex, MutexGuard, PoisonError},
 };
 
+pub use account::{Account, Terms};
 pub use memory::{Kind, Memory, PAGE};
 pub use streams::{DEFAULT_STREAM, Streams};
 pub use writes::Writes;
@@ -21,6 +24,7 @@ pub use writes::Writes;
 pub enum Error {
     InvalidValue = 1,
     OutOfMemory = 2,
+    NoDevice = 100,
     InvalidDevice = 101,
     InvalidContext = 201,
     NoKernelImage = 209,
@@ -46,12 +50,11 @@ impl Gpu {
     const DEFAULT_CAPACITY: u64 = 80 << 30;
 
     pub fn new(capacity: u64) -> Self {
-        let context = setting("CONTEXT").unwrap_or(0);
-        Self { memory: Memory::new(capacity, context), streams: Streams::default(), writes: Writes::default() }
+        Self { memory: Memory::new(Terms::new(capacity)), streams: Streams::default(), writes: Writes::default() }
     }
 }
 
-/// The process's GPU.
+/// The process's GPUs.
 pub fn gpu() -> MutexGuard<'static, Gpu> {
     static GPU: LazyLock<Mutex<Gpu>> =
         LazyLock::new(|| Gpu::new(setting("CAPACITY").unwrap_or(Gpu::DEFAULT_CAPACITY)).into());

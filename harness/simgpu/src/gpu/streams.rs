@@ -1,4 +1,6 @@
 //! Streams, events, the work that is pending on them, and the capture of that work into graphs.
+//!
+//! All cards share them, and one default stream. That loses nothing, as a kernel ends at once.
 
 use std::collections::BTreeMap;
 
