@@ -24,17 +24,20 @@ class Site:
     def __str__(self) -> str:
         return f"{self.short_file()}:{self.line}" if self.line else self.file
 
+    def path(self) -> str:
+        return os.path.normpath(os.path.join(_START, self.file))
+
     def short_file(self) -> str:
         """The same on every machine."""
         if installed := _INSTALLED.match(self.file):
             return self.file[installed.end() :]
-        path = os.path.normpath(os.path.join(_START, self.file))
+        path = self.path()
         return path.removeprefix(_START) if path.startswith(_START) else os.path.basename(path)
 
-    def is_named(self, file: str, line: int) -> bool:
+    def is_in(self, file: str) -> bool:
         """Any end of the path names the file."""
-        path, file = os.path.normpath(os.path.join(_START, self.file)), os.path.normpath(file)
-        return line == self.line and (path.endswith(os.sep + file) or path == os.path.join(_START, file))
+        path, file = self.path(), os.path.normpath(file)
+        return path.endswith(os.sep + file) or path == os.path.join(_START, file)
 
 
 def frames() -> Iterator[FrameType]:

@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 
 import torch
 
-from . import allocator, bytecode, journal, sites, steps
+from . import allocator, anchors, bytecode, journal, sites, steps
 from .mirror import STAND_IN, Guard
 
 TRIAL: dict[str, Any] = journal.SETTINGS["trial"]
@@ -55,6 +55,7 @@ _tests: dict[str, _Test] = {}
 _loops: collections.defaultdict[str, _Loop] = collections.defaultdict(_Loop)
 # By line, the most bytes that were requested between a use there and the next use anywhere.
 _uses: dict[str, int] = {}
+_sites: dict[str, sites.Site] = {}
 # The latest use, and the bytes that had been requested by then.
 _latest: tuple[str, int] | None = None
 
@@ -87,9 +88,12 @@ def declared(*kinds: type) -> Any:
         return None
     site = sites.current()
     for declaration in journal.SETTINGS["declarations"]:
-        value = declaration["value"]
-        if type(value) in kinds and site.is_named(declaration["file"], declaration["line"]):
-            journal.declarations_used[f"{declaration['file']}:{declaration['line']}"] = None
+        value, named = declaration["value"], declaration["site"]
+        lines = anchors.lines(site, declaration["line"]) if site.is_in(declaration["file"]) else []
+        if type(value) in kinds and site.line in lines:
+            if len(lines) > 1:
+                journal.stop(f"`{named}` names {len(lines)} lines, and the one at {site} is `{anchors.of(site)}`")
+            journal.declarations_used[named] = None
             journal.assumptions[f"the value at {site} is {str(value).lower()}, as declared"] = None
             return value
     return None
@@ -99,7 +103,7 @@ def use() -> None:
     """Notes that a stand-in has reached the host, or set a size."""
     if _is_compiling():
         return
-    site = str(sites.current())
+    site = _here()
     _follow(site)
     if _loops[site].is_stuck() and not nudges:
         nudges.extend(_NUDGES)
@@ -114,7 +118,7 @@ def test(natural: bool, frame: FrameType | None = None) -> bool:
         return natural
     key = f"{frame.f_code.co_filename}:{frame.f_lineno}:{frame.f_lasti}"
     if key not in _tests:
-        _tests[key] = _Test(str(sites.current()), sites.is_users(frame.f_code.co_filename))
+        _tests[key] = _Test(_here(), sites.is_users(frame.f_code.co_filename))
     entry = _tests[key] = _tests.pop(key)
     _follow(entry.site)
     outcome: bool = TRIAL["forced"].get(key, natural)
@@ -126,6 +130,12 @@ def test(natural: bool, frame: FrameType | None = None) -> bool:
         outcome, entry.loop.turns, entry.loop.patience = not outcome, 0, 2
     entry.last, entry.outcomes[outcome] = outcome, None
     return outcome
+
+
+def _here() -> str:
+    name = str(site := sites.current())
+    _sites[name] = site
+    return name
 
 
 def _is_compiling() -> bool:
@@ -155,6 +165,7 @@ def report() -> dict[str, Any]:
     _follow(None)
     return {
         "uses": _uses,
+        "anchors": {name: anchors.of(site) for name, site in _sites.items()},
         "last_use": last_use,
         "tests": [
             {"key": key, "site": t.site, "is_users": t.is_users, "outcomes": list(t.outcomes), "last": t.last}

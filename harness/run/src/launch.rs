@@ -75,18 +75,16 @@ fn command(job: &Job, stage: &Stage, journal: &Path) -> io::Result<Command> {
         command.stdout(Stdio::null()).stderr(Stdio::null());
     }
     command.envs(DEFAULTS.into_iter().filter(|(name, _)| env::var_os(name).is_none()));
+    if job.alloc_conf.is_some() {
+        process::ALLOCATOR_VARIABLES.iter().for_each(|name| _ = command.env_remove(name));
+    }
+    command.envs(&job.env);
     process::prepend(&mut command, "PYTHONPATH", probe.as_os_str());
     command.env("MEMSPEC_RUN", journal).env("MEMSPEC_SIMGPU_USERS", journal).env("PYTHONDONTWRITEBYTECODE", "1");
     simgpu::present(&mut command, job.gpu.profile(), job.capacity());
-    if let Some(conf) = &job.alloc_conf {
-        process::ALLOCATOR_VARIABLES.iter().for_each(|name| _ = command.env_remove(name));
+    if let Some(conf) = job.alloc_conf.as_ref().filter(|conf| !conf.is_empty()) {
         // Releases before 2.10 read only the second.
-        command.envs(
-            ["PYTORCH_ALLOC_CONF", "PYTORCH_CUDA_ALLOC_CONF"]
-                .into_iter()
-                .filter(|_| !conf.is_empty())
-                .map(|name| (name, conf)),
-        );
+        command.envs(["PYTORCH_ALLOC_CONF", "PYTORCH_CUDA_ALLOC_CONF"].into_iter().map(|name| (name, conf)));
     }
     if !stage.permits.network {
         PROXIES.iter().for_each(|name| _ = command.env_remove(name));

@@ -6,6 +6,7 @@
 
 #![cfg_attr(not(simgpu), allow(dead_code, reason = "only Linux can launch a script"))]
 
+mod activation;
 mod blame;
 #[cfg(simgpu)]
 mod cache;
@@ -61,6 +62,8 @@ pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
 #[derive(Clone)]
 pub struct Job {
     pub command: Vec<OsString>,
+    /// Variables to add to its environment.
+    pub env: BTreeMap<OsString, OsString>,
     pub gpu: Gpu,
     /// By default, the card's memory less the context's.
     pub capacity: Option<u64>,

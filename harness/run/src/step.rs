@@ -16,7 +16,7 @@ use memspec_core::{
 use memspec_replay::{self as replay};
 
 use super::{DEFAULT_TIMEOUT, Job, Measurement, Permits, Verdict};
-use crate::process;
+use crate::{activation, process};
 
 /// What the one who runs the cases decides about their scripts, and a case cannot.
 #[derive(Debug, Clone, Default)]
@@ -32,9 +32,15 @@ pub fn answer(script: &Script, file: &Path, device: &Device, host: &Host) -> Res
     if device.ties.is_some() {
         return Err(Gap::Unsupported("a script runs on PyTorch's own allocator, whose `ties` cannot be set".into()));
     }
-    let program = [process::python(host.python.as_deref()), Path::new(".").join(file).into()];
+    let mut env = script.env.iter().flatten().map(|(name, value)| (name.into(), value.into())).collect();
+    let python = process::python(host.python.as_deref());
+    let program = match &script.command {
+        Some(words) => activation::activate(python, words, &mut env),
+        None => vec![python, Path::new(".").join(file).into()],
+    };
     let job = Job {
         command: program.into_iter().chain(script.args.iter().flatten().map(OsString::from)).collect(),
+        env,
         gpu: script.gpu.unwrap_or(Gpu::DEFAULT),
         capacity: device.capacity,
         alloc_conf: Some(device.alloc_conf.as_ref().map(|conf| conf.text.clone()).unwrap_or_default()),

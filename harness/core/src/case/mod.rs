@@ -1,5 +1,6 @@
 //! The case language.
 
+mod declaration;
 mod expect;
 mod json;
 mod names;
@@ -11,12 +12,13 @@ mod script;
 
 use std::{fmt, path::PathBuf};
 
+pub use declaration::Declaration;
 pub use expect::{Expect, Expectation, Expected};
 use memspec_reference::allocator::{Settings, Ties};
 pub use operation::{Call, Creation, Literal, Operand, Operation, Product};
 pub use parse::parse;
 pub use schema::schema;
-pub use script::{Declaration, Script};
+pub use script::Script;
 
 use crate::words::{printable, shortened};
 
@@ -39,7 +41,7 @@ impl Case {
     pub fn named_files(&self) -> impl Iterator<Item = PathBuf> {
         let named = self.steps.iter().filter_map(|step| match &step.call.operation {
             Operation::Checkpoint { path } | Operation::Replay { path } => Some(path),
-            Operation::Script(script) => Some(&script.path),
+            Operation::Script(script) => script.path.as_ref(),
             _ => None,
         });
         named.map(|path| self.file.with_file_name("").join(path))

@@ -4,7 +4,7 @@ use std::{collections::HashMap, path::Path, str::FromStr};
 
 use memspec_reference::allocator::{ConfError, Settings, SimulatedDevice};
 
-use super::{AllocConf, Call, Case, Device, Expect, Mistake, Operation, Step, names};
+use super::{AllocConf, Call, Case, Device, Expect, Mistake, Operation, Step, names, script};
 use crate::{
     units::human,
     words,
@@ -132,6 +132,7 @@ fn call(Entry { line, key: word, value }: Entry) -> Result<Call> {
                     format!("`expect` belongs beside `{word}`, not among its arguments"),
                 ));
             }
+            "command" => script::split_command(&mut entry.value)?,
             "layers" => nest_layers(&mut entry.value)?,
             _ => {}
         }
@@ -146,6 +147,7 @@ fn call(Entry { line, key: word, value }: Entry) -> Result<Call> {
             Err(Error::at(line, "`view` takes either `shape` or `dtype`"))
         }
         Operation::Cat { .. } | Operation::Stack { .. } if of.is_none() => Err(Error::at(line, "`of` is missing")),
+        Operation::Script(ref script) => script.check().map_err(|message| Error::at(line, message)).map(|()| call),
         _ => Ok(call),
     }
 }

@@ -83,7 +83,10 @@ impl Call {
                 format!("{}{}{}", sequential(layers), moved.unwrap_or_default(), ties(layers))
             }
             Checkpoint { path } | Replay { path } => format!("# {name} {}", path.display()),
-            Script(script) => format!("# {name} {}", script.path.display()),
+            Script(script) => match &script.path {
+                Some(path) => format!("# {name} {}", path.display()),
+                None => format!("# {name} {}", script.command.as_deref().unwrap_or_default().join(" ")),
+            },
         }
     }
 }

@@ -82,7 +82,7 @@ fn step() -> Value {
             *layers = json!({"$ref": "#/definitions/layers"});
         }
         // With no other argument, names may stand for `of`.
-        if arguments.get("required").is_none() {
+        if arguments.get("required").or(arguments.get("oneOf")).is_none() {
             arguments["type"] = json!(["object", "string", "array", "null"]);
             words.push(name.clone());
         }

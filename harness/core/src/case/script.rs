@@ -1,18 +1,28 @@
 //! The arguments of a `script` step.
 
-use std::{fmt, num::NonZeroU64, path::PathBuf, str::FromStr};
+use std::{collections::BTreeMap, num::NonZeroU64, path::PathBuf};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
-use crate::gpu::Gpu;
+use super::Declaration;
+use crate::{
+    gpu::Gpu,
+    yaml::{self, Content, Error, Node},
+};
 
 /// Runs a Python script on a simulated GPU.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[schemars(extend("oneOf" = [{"required": ["path"]}, {"required": ["command"]}]))]
 pub struct Script {
-    pub path: PathBuf,
+    /// From the case file.
+    pub path: Option<PathBuf>,
+    /// In place of `path`, as it is typed in the current folder.
+    #[schemars(extend("type" = ["array", "string"]))]
+    pub command: Option<Vec<String>>,
     pub args: Option<Vec<String>>,
+    /// Variables to add to the environment.
+    pub env: Option<BTreeMap<String, String>>,
     #[schemars(with = "Option<String>", extend("examples" = Gpu::names().collect::<Vec<_>>()))]
     pub gpu: Option<Gpu>,
     pub steps: Option<NonZeroU64>,
@@ -25,47 +35,31 @@ pub struct Script {
     pub timeout: Option<NonZeroU64>,
 }
 
-/// `train.py:12=false`: at that line, a value that the simulation cannot know is `false`.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(try_from = "String")]
-pub struct Declaration {
-    file: String,
-    line: u32,
-    /// A number or a bool.
-    value: Value,
-}
-
-impl Declaration {
-    pub fn site(&self) -> String {
-        format!("{}:{}", self.file, self.line)
+impl Script {
+    pub(super) fn check(&self) -> Result<(), String> {
+        match (&self.path, &self.command) {
+            (None, None) => return Err("`path` or `command` is missing".into()),
+            (Some(_), Some(_)) => return Err("`script` takes `path` or `command`, not both".into()),
+            (_, Some(words)) if words.is_empty() => return Err("`command` is empty".into()),
+            _ => {}
+        }
+        let mut names = self.env.iter().flat_map(BTreeMap::keys);
+        let misfit = names.find(|name| name.is_empty() || name.contains('='));
+        misfit.map_or(Ok(()), |name| Err(format!("`{name}` cannot name a variable")))
     }
 }
 
-impl FromStr for Declaration {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let parse = || {
-            let (site, value) = text.rsplit_once('=')?;
-            let (file, line) = site.rsplit_once(':').filter(|(file, _)| !file.is_empty())?;
-            let value: Value = value.trim().to_lowercase().replace('_', "").parse().ok()?;
-            let line = line.trim().parse().ok()?;
-            (value.is_number() || value.is_boolean()).then(|| Self { file: file.into(), line, value })
-        };
-        parse().ok_or_else(|| format!("`{text}` is not FILE:LINE=VALUE, with a value that is true, false or a number"))
+/// Rewrites a command that is one text as the list of its words.
+pub(super) fn split_command(command: &mut Node) -> yaml::Result<()> {
+    let (line, Content::Text(text)) = (command.line, &command.content) else { return Ok(()) };
+    let words = shlex::split(text).ok_or_else(|| Error::at(line, "`command` has an open quote"))?;
+    if let Some(sign) = words.iter().find(|word| ["&&", "||", "|", ";", "<", ">", ">>"].contains(&word.as_str())) {
+        return Err(Error::at(line, format!("no shell reads `command`, so `{sign}` needs `sh -c '...'`")));
     }
-}
-
-impl TryFrom<String> for Declaration {
-    type Error = String;
-
-    fn try_from(text: String) -> Result<Self, String> {
-        text.parse()
+    if words.first().is_some_and(|first| first.contains('=')) {
+        return Err(Error::at(line, "no shell reads `command`, so variables belong in `env`"));
     }
-}
-
-impl fmt::Display for Declaration {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}={}", self.site(), self.value)
-    }
+    command.content =
+        Content::List(words.into_iter().map(|word| Node { line, content: Content::Text(word) }).collect());
+    Ok(())
 }

@@ -13,6 +13,7 @@ use crate::{
 pub trait Sources: Sync {
     fn checkpoint(&self, file: &Path) -> Result<Answer, Gap>;
     fn replay(&self, file: &Path, device: &Device) -> Result<Answer, Gap>;
+    /// For a `command`, `file` is the case's folder.
     fn script(&self, script: &Script, file: &Path, device: &Device) -> Result<Answer, Gap>;
 }
 
@@ -38,7 +39,8 @@ impl Run for Dispatch<'_> {
                 with_file(self.case, path, |file| self.sources.replay(file, &self.case.device))
             }
             (Operation::Script(script), _) => {
-                with_file(self.case, &script.path, |file| self.sources.script(script, file, &self.case.device))
+                let path = script.path.as_deref().unwrap_or(Path::new(""));
+                with_file(self.case, path, |file| self.sources.script(script, file, &self.case.device))
             }
             (_, Some(run)) => run.step(call, wanted),
             (_, unstarted) => unstarted.insert(self.target.start(&self.case.device)?).step(call, wanted),

@@ -1,6 +1,7 @@
 //! `memspec run`.
 
 use std::{
+    collections::BTreeMap,
     ffi::OsString,
     io::{self, IsTerminal},
     num::NonZeroU64,
@@ -39,8 +40,8 @@ pub struct Run {
     /// Run every step and batch [default: long loops are cut short once memory has settled]
     #[arg(long)]
     whole: bool,
-    /// Declare a value that the simulation cannot know, as in train.py:12=false; may be repeated
-    #[arg(long, value_name = "FILE:LINE=VALUE")]
+    /// Declare a value that the simulation cannot know, as in 'train.py:[if loss < best]=false' or train.py:12=false; may be repeated
+    #[arg(long, value_name = "FILE:[CODE]=VALUE")]
     assume: Vec<Declaration>,
     /// End the run as unknown after this long [default: 600]
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
@@ -111,6 +112,7 @@ impl Run {
         let (timeout, permits) = (timeout.unwrap_or(run::DEFAULT_TIMEOUT), permits.permits());
         let job = Job {
             command,
+            env: BTreeMap::new(),
             gpu,
             capacity,
             alloc_conf,

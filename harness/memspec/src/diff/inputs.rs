@@ -5,11 +5,11 @@ use std::path::Path;
 use super::{Entry, revision::Revision};
 use crate::case::{Case, Operation};
 
-/// The files that a case's steps name, each with its step's operation.
-fn named(case: &Case) -> impl Iterator<Item = (&Path, &Operation)> {
+/// The files that a case's steps name, each with its step's operation. A script's `command` names none.
+fn named(case: &Case) -> impl Iterator<Item = (Option<&Path>, &Operation)> {
     case.steps.iter().map(|step| &step.call.operation).filter_map(|operation| match operation {
-        Operation::Checkpoint { path } | Operation::Replay { path } => Some((path.as_path(), operation)),
-        Operation::Script(script) => Some((script.path.as_path(), operation)),
+        Operation::Checkpoint { path } | Operation::Replay { path } => Some((Some(path.as_path()), operation)),
+        Operation::Script(script) => Some((script.path.as_deref(), operation)),
         _ => None,
     })
 }
@@ -47,10 +47,11 @@ impl<'a> Inputs<'a> {
         }
         let mut doubt = None;
         for (path, operation) in named(case) {
-            let path = self.after.files[key].folder.join(path);
+            let (is_named, path) = (path.is_some(), self.after.files[key].folder.join(path.unwrap_or(Path::new(""))));
             let (listing, clean) = (self.after.tree.list(&path), path_clean::clean(&path));
+            let is_same = !is_named || listing == self.before.tree.list(&path);
             let unnamed = self.changed.iter().copied().find(|other| may_read(operation, &clean, other));
-            if let Some(changed) = if listing == self.before.tree.list(&path) { unnamed } else { Some(&*clean) } {
+            if let Some(changed) = if is_same { unnamed } else { Some(&*clean) } {
                 let changed = changed.strip_prefix(&self.after.tree.top).unwrap_or(changed);
                 return not_run(&format!("{} changed with no new golden", changed.display()), false);
             }

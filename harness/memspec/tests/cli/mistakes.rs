@@ -24,7 +24,7 @@ const WHOLE_FILES: [&str; 18] = [
 ];
 
 /// Each follows a step that binds `weights`.
-const STEPS: [&str; 39] = [
+const STEPS: [&str; 44] = [
     "zeroes: {out: x, shape: [1]}",
     "zeros: {out: x, shap: [1]}",
     "zeros: {otu: x, shape: [1]}",
@@ -64,6 +64,11 @@ const STEPS: [&str; 39] = [
     "module: {out: m, layers: []}\n  - clone: {out: x, of: m}",
     "script: {path: train.py, gpu: a100}",
     "script: {path: train.py, assume: [train.py=true]}",
+    "script: {gpu: t4}",
+    "script: {path: train.py, command: [python, train.py]}",
+    "script: {command: []}",
+    "script: {command: cd src && python train.py}",
+    "script: {command: SIZE=1 python train.py}",
 ];
 
 #[test]

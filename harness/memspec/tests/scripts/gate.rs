@@ -1,6 +1,6 @@
 //! The `script` step, through the pull request that the manual walks through.
 
-use crate::{Project, project::Ran};
+use crate::{PRELUDE, Project, project::Ran};
 
 const CASE: &str = "steps:
   - script: {path: ../train.py, args: [--size, 100], gpu: t4}
@@ -31,4 +31,42 @@ fn an_unknown_verdict_is_unsupported_until_the_case_declares_the_value() {
     assert!(run(1).contains("0 failed, 1 unsupported"));
     project.write("case.yaml", "steps: [script: {path: train.py, assume: ['train.py:5=false']}]");
     assert!(run(0).contains("train.py:5 is false, as declared"));
+}
+
+#[test]
+#[ignore = "needs PyTorch"]
+fn the_advised_declaration_holds_when_its_line_moves() {
+    let (other, test) = ("def unused():\n    if loss > 1: take(100 << 10)\n", "if loss > 1: take(100 << 10)");
+    let project = Project::with_script(&format!("{other}def main():\n    {test}\nmain()"));
+    let reason = project.measure("").json["reason"].as_str().unwrap().to_owned();
+    let advice = shlex::split(reason.split_once("--assume ").unwrap().1).unwrap().remove(0);
+    assert_eq!(advice, format!("train.py:main[{test}]=true"));
+
+    let case = |declaration: &str| format!("steps: [script: {{path: train.py, assume: ['{declaration}']}}]");
+    let run = |status| Ran::of(&mut project.with_python(project.memspec("check case.yaml"))).with_status(status).out;
+    let moved = "# Moved\ndef main():\n  if loss>1: take(100<<10)  # and reformatted\n";
+    project.write("train.py", format!("{PRELUDE}{moved}{other}main()"));
+    project.write("case.yaml", case(&advice.replace("true", "false")));
+    assert!(run(0).contains("train.py:7 is false, as declared"));
+    project.write("case.yaml", case(&format!("train.py:[{test}]=false")));
+    assert!(run(1).contains("names 2 lines"));
+    project.write("case.yaml", case(&format!("train.py:[{test}]#1=false")));
+    run(0);
+}
+
+#[test]
+#[ignore = "needs PyTorch"]
+fn a_command_runs_with_its_variables_in_the_chosen_environment() {
+    let script = "import os, shutil, sys, torch
+assert os.path.dirname(shutil.which('torchrun')) == os.path.dirname(sys.executable)
+torch.empty(int(os.environ['SIZE']) * int(sys.argv[1]), dtype=torch.uint8, device='cuda')";
+    let case = "steps:
+  - script:
+      command: python -m package.train '1048576'
+      env: {SIZE: 300, PYTHONPATH: src, PYTORCH_CUDA_ALLOC_CONF: 'roundup_power2_divisions:2'}
+    expect: {peak_allocated: 384MiB}";
+    let project = Project::new(&[("src/package/train.py", script), ("cases/train.yaml", case)]);
+    let mut check = project.with_python(project.memspec("check --python"));
+    check.arg(std::env::var("VIRTUAL_ENV").unwrap()).env_remove("VIRTUAL_ENV").env("PATH", "/usr/bin:/bin");
+    Ran::of(&mut check).with_status(0);
 }

@@ -10,7 +10,7 @@ use crate::{MIB, Project, measure};
 #[ignore = "needs PyTorch"]
 fn a_branch_that_does_not_fit_is_found_however_the_value_gets_there() {
     let hidden = [
-        ("if loss < 0.5: take(100 << 10)", "5=true or =false"),
+        ("if loss < 0.5: take(100 << 10)", "5=true' or =false"),
         ("def save(score):\n    if score > 7: take(100 << 10)\nsave(float(f'{loss:.2f}'))", "7=NUMBER"),
         ("if 0.2 < loss.item() < 0.21: take(100 << 10)", "5=true"),
         ("wanted = {55, 77}\nif token.item() in wanted: take(100 << 10)", "6=true"),
@@ -34,7 +34,12 @@ else: take(100 << 10)",
         ("if math.log(float(loss)) < -3: take(100 << 10)", "5=NUMBER"),
     ];
     for (body, advice) in hidden {
-        measure(body).is_unknown("whether it fits depends on").is_unknown(&format!("--assume train.py:{advice}"));
+        let report = measure(body);
+        report.is_unknown("whether it fits depends on").is_unknown("--assume ");
+        if let Some((line, value)) = advice.split_once('=') {
+            let code = body.lines().nth(line.parse::<usize>().unwrap() - 5).unwrap().trim();
+            report.is_unknown(&format!("train.py:[{code}]={value}"));
+        }
     }
 }
 

@@ -126,8 +126,9 @@ fn reason(trial: &Trial) -> &str {
 fn advice(trials: &[Trial], site: &str) -> String {
     let is_test = trials.iter().flat_map(|trial| &trial.steering().tests).any(|test| test.site == site);
     let (value, other) = if is_test { ("true", " or =false") } else { ("NUMBER", "") };
-    match shlex::try_quote(site) {
-        Ok(quoted) if site.contains(':') => format!("; to declare it, add --assume {quoted}={value}{other}"),
+    let anchor = trials.iter().find_map(|trial| trial.steering().anchors.get(site)).map_or(site, String::as_str);
+    match shlex::try_quote(&format!("{anchor}={value}")) {
+        Ok(quoted) if site.contains(':') => format!("; to declare it, add --assume {quoted}{other}"),
         _ => String::new(),
     }
 }

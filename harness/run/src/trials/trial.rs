@@ -32,6 +32,8 @@ pub struct Stage<'a> {
 pub struct Steering {
     /// By site, the most bytes that were requested between a use there and the next use.
     pub uses: BTreeMap<String, u64>,
+    /// By site, a name for it that outlasts a move of its line.
+    pub anchors: BTreeMap<String, String>,
     pub last_use: Option<String>,
     /// With the latest last.
     pub tests: Vec<Test>,

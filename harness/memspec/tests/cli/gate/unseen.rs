@@ -43,6 +43,15 @@ fn a_script_is_named_and_fails_the_diff_on_any_sign_of_a_change() {
 }
 
 #[test]
+fn a_command_may_read_any_file_but_the_other_cases() {
+    let case = SCRIPT.replace("path: ../train.py", "command: python -m train");
+    let project = Project::new(&[("cases/a.yaml", &case), ("golden/a.yaml.golden", SCRIPT_GOLDEN)]);
+    project.commit();
+    has(&diff_after(&project, "cases/b.yaml", &zeros(20), 0), &["NOT COMPARED train (a.yaml)"]);
+    has(&diff_after(&project, "train/__main__.py", "import model", 1), &["train/__main__.py changed"]);
+}
+
+#[test]
 fn a_case_beside_a_script_is_run() {
     let file = |mib| format!("{SCRIPT}---\nname: plain\n{}", zeros(mib));
     let project =
