@@ -5,14 +5,10 @@ from the simulation would mislead the user's real runs. So no timing outlives th
 in a folder of memspec's own, unless a timing went into them.
 """
 
-import os
 from typing import Any
 
-from . import journal
+from . import sites
 from .patching import Function, replace
-
-# It goes with the run, but for the links that memspec has put in it.
-_FOLDER = os.path.join(journal.FOLDER, "inductor")
 
 # Once a compiler has timed something, any later graph may rest on that.
 has_timed = False
@@ -20,7 +16,7 @@ has_timed = False
 
 def move_inductors(folders: Any) -> None:
     """The script may set the variable that names the folder."""
-    folders.cache_dir = lambda: _FOLDER
+    folders.cache_dir = lambda: sites.GENERATED
 
 
 def refuse_remote(remote_cache: Any) -> None:

@@ -34,12 +34,14 @@ def watch_triton(jit: Any) -> None:
 
 def _call_graph(call: Function, graph: Any, inputs: list[Any]) -> Any:
     """Inductor knows which inputs a graph changes. A backward graph may also make its results in the others."""
-    from . import dispatch, foreign, mirror, operation
+    from . import dispatch, foreign, marks, mirror, operation
 
     dispatch.catch_up()
+    marks.point("compiled")
     with foreign.only_reading(value for place, value in enumerate(inputs) if place not in graph.mutated_input_idxs):
         outputs = call(graph, inputs)
         dispatch.catch_up()
+    marks.point("compiled")
     if graph.fx_kwargs.get("is_backward"):
         mirror.forget_on_device(operation.tensors([outputs]))
     return outputs

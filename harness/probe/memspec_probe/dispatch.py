@@ -16,7 +16,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from . import collector, foreign, midway, mirror, runtime, settling, standins, steering
+from . import collector, foreign, marks, midway, mirror, runtime, settling, standins, steering
 from .mirror import C
 from .operation import Arguments, Inputs, Operation, Options, is_trained, tensors
 
@@ -195,7 +195,7 @@ def _launch(operation: Operation, keys: Any, arguments: Arguments, options: Opti
     _thread.name, _thread.written = operation.name, []
     _thread.answer = _thread.answer if answer is None else answer
     try:
-        return operation.run(keys, arguments, options)
+        return marks.around(operation.name, operation.run, keys, arguments, options)
     finally:
         catch_up()
         if outer[1] is not None:

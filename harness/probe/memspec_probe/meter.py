@@ -5,6 +5,7 @@ import gc
 import os
 import pickle
 import re
+import resource
 from collections.abc import Callable
 from typing import Any
 
@@ -16,8 +17,10 @@ from . import (
     dispatch,
     graphs,
     journal,
+    kinds,
     leaks,
     loops,
+    marks,
     observer,
     reads,
     runtime,
@@ -46,6 +49,7 @@ def install() -> None:
         # Dynamo knows PyTorch's functions by identity, and must never have seen the ones that this replaces.
         reads.install()
         torch.cuda._lazy_call(_start)
+        marks.install()
         steps.install()
         loops.install()
 
@@ -56,6 +60,7 @@ def _start() -> None:
     _check_code()
     torch.cuda.memory._record_memory_history(context="alloc", stacks="python", max_entries=MAX_EVENTS)
     journal.meters[os.getpid()] = _measure
+    marks.start()
     dispatch.install()
     graphs.install()
     streams.install()
@@ -99,6 +104,8 @@ def _note_limit() -> None:
 
 
 def _measure(snapshot_path: str) -> dict[str, Any]:
+    # Before the snapshot adds to it.
+    host = {"pinned": runtime.pinned_peak(), "resident": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024}
     figures = allocator.read()
     now, peak = runtime.usage()
     # A request that fails can hold pages for a moment, which the allocator never counts.
@@ -114,6 +121,7 @@ def _measure(snapshot_path: str) -> dict[str, Any]:
             if (key := tuple(map(id, frames))) not in stacks:
                 stacks[key] = [frame for frame in frames if not frame["filename"].startswith(sites.PROBE)]
             entry["frames"] = stacks[key]
+    kinds.annotate(snapshot)
     with open(snapshot_path, "wb") as file:
         pickle.dump(snapshot, file)
     trace = snapshot["device_traces"][0]
@@ -127,6 +135,7 @@ def _measure(snapshot_path: str) -> dict[str, Any]:
         "stats": figures,
         "foreign": max(foreign, 0),
         "managed": runtime.managed_peak(),
+        "host": host,
         "missing_workspace": dispatch.missing_workspace,
         "gave_up": _gave_up(trace),
         "limit": min(_limits, key=lambda limit: limit["headroom"], default=None),

@@ -9,7 +9,7 @@ _library = ctypes.CDLL(os.environ["MEMSPEC_SIMGPU"])
 _Observer = ctypes.CFUNCTYPE(None, ctypes.c_int, ctypes.c_char_p, ctypes.c_void_p, ctypes.c_size_t)
 # The library keeps only their addresses.
 _observers: list[object] = []
-_library.memspec_sim_managed_peak.restype = ctypes.c_uint64
+_library.memspec_sim_managed_peak.restype = _library.memspec_sim_pinned_peak.restype = ctypes.c_uint64
 _library.memspec_sim_written.restype = ctypes.c_ssize_t
 _addresses = (ctypes.c_uint64 * (1 << 16))()
 
@@ -40,6 +40,10 @@ def usage() -> tuple[int, int]:
 
 def managed_peak() -> int:
     return int(_library.memspec_sim_managed_peak())
+
+
+def pinned_peak() -> int:
+    return int(_library.memspec_sim_pinned_peak())
 
 
 def written(since: int) -> list[int] | None:

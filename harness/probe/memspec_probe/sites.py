@@ -14,6 +14,8 @@ _INSTALLED = re.compile(r".*/(?:site|dist)-packages/")
 # What happens in these is put down to their caller.
 _PLUMBING = ("torch", "numpy", "pandas", "scipy", "lightning_utilities")
 _START = os.getcwd() + os.sep
+# Inductor's code. It goes with the run, but for the links that memspec has put in it.
+GENERATED = os.path.join(os.environ["MEMSPEC_RUN"], "inductor")
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,14 @@ def is_plumbing(frame: FrameType) -> bool:
     if _INSTALLED.match(file):
         return package(frame) in _PLUMBING
     return file.startswith(_STANDARD_LIBRARY)
+
+
+@functools.cache
+def is_credited(file: str) -> bool:
+    """Whether memory is put down to a line of this file, rather than to its caller."""
+    if installed := _INSTALLED.match(file):
+        return file[installed.end() :].partition(os.sep)[0] not in _PLUMBING
+    return is_users(file) and not file.startswith((GENERATED, "<eval_with_key>"))
 
 
 def caller() -> FrameType | None:

@@ -65,6 +65,10 @@ def optimizers() -> int:
     return len(_tallies)
 
 
+def living() -> list[Optimizer]:
+    return list(_living)
+
+
 def are_all_under_way() -> bool:
     counts = [tally.steps for tally in _living.values()] or [_UNDER_WAY]
     return min(counts) >= _UNDER_WAY or max(counts) >= _UNDER_WAY * _PATIENCE

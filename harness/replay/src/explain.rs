@@ -3,12 +3,13 @@
 use std::cmp::Reverse;
 
 use foldhash::HashMap;
-use memspec_core::report::Segment;
+use memspec_core::report::{ByKind, Segment};
 use memspec_formats::snapshot::{Cache, Snapshot};
 use memspec_reference::allocator::Stream;
 use serde::Serialize;
 
 use super::{
+    History, Split,
     player::Player,
     recording::{Recording, Step},
     request::{Request, Slot, private_pool},
@@ -38,6 +39,12 @@ pub struct Explanation {
     pub largest_free_block: u64,
     /// The largest first.
     pub sites: Vec<Site>,
+    /// This and the history are only for a snapshot that `memspec run` wrote.
+    #[serde(flatten)]
+    pub split: Option<Split>,
+    /// Of the whole run.
+    #[serde(skip)]
+    pub history: Option<History>,
     #[serde(skip)]
     pub segments: Vec<Segment>,
 }
@@ -69,12 +76,13 @@ pub struct Site {
     pub site: String,
     pub bytes: u64,
     pub blocks: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub by_kind: Option<ByKind>,
 }
 
 /// Explains the state in which `player` stands. `with_map` lists every block too.
 pub fn explain(snapshot: &Snapshot, recording: &Recording, player: &Player, with_map: bool) -> Explanation {
-    let last_step = player.position.checked_sub(1).map(|index| recording.steps[index]);
-    let (moment, slot) = match (player.failure, last_step) {
+    let (moment, slot) = match (player.failure, player.last_step()) {
         (Some(slot), _) => (Moment::OutOfMemory, Some(slot)),
         (_, Some(Step::Allocate(slot) | Step::Attempt(slot))) => (Moment::Peak, Some(slot)),
         (_, Some(Step::Restore(index))) => (Moment::Peak, Some(recording.pools.restorations[index as usize].first)),
@@ -102,22 +110,32 @@ pub fn explain(snapshot: &Snapshot, recording: &Recording, player: &Player, with
     }
 
     let (mut names, mut sites, mut holders) = (HashMap::default(), HashMap::default(), HashMap::default());
+    let (mut live, has_kinds) = (Vec::new(), snapshot.has_owners());
     for (slot, allocation) in (0 as Slot..).zip(&player.held).filter_map(|(slot, held)| Some((slot, held.as_ref()?))) {
-        let request = recording.request(slot);
-        let name = names.entry((request.stack, request.event.is_some())).or_insert_with(|| request.site(snapshot));
-        let (bytes, blocks) = sites.entry(name.clone()).or_insert((0, 0));
-        // A block from a checkpoint is known only by the size that it had in the recorded run.
-        let size = player.allocator.placement(allocation).map_or(0, |block| block.size.min(request.size));
-        (*bytes, *blocks) = (*bytes + size, *blocks + 1);
-        holders
-            .extend(player.allocator.address(allocation).filter(|_| with_map).map(|address| (address, name.clone())));
+        let (request, size) = (recording.request(slot), player.live_size(slot));
+        let key = (request.stack, request.owner, request.event.is_some());
+        let (name, kind) = (names.entry(key).or_insert_with(|| request.site(snapshot)), request.kind(snapshot));
+        let (by_kind, blocks) = sites.entry(name.clone()).or_insert((ByKind::default(), 0));
+        (by_kind[kind], *blocks) = (by_kind[kind] + size, *blocks + 1);
+        live.push((request, size));
+        let address = player.allocator.address(allocation).filter(|_| with_map);
+        holders.extend(address.map(|address| (address, (name.clone(), kind))));
     }
-    explanation.sites = sites.into_iter().map(|(site, (bytes, blocks))| Site { site, bytes, blocks }).collect();
+    let site = |(site, (by_kind, blocks)): (_, (ByKind, _))| Site {
+        site,
+        bytes: by_kind.total(),
+        blocks,
+        by_kind: has_kinds.then_some(by_kind),
+    };
+    explanation.sites = sites.into_iter().map(site).collect();
+    explanation.split = Split::of(snapshot, slot.map(|slot| recording.request(slot)), &live);
     explanation.sites.sort_by(|a, b| (Reverse(a.bytes), &a.site).cmp(&(Reverse(b.bytes), &b.site)));
     explanation.live = explanation.sites.iter().map(|site| site.bytes).sum();
     explanation.rounding = stats.allocated - explanation.live;
     if with_map {
-        explanation.segments = Segment::list(&player.allocator.snapshot(), |address| holders.get(&address).cloned());
+        let name = |address| holders.get(&address).map(|(name, _)| name.clone());
+        let kind = |address| holders.get(&address).filter(|_| has_kinds).map(|&(_, kind)| kind);
+        explanation.segments = Segment::list_with_kinds(&player.allocator.snapshot(), name, kind);
     }
     explanation
 }

@@ -8,6 +8,7 @@ mod caches;
 mod device;
 mod explain;
 mod facts;
+mod history;
 pub mod html;
 mod partial;
 mod pinned;
@@ -18,6 +19,7 @@ mod releases;
 mod request;
 mod result;
 mod source;
+mod split;
 mod start;
 pub mod text;
 pub mod tune;
@@ -28,6 +30,7 @@ use baseline::Baseline;
 pub use explain::{Explanation, Moment, RequestReport, Site};
 pub use facts::answer;
 pub use facts::workload_answer;
+pub use history::{History, Sample};
 use memspec_core::case::Device;
 use memspec_reference::allocator::Stats;
 pub use partial::Omission;
@@ -38,6 +41,7 @@ pub use releases::{Cause, Evidence};
 pub use result::settings_name;
 pub use result::{DeviceReplay, Misplaced, Placements, Releases, Replay, Timeline};
 pub use source::Source;
+pub use split::{Held, Module, Split};
 
 /// The capacity of a device whose own is not known.
 const UNLIMITED: u64 = memspec_formats::snapshot::MAX_SIZE;
@@ -82,7 +86,10 @@ fn replay_device(source: &Source, recording: &Recording, device: &Device, with_f
     let explain = |player: &Player| explain::explain(&source.snapshot, recording, player, with_figures);
     let explain_peak =
         |peak: Peak| explain(&Player::new(recording, plan).play_until(|at| at.position == peak.position));
-    let explanation = if played.failure.is_some() { explain(played) } else { explain_peak(played.allocated_peak) };
+    let mut explanation = if played.failure.is_some() { explain(played) } else { explain_peak(played.allocated_peak) };
+    if with_figures && source.snapshot.has_owners() {
+        explanation.history = Some(History::of(&source.snapshot, recording, plan, played));
+    }
     let reserves_more = played.reserved_peak.level.0 > explanation.reserved + explanation.reserved / 20;
     let reserved_peak = (played.failure.is_none() && reserves_more)
         .then(|| Explanation { moment: Moment::ReservedPeak, ..explain_peak(played.reserved_peak) });

@@ -257,9 +257,9 @@ impl Builder<'_> {
 
     fn add_request(&mut self, index: usize) -> Slot {
         let event = &self.events[index];
-        let Event { size, address, stack, .. } = *event;
+        let Event { size, address, stack, owner, .. } = *event;
         let cache = self.caches.of_event(event, index);
-        self.recording.requests.push(Request { size, address, event: Some(index as u32), stack, cache });
+        self.recording.requests.push(Request { size, address, event: Some(index as u32), stack, owner, cache });
         self.recording.requests.len() as Slot - 1
     }
 
@@ -268,8 +268,8 @@ impl Builder<'_> {
         let event = &self.events[index];
         self.live.remove(&event.address).unwrap_or_else(|| {
             let cache = self.caches.of_event(event, index);
-            let request =
-                Request { size: event.size, address: event.address, event: None, stack: StackId::default(), cache };
+            let Event { size, address, owner, .. } = *event;
+            let request = Request { size, address, event: None, stack: StackId::default(), owner, cache };
             self.inherit(request, None, awaiting, index)
         })
     }
@@ -284,6 +284,7 @@ impl Builder<'_> {
                         address: block.address,
                         event: None,
                         stack: block.stack,
+                        owner: block.owner,
                         cache: segment.cache,
                     };
                     self.inherit(request, Some(block.size), block.state == BlockState::Awaiting, usize::MAX);

@@ -1,7 +1,7 @@
 //! A request for memory, and the line of code that made it.
 
-use memspec_core::words::shortened;
-use memspec_formats::snapshot::{Cache, Frame, Snapshot, StackId};
+use memspec_core::{report::Kind, words::shortened};
+use memspec_formats::snapshot::{Cache, Frame, Owner, OwnerId, Snapshot, StackId};
 use memspec_reference::allocator::PrivatePool;
 
 /// Indexes a recording's requests.
@@ -13,6 +13,7 @@ pub struct Request {
     /// Its place in the trace, unless it was made before that.
     pub event: Option<u32>,
     pub stack: StackId,
+    pub owner: OwnerId,
     pub cache: Cache,
 }
 
@@ -23,7 +24,18 @@ pub fn private_pool(cache: Cache) -> Option<PrivatePool> {
 
 impl Request {
     pub fn site(&self, snapshot: &Snapshot) -> String {
-        site(snapshot, self.stack, self.event.is_some())
+        match snapshot.owner(self.owner) {
+            Some(Owner { file, line, function, operation, .. }) if !file.is_empty() => {
+                let [file, function, operation] = [file, function, operation].map(|text| shortened(text, 160));
+                let arrow = if operation.is_empty() { "" } else { " > " };
+                format!("{file}:{line} in {function}{arrow}{operation}")
+            }
+            _ => site(snapshot, self.stack, self.event.is_some()),
+        }
+    }
+
+    pub fn kind(&self, snapshot: &Snapshot) -> Kind {
+        snapshot.owner(self.owner).and_then(|owner| owner.kind.parse().ok()).unwrap_or(Kind::Other)
     }
 }
 

@@ -173,7 +173,12 @@ impl Explanation {
             (Moment::ReservedPeak, Some(_)) => "At the peak of reserved memory",
             (Moment::ReservedPeak, None) => "At the peak of reserved memory, which is the start of the trace",
         };
-        self.request.as_ref().map_or(moment.into(), |request| format!("{moment}: {}", request.describe()))
+        let phase = self.phase().map(|phase| format!(", in the {} phase", printable(phase))).unwrap_or_default();
+        self.request.as_ref().map_or(moment.into(), |request| format!("{moment}{phase}: {}", request.describe()))
+    }
+
+    pub fn phase(&self) -> Option<&str> {
+        self.split.as_ref()?.phase.as_deref()
     }
 
     pub fn parts(&self) -> Vec<(&'static str, u64)> {

@@ -11,7 +11,7 @@ use anyhow::{Context, Result};
 use memspec_reference::allocator::Stats;
 use serde::Deserialize;
 
-use super::{leak::Growth, trials::Steering};
+use super::{HostMemory, leak::Growth, trials::Steering};
 
 /// What one process reported as it ended.
 #[derive(Debug, Default, Deserialize)]
@@ -46,6 +46,7 @@ pub struct Figures {
     pub foreign: u64,
     /// The most managed memory that it had.
     pub managed: u64,
+    pub host: HostMemory,
     /// How large a workspace could have been that cuDNN was too old to size.
     pub missing_workspace: u64,
     /// Whether the script never got past its last lack of memory.

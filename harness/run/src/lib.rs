@@ -49,7 +49,7 @@ use memspec_core::{
 };
 use memspec_reference::allocator::Stats;
 use memspec_replay::{self as replay, Explanation, Source};
-pub use result::{DeviceRun, Measurement, Scratch};
+pub use result::{DeviceRun, HostMemory, Measurement, Scratch};
 pub use step::Host;
 pub use step::answer;
 pub use trials::Trials;
@@ -179,6 +179,7 @@ impl Job {
         let fits = (!matches!(verdict, Verdict::Unknown { .. })).then(|| *verdict == Verdict::Fits);
         let unmeasured = figures.growth.as_ref().filter(|_| fits == Some(true)).map_or(0, |growth| growth.unmeasured);
         let (peak_allocated, peak_reserved) = (stats.peak_allocated + unmeasured, stats.peak_reserved + unmeasured);
+        let explanation = fits.and_then(|fits| explain(&entry.snapshot, fits.then_some(stats.peak_allocated)));
         Some(DeviceRun {
             device: 0,
             fits,
@@ -193,7 +194,10 @@ impl Job {
             variables: variables.clone(),
             torch: torch.clone(),
             alloc_conf: alloc_conf.clone(),
-            explanation: fits.and_then(|fits| explain(&entry.snapshot, fits.then_some(stats.peak_allocated))),
+            host: figures.host,
+            by_kind: explanation.as_ref().and_then(|explanation| Some(explanation.split.as_ref()?.by_kind)),
+            phase: explanation.as_ref().and_then(Explanation::phase).map(String::from),
+            explanation,
         })
     }
 }
@@ -205,7 +209,7 @@ fn distinct<'a>(lines: impl Iterator<Item = &'a String>) -> Vec<String> {
 
 /// What holds the memory at the `peak`, or else at the failure.
 fn explain(snapshot: &Path, peak: Option<u64>) -> Option<Explanation> {
-    let replayed = replay::replay(&Source::open(snapshot).ok()?, &Device::default(), false).devices.pop()?;
+    let replayed = replay::replay(&Source::open(snapshot).ok()?, &Device::default(), true).devices.pop()?;
     let is_whole = replayed.reserved_at_start == 0;
     (is_whole || peak.is_none_or(|peak| peak == replayed.stats.peak_allocated)).then_some(replayed.explanation)
 }

@@ -2,10 +2,10 @@
 
 use std::{collections::BTreeMap, path::PathBuf};
 
-use memspec_core::gpu::Profile;
+use memspec_core::{gpu::Profile, report::ByKind};
 use memspec_reference::allocator::Stats;
 use memspec_replay::Explanation;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{Leak, Trials, Verdict};
 
@@ -58,8 +58,21 @@ pub struct DeviceRun {
     /// The environment's variables that change what PyTorch allocates. JSON has them among the conditions.
     #[serde(skip)]
     pub variables: BTreeMap<String, String>,
+    pub host: HostMemory,
+    /// These two are the explanation's: its live bytes, and when the peak or the error came.
+    pub by_kind: Option<ByKind>,
+    pub phase: Option<String>,
     /// Missing if the peak lies before the part of the trace that was kept.
     pub explanation: Option<Explanation>,
+}
+
+/// The most that the device's process took of the host's memory.
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+pub struct HostMemory {
+    /// Exact.
+    pub pinned: u64,
+    /// Measured, with the probe in it and with no DataLoader worker. It varies from run to run.
+    pub resident: u64,
 }
 
 /// Where the script's writes went.

@@ -66,6 +66,10 @@ fn figures(device: &DeviceRun) -> Vec<(&'static str, String)> {
     if device.managed > 0 {
         lines.push(("managed", exact(device.managed) + " besides, which moves to the host as the card fills"));
     }
+    if device.host.pinned > 0 {
+        lines.push(("host pinned", exact(device.host.pinned)));
+    }
+    lines.push(("host resident", human(device.host.resident) + " at most, as measured"));
     lines.push(("retries", grouped(stats.retries)));
     if *fits != Some(true) && stats.ooms > 1 {
         lines.push(("ran out", format!("{} times", grouped(stats.ooms))));

@@ -4,6 +4,8 @@ use memspec_reference::allocator::{BlockMap, BlockState, Snapshot};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::Kind;
+
 /// The device after the first step at which the most is allocated.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct PeakMap {
@@ -29,6 +31,9 @@ pub struct Block {
     /// What holds the block.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub holder: Option<String>,
+    /// Only a script's blocks have one.
+    #[serde(skip)]
+    pub kind: Option<Kind>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
@@ -44,6 +49,14 @@ pub enum Use {
 impl Segment {
     /// `holder` names what holds the block at an address.
     pub fn list(snapshot: &Snapshot, holder: impl Fn(u64) -> Option<String>) -> Vec<Self> {
+        Self::list_with_kinds(snapshot, holder, |_| None)
+    }
+
+    pub fn list_with_kinds(
+        snapshot: &Snapshot,
+        holder: impl Fn(u64) -> Option<String>,
+        kind: impl Fn(u64) -> Option<Kind>,
+    ) -> Vec<Self> {
         let mut listed = Vec::new();
         for segment in &snapshot.segments {
             let block = |block: &BlockMap| Block {
@@ -55,6 +68,7 @@ impl Segment {
                     _ => Use::Cached,
                 },
                 holder: holder(segment.address.wrapping_add(block.offset)),
+                kind: kind(segment.address.wrapping_add(block.offset)),
             };
             let runs = segment.blocks.split(|block| block.state == BlockState::Unmapped).filter(|run| !run.is_empty());
             listed.extend(runs.map(|run| Self {

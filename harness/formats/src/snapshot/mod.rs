@@ -1,6 +1,7 @@
 //! Reads what `torch.cuda.memory._dump_snapshot` writes, and the bare list of segments that came before it.
 
 mod fields;
+mod owners;
 mod reader;
 mod settings;
 mod stacks;
@@ -10,6 +11,8 @@ use std::{
     ops::Range,
     sync::Arc,
 };
+
+pub use owners::{Owner, OwnerId};
 
 use crate::pickle;
 
@@ -67,6 +70,9 @@ pub struct Snapshot {
     pub host_trace: Vec<Event>,
     /// Old versions of PyTorch do not record them.
     pub settings: Option<RecordedSettings>,
+    /// For each device, the places in its trace at which an optimizer had stepped. Only `memspec run` records them.
+    pub optimizer_steps: Vec<Vec<u64>>,
+    owners: Vec<Owner>,
     /// Indexed by [`StackId`].
     stacks: Vec<Box<[u32]>>,
     frames: Vec<Frame>,
@@ -78,6 +84,14 @@ impl Snapshot {
     /// From the innermost call outwards.
     pub fn frames(&self, stack: StackId) -> impl Iterator<Item = &Frame> + Clone {
         self.stacks.get(stack.0 as usize).into_iter().flatten().map(|&frame| &self.frames[frame as usize])
+    }
+
+    pub fn owner(&self, owner: OwnerId) -> Option<&Owner> {
+        self.owners.get(owner.0.checked_sub(1)? as usize)
+    }
+
+    pub fn has_owners(&self) -> bool {
+        !self.owners.is_empty()
     }
 
     /// The frames of all stacks, each once.
@@ -130,6 +144,7 @@ pub struct Block {
     pub requested: u64,
     pub state: BlockState,
     pub stack: StackId,
+    pub owner: OwnerId,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -149,6 +164,8 @@ pub struct Event {
     pub size: u64,
     pub cache: Cache,
     pub stack: StackId,
+    /// A request has one, and so has the free of a block that is older than the trace.
+    pub owner: OwnerId,
 }
 
 impl Event {

@@ -5,6 +5,7 @@ use foldhash::HashMap;
 use super::{
     Action, Block, BlockState, Cache, Error, Event, Segment, Snapshot,
     fields::{Budget, Columns, Field, Result},
+    owners::Owners,
     settings,
     stacks::Stacks,
 };
@@ -14,12 +15,13 @@ pub(super) struct Reader<'a> {
     pickle: &'a Pickle,
     budget: Budget,
     stacks: Stacks<'a>,
+    owners: Owners<'a>,
     streams: Numbering<u64>,
     pools: Numbering<[i64; 2]>,
     segment: Columns<'a, 9>,
-    block: Columns<'a, 5>,
+    block: Columns<'a, 6>,
     history: Columns<'a, 2>,
-    event: Columns<'a, 7>,
+    event: Columns<'a, 8>,
 }
 
 impl<'a> Reader<'a> {
@@ -28,6 +30,7 @@ impl<'a> Reader<'a> {
             pickle,
             budget: Budget::for_length(length),
             stacks: Stacks::new(pickle),
+            owners: Owners::new(pickle),
             streams: Numbering::default(),
             pools: Numbering::default(),
             segment: Columns::new(&[
@@ -41,9 +44,9 @@ impl<'a> Reader<'a> {
                 "blocks",
                 "frames",
             ]),
-            block: Columns::new(&["size", "requested_size", "state", "frames", "history"]),
+            block: Columns::new(&["size", "requested_size", "state", "frames", "history", "owner"]),
             history: Columns::new(&["real_size", "frames"]),
-            event: Columns::new(&["action", "addr", "size", "stream", "pool_id", "frames", "device_free"]),
+            event: Columns::new(&["action", "addr", "size", "stream", "pool_id", "frames", "device_free", "owner"]),
         }
     }
 
@@ -62,17 +65,31 @@ impl<'a> Reader<'a> {
         let trace = |reader: &mut Self, trace| reader.each("event", list(trace).ok_or_else(not_a_list)?, Self::event);
         let traces = self.each("trace", traces, trace).map_err(Error::Malformed)?;
 
-        let host = |name| pickle.field(root, name).and_then(list).unwrap_or_default();
+        let optional = |name| pickle.field(root, name).and_then(list).unwrap_or_default();
         let host_segments =
-            self.each("host segment", host("host_segments"), Self::segment).map_err(Error::Malformed)?;
-        let host_trace = self.each("host event", host("host_traces"), Self::event).map_err(Error::Malformed)?;
+            self.each("host segment", optional("host_segments"), Self::segment).map_err(Error::Malformed)?;
+        let host_trace = self.each("host event", optional("host_traces"), Self::event).map_err(Error::Malformed)?;
+        let place = |_: &mut Self, place| pickle.int(place).map(|place| place as u64).ok_or("it is no number".into());
+        let steps = |reader: &mut Self, steps| reader.each("step", list(steps).ok_or_else(not_a_list)?, place);
+        let optimizer_steps = self.each("device", optional("optimizer_steps"), steps).map_err(Error::Malformed)?;
 
         let settings = pickle.field(root, "allocator_settings").map(|settings| settings::read(pickle, settings));
         let (stacks, frames) = self.stacks.finish();
         let of_graphs = self.pools.0.into_iter().filter(|&([graph, _], _)| graph != 0);
         let mut pools_of_graphs: Vec<_> = of_graphs.map(|(_, number)| number).collect();
         pools_of_graphs.sort_unstable();
-        Ok(Snapshot { segments, traces, host_segments, host_trace, settings, stacks, frames, pools_of_graphs })
+        Ok(Snapshot {
+            segments,
+            traces,
+            host_segments,
+            host_trace,
+            settings,
+            optimizer_steps,
+            owners: self.owners.all,
+            stacks,
+            frames,
+            pools_of_graphs,
+        })
     }
 
     fn each<T>(&mut self, noun: &str, ids: &[Id], read: impl Fn(&mut Self, Id) -> Result<T>) -> Result<Vec<T>> {
@@ -111,7 +128,8 @@ impl<'a> Reader<'a> {
     }
 
     fn block(&mut self, id: Id) -> Result<Block> {
-        let [size, mut requested, state, mut frames, history] = self.block.of(self.pickle, id, &mut self.budget)?;
+        let [size, mut requested, state, mut frames, history, owner] =
+            self.block.of(self.pickle, id, &mut self.budget)?;
         let size = size.size_at(0)?;
         let state = match state.text()? {
             "active_allocated" => BlockState::Allocated,
@@ -124,12 +142,13 @@ impl<'a> Reader<'a> {
             [requested, frames] = self.history.of(self.pickle, latest, &mut self.budget)?;
         }
         let requested = if state == BlockState::Cached { 0 } else { requested.bits_or(size)?.clamp(1, size) };
-        Ok(Block { address: 0, size, requested, state, stack: self.stacks.read(frames.list()?, &mut self.budget)? })
+        let stack = self.stacks.read(frames.list()?, &mut self.budget)?;
+        Ok(Block { address: 0, size, requested, state, stack, owner: self.owners.read(owner, &mut self.budget)? })
     }
 
     #[inline]
     fn event(&mut self, id: Id) -> Result<Event> {
-        let [action, address, size, stream, pool, frames, device_free] =
+        let [action, address, size, stream, pool, frames, device_free, owner] =
             self.event.of(self.pickle, id, &mut self.budget)?;
         let action = match action.text()? {
             "alloc" => Action::Alloc,
@@ -148,7 +167,7 @@ impl<'a> Reader<'a> {
             _ => address.bits().and_then(|address| Ok((address, size.size_at(address)?)))?,
         };
         let (cache, stack) = (self.cache(stream, pool)?, self.stacks.read(frames.list()?, &mut self.budget)?);
-        Ok(Event { action, address, size, cache, stack })
+        Ok(Event { action, address, size, cache, stack, owner: self.owners.read(owner, &mut self.budget)? })
     }
 
     #[inline(always)]

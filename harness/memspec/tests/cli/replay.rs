@@ -41,8 +41,14 @@ fn edited(edit: impl FnOnce(&mut Snapshot), device: &Device) -> replay::Replay {
 /// A script of steps that each put a block of so many MiB into a variable, or with 0 clear it. Every block has a segment
 /// of its own, and the cache is emptied at the end.
 fn scripted(steps: &[(usize, u64)]) -> Source {
-    let event =
-        |action, (address, size)| Event { action, address, size, cache: Cache::default(), stack: StackId::default() };
+    let event = |action, (address, size)| Event {
+        action,
+        address,
+        size,
+        cache: Cache::default(),
+        stack: StackId::default(),
+        owner: Default::default(),
+    };
     let frees = [Action::FreeRequested, Action::FreeCompleted];
     let (mut trace, mut variables, mut segments) = (Vec::new(), BTreeMap::new(), Vec::new());
     for (variable, mib) in steps.iter().copied().chain(steps.iter().map(|&(variable, _)| (variable, 0))) {

@@ -15,6 +15,7 @@ mod data_sets;
 mod foreign;
 mod gate;
 mod hub;
+mod kinds;
 mod libraries;
 mod long;
 mod numerical;

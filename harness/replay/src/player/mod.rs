@@ -159,6 +159,17 @@ impl<'a> Player<'a> {
         self
     }
 
+    pub fn last_step(&self) -> Option<Step> {
+        self.position.checked_sub(1).map(|index| self.recording.steps[index])
+    }
+
+    /// What was asked for a block, or 0 if it is not held.
+    pub fn live_size(&self, slot: Slot) -> u64 {
+        let block = self.held[slot as usize].as_ref().and_then(|allocation| self.allocator.placement(allocation));
+        // A block from a checkpoint is known only by the size that it had in the recorded run.
+        block.map_or(0, |block| block.size.min(self.recording.request(slot).size))
+    }
+
     pub fn stats(&self) -> Stats {
         let stats = self.allocator.stats();
         Stats { ooms: stats.ooms - self.false_failures, ..stats }

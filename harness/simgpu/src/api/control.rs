@@ -151,6 +151,12 @@ extern "C" fn memspec_sim_managed_peak() -> u64 {
     gpu().memory.managed_peak()
 }
 
+/// The most host memory that has been pinned.
+#[unsafe(no_mangle)]
+extern "C" fn memspec_sim_pinned_peak() -> u64 {
+    gpu().memory.pinned_peak()
+}
+
 /// Gives the addresses that kernels could have written through since `memspec_sim_kernels` was `since`, and returns
 /// their number. It returns -1 if they could have written anywhere, or if there is no room.
 #[unsafe(no_mangle)]

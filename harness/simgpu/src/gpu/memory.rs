@@ -29,6 +29,7 @@ pub struct Memory {
     terms: Terms,
     cards: BTreeMap<Index, Account>,
     managed_peak: u64,
+    pinned_peak: u64,
     lowest_address: u64,
     /// Sizes, by first address.
     ranges: BTreeMap<u64, (u64, Kind)>,
@@ -54,6 +55,7 @@ impl Memory {
             terms,
             cards: BTreeMap::new(),
             managed_peak: 0,
+            pinned_peak: 0,
             // No address is used twice. Below 2^53 they are exact as the doubles that a snapshot's viewer reads.
             lowest_address: if terms.capacity <= 1 << 40 { 1 << 53 } else { 1 << 63 },
             ranges: BTreeMap::new(),
@@ -85,6 +87,11 @@ impl Memory {
     /// The most managed memory that callers have had.
     pub fn managed_peak(&self) -> u64 {
         self.managed_peak
+    }
+
+    /// The most host memory that callers have had locked, whether allocated so or registered.
+    pub fn pinned_peak(&self) -> u64 {
+        self.pinned_peak
     }
 
     /// Returns an address below all earlier ones.
@@ -168,10 +175,12 @@ impl Memory {
         require(last_before.is_none_or(|(start, (size, _))| start + size <= address), Error::InvalidValue)?;
         self.ranges.insert(address, (size, kind));
         self.owners.insert(address, card);
-        if kind == Kind::Managed {
-            let managed = self.ranges.values().filter(|range| range.1 == Kind::Managed).map(|range| range.0);
-            self.managed_peak = self.managed_peak.max(managed.sum());
-        }
+        let (peak, kinds) = match kind {
+            Kind::Managed => (&mut self.managed_peak, &[Kind::Managed][..]),
+            _ => (&mut self.pinned_peak, &[Kind::Pinned, Kind::Registered][..]),
+        };
+        *peak =
+            self.ranges.values().filter(|range| kinds.contains(&range.1)).map(|range| range.0).sum::<u64>().max(*peak);
         Ok(())
     }
 

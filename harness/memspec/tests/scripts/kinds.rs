@@ -1,0 +1,217 @@
+//! What holds the memory at the peak. Each script makes its peak at a known moment, so that arithmetic gives the kinds.
+
+use serde_json::{Value, json};
+
+use super::{MIB, Project, Ran, Report, measure};
+
+/// Layers of 256 × 1,024 and 1,024 × 512, a batch of 128, and a hook that takes 512 MiB for a moment.
+const PERCEPTRON: &str = "from torch import nn
+class Perceptron(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.up, self.down = nn.Linear(256, 1024, bias=False), nn.Linear(1024, 512, bias=False)
+    def forward(self, x):
+        return self.down(torch.relu(self.up(x)))
+def spike(*_):
+    take(512)
+model, batch = Perceptron().cuda(), torch.randn(128, 256, device='cuda')
+del loss, token
+";
+const UP: u64 = 256 * 1024;
+const DOWN: u64 = 1024 * 512;
+const BATCH: u64 = 128 * 256;
+const HIDDEN: u64 = 128 * 1024;
+const OUTPUT: u64 = 128 * 512;
+const SPIKE: u64 = 512 * MIB;
+
+fn perceptron(body: &str) -> Report {
+    measure(&format!("{PERCEPTRON}{body}"))
+}
+
+impl Report {
+    /// The kinds that are not named are 0, but for the workspaces, which cuBLAS keeps in some releases. Every split adds up.
+    #[track_caller]
+    pub(super) fn holds(&self, phase: &str, expected: &[(&str, u64)]) -> &Self {
+        let device = self.device();
+        let sum = |all: &Value| all.as_object().unwrap().values().flat_map(Value::as_u64).sum::<u64>();
+        let live: u64 = device["explanation"]["live"].as_u64().unwrap_or_else(|| panic!("{}{}", self.json, self.err));
+        assert_eq!(live, sum(&device["by_kind"]));
+        for split in ["modules", "sites"] {
+            let parts = device["explanation"][split].as_array().unwrap();
+            assert_eq!(live, parts.iter().map(|part| sum(&part["by_kind"])).sum::<u64>());
+        }
+        let mut found = device["by_kind"].as_object().unwrap().clone();
+        found.retain(|kind, bytes| bytes != 0 && kind != "workspaces");
+        let expected = expected.iter().map(|&(kind, bytes)| (kind.into(), bytes.into())).collect();
+        assert_eq!((&device["phase"], found), (&json!(phase), expected), "{}", device["explanation"]["sites"]);
+        self
+    }
+
+    /// The bytes of one kind in the module or the call site of this name.
+    #[track_caller]
+    fn part(&self, split: &str, name: &str, kind: &str) -> u64 {
+        let parts = &self.device()["explanation"][format!("{split}s")];
+        let part = parts.as_array().unwrap().iter().find(|part| part[split] == name);
+        part.unwrap_or_else(|| panic!("no {name} in {parts:#}"))["by_kind"][kind].as_u64().unwrap()
+    }
+}
+
+#[test]
+#[ignore = "needs PyTorch"]
+fn a_perceptron_in_its_backward_pass() {
+    let report = perceptron(
+        "optimizer = torch.optim.Adam(model.parameters())
+model.down.weight.register_post_accumulate_grad_hook(spike)
+for _ in range(3):
+    model(batch).sum().backward()
+    optimizer.step()
+    optimizer.zero_grad()",
+    );
+    // The second layer has its gradient, and has passed one on. The loss and its own gradient are a number each.
+    report.holds(
+        "backward",
+        &[
+            ("parameters", 4 * (UP + DOWN)),
+            ("optimizer", 2 * 4 * (UP + DOWN)),
+            ("gradients", 4 * DOWN),
+            ("activations", 4 * HIDDEN + 4),
+            ("temporaries", SPIKE + 4 * HIDDEN),
+            ("other", 4 * BATCH + 4),
+        ],
+    );
+    assert_eq!(report.part("module", "Perceptron.up", "optimizer"), 2 * 4 * UP);
+    assert_eq!(report.part("module", "Perceptron.down", "gradients"), 4 * DOWN);
+    assert_eq!(report.part("module", "Perceptron", "activations"), 4 * HIDDEN);
+    assert_eq!(report.part("site", "train.py:11 in Perceptron.forward > relu", "activations"), 4 * HIDDEN);
+    assert_eq!(report.part("site", "train.py:11 in Perceptron.forward > mm backward", "gradients"), 4 * DOWN);
+}
+
+#[test]
+#[ignore = "needs PyTorch"]
+fn mixed_precision_keeps_copies_of_the_weights_as_activations() {
+    perceptron(
+        "optimizer = torch.optim.SGD(model.parameters(), momentum=0.9)
+model.down.register_forward_hook(spike)
+for _ in range(2):
+    with torch.autocast('cuda', torch.bfloat16):
+        model(batch).sum().backward()
+    optimizer.step()",
+    )
+    .holds(
+        "forward",
+        &[
+            ("parameters", 4 * (UP + DOWN)),
+            ("optimizer", 4 * (UP + DOWN)),
+            ("gradients", 4 * (UP + DOWN)),
+            ("activations", 2 * (BATCH + UP + HIDDEN + DOWN)),
+            // A sum needs nothing of its input.
+            ("temporaries", SPIKE + 2 * OUTPUT),
+            ("other", 4 * BATCH),
+        ],
+    );
+}
+
+#[test]
+#[ignore = "needs PyTorch"]
+fn lora_has_gradients_and_state_only_for_its_adapters() {
+    const ADAPTERS: u64 = 8 * (256 + 1024) + 8 * (1024 + 512);
+    let report = perceptron(
+        "import peft
+model = peft.get_peft_model(model, peft.LoraConfig(r=8, target_modules=['up', 'down']))
+optimizer = torch.optim.AdamW([weight for weight in model.parameters() if weight.requires_grad])
+optimizer.register_step_post_hook(spike)
+for _ in range(2):
+    model(batch).sum().backward()
+    optimizer.step()",
+    );
+    report.holds(
+        "optimizer",
+        &[
+            ("parameters", 4 * (UP + DOWN + ADAPTERS)),
+            ("gradients", 4 * ADAPTERS),
+            ("optimizer", 2 * 4 * ADAPTERS),
+            ("temporaries", SPIKE),
+            ("other", 4 * BATCH),
+        ],
+    );
+    assert_eq!(report.part("module", "PeftModel.base_model.model.up.base_layer", "parameters"), 4 * UP);
+}
+
+#[test]
+#[ignore = "needs PyTorch"]
+fn checkpointing_makes_its_activations_in_the_backward_pass() {
+    for is_reentrant in ["True", "False"] {
+        let report = perceptron(&format!(
+            "from torch.utils.checkpoint import checkpoint
+model.down.weight.register_hook(spike)
+checkpoint(model, batch.requires_grad_(), use_reentrant={is_reentrant}).sum().backward()"
+        ));
+        assert_eq!(report.device()["phase"], "backward");
+        assert_eq!(report.part("site", "train.py:11 in Perceptron.forward > relu", "activations"), 4 * HIDDEN);
+        assert_eq!(report.part("module", "Perceptron.down", "gradients"), 4 * DOWN);
+        assert_eq!(report.part("module", "Perceptron.down", "temporaries"), 4 * HIDDEN);
+    }
+}
+
+#[test]
+#[ignore = "needs PyTorch"]
+fn evaluation_between_steps_is_told_from_training() {
+    perceptron(
+        "model(batch).sum().backward()
+with torch.no_grad():
+    model.eval()(batch.repeat(1024, 1))
+model.train()(batch).sum().backward()",
+    )
+    .holds(
+        "evaluation",
+        &[
+            ("parameters", 4 * (UP + DOWN)),
+            ("gradients", 4 * (UP + DOWN)),
+            ("activations", 2 * 4 * 1024 * HIDDEN),
+            ("other", 4 * 1025 * BATCH),
+        ],
+    );
+}
+
+#[test]
+#[ignore = "needs PyTorch"]
+fn an_out_of_memory_error_is_split_too() {
+    let script = format!(
+        "{PERCEPTRON}model.register_forward_hook(lambda _, __, output: output.repeat(1 << 20, 1))
+model(batch)"
+    );
+    Project::with_script(&script).measure("--gpu t4").is("does_not_fit").holds(
+        "forward",
+        &[("parameters", 4 * (UP + DOWN)), ("activations", 4 * (HIDDEN + OUTPUT)), ("other", 4 * BATCH)],
+    );
+    Project::with_script(
+        "del loss, token\ntorch.nn.Sequential(*(torch.nn.Linear(2048, 4096, bias=False) for _ in range(4))).cuda()",
+    )
+    .measure("--capacity 100MiB")
+    .is("does_not_fit")
+    .holds("setup", &[("parameters", 3 * 32 * MIB)]);
+}
+
+#[test]
+#[ignore = "needs PyTorch"]
+fn a_workspace_is_what_an_operation_takes_besides_its_result() {
+    let project = Project::with_script("x = torch.randn(512, 512, device='cuda')\ny = x @ x");
+    let report =
+        project.measure_command("--snapshot run.pickle -- env CUBLAS_WORKSPACE_CONFIG=:4096:8 python3 train.py");
+    assert_eq!(report.device()["by_kind"]["workspaces"], 8 * 4096 * 1024);
+    let replayed = Ran::of(&mut project.memspec("replay run.pickle --format json"));
+    let replayed: Value = serde_json::from_str(&replayed.out).unwrap();
+    assert_eq!(replayed["devices"][0]["explanation"]["by_kind"], report.device()["by_kind"]);
+}
+
+#[test]
+#[ignore = "needs PyTorch"]
+fn the_hosts_memory_is_reported() {
+    let report = measure(
+        "pinned = [torch.empty(mib << 20, dtype=torch.uint8, pin_memory=True) for mib in (3, 16)]
+touched = torch.ones(1 << 30, dtype=torch.uint8)",
+    );
+    // PyTorch rounds a pinned block up to a power of two.
+    assert_eq!(report.device()["host"]["pinned"], (4 + 16) * MIB);
+    assert!(report.device()["host"]["resident"].as_u64().unwrap() > 1024 * MIB);
+}

@@ -1,0 +1,93 @@
+"""What a block's stack says of it, in names that stay the same when lines move."""
+
+import ast
+import functools
+import linecache
+import re
+from typing import Any, NamedTuple
+
+from . import sites
+
+_DISTRIBUTED = re.compile(r"/torch/(nn/parallel/|distributed/(?!tensor/|optim/))")
+_MAKING_WEIGHTS = re.compile(r"/torch/nn/(parameter\.py:|modules/\w+\.py:(_apply|__init__)$)")
+_TIMING = re.compile(r"/torch/_inductor/.*:_?bench")
+# Inductor writes this above each kernel that it calls, and below the allocation of its results.
+_KERNEL = re.compile(r"# .*Original ATen: \[(.*)\]")
+# These move no data, or are in nearly every kernel.
+_UNTELLING = {"view", "unsafe_view", "reshape", "t", "transpose", "permute", "expand", "split", "slice", "to_copy"}
+
+
+class Origin(NamedTuple):
+    # The line that gets the credit. The backward pass has none.
+    file: str = ""
+    line: int = 0
+    # The kind of all that PyTorch's own code allocates there, if it has one.
+    kind: str = ""
+    # What a compiled kernel was fused from, or that a compiler was timing it.
+    fused: str = ""
+    # Whether it is within the call of a module or of an autograd function.
+    is_in_model: bool = False
+
+
+def of(frames: list[dict[str, Any]]) -> Origin:
+    kind = fused = ""
+    is_in_model = any(f["name"] in ("_wrapped_call_impl", "apply") and "/torch/" in f["filename"] for f in frames)
+    is_in_call = True
+    for frame in frames:
+        file, line = frame["filename"], frame["line"]
+        if sites.is_credited(file):
+            return Origin(file, line, kind, fused, is_in_model)
+        # A wrapper such as DDP answers for its own work, and not for that of the module or the graph that it runs.
+        is_in_call &= frame["name"] not in ("_call_impl", "backward") and not fused
+        if file.startswith(sites.GENERATED):
+            fused = fused or _fused(file, line)
+        elif _TIMING.search(f"{file}:{frame['name']}"):
+            fused = "autotuning"
+        elif is_in_call and _MAKING_WEIGHTS.search(f"{file}:{frame['name']}"):
+            kind = kind or "parameters"
+        elif is_in_call and _DISTRIBUTED.search(file):
+            kind = kind or "communication"
+    return Origin("", 0, kind, fused, is_in_model)
+
+
+@functools.cache
+def operation(name: str) -> str:
+    """Much as the script spells it: `native_dropout` is `dropout`."""
+    return name.strip("_").removeprefix("native_").removesuffix("_forward")
+
+
+@functools.cache
+def function(file: str, line: int) -> str:
+    """The qualified name, such as `Block.forward`. A frame has only its last part, or a name that Dynamo made up."""
+    return ".".join(name for first, last, name in _definitions(file) if first <= line <= last) or "<module>"
+
+
+@functools.cache
+def _definitions(file: str) -> list[tuple[int, int, str]]:
+    """The outermost first."""
+    try:
+        unseen: list[ast.AST] = [ast.parse("".join(linecache.getlines(file)))]
+    except (SyntaxError, ValueError, RecursionError):
+        return []
+    found = []
+    while unseen:
+        node = unseen.pop()
+        if isinstance(node, (ast.ClassDef, ast.FunctionDef, ast.AsyncFunctionDef)):
+            first = min(part.lineno for part in (node, *node.decorator_list))
+            found.append((first, node.end_lineno or first, node.name))
+        unseen += (child for child in ast.iter_child_nodes(node) if not isinstance(child, ast.expr))
+    return found
+
+
+@functools.cache
+def _fused(file: str, line: int) -> str:
+    lines = linecache.getlines(file)
+    is_allocation = "empty_strided" in "".join(lines[line - 1 : line])
+    nearest = lines[line:] if is_allocation else reversed(lines[:line])
+    kernel = next(filter(None, map(_KERNEL.search, nearest)), None)
+    names = (
+        {operation(name.rpartition(".")[2]).removesuffix("_backward") for name in kernel[1].split(", ")}
+        if kernel
+        else set()
+    )
+    return "+".join(sorted(names - _UNTELLING or names))
