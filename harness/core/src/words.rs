@@ -44,3 +44,12 @@ pub fn printable(text: &str) -> String {
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{} {noun}{}", crate::units::grouped(count as u64), if count == 1 { "" } else { "s" })
 }
+
+/// `1-6, 8`, of rising numbers.
+pub fn ranges(numbers: &[u64]) -> String {
+    let runs = numbers.chunk_by(|one, next| one.checked_add(1) == Some(*next)).map(|run| match run {
+        [first, .., last] => format!("{first}-{last}"),
+        _ => run[0].to_string(),
+    });
+    runs.collect::<Vec<_>>().join(", ")
+}

@@ -1,7 +1,8 @@
-"""The allocator's counters, as they would stand had the script never reset them."""
+"""The allocator's counters, as they would stand had the script never reset them. A card goes by its ordinal."""
 
 import collections
 
+from . import runtime
 from .mirror import C
 
 TOTALS = {
@@ -11,23 +12,28 @@ TOTALS = {
     "ooms": "num_ooms",
 }
 
-# What the script has reset.
-_earlier: collections.Counter[str] = collections.Counter()
+# What the script has reset, by card and name.
+_earlier: collections.Counter[tuple[int, str]] = collections.Counter()
 
 
-def keep(*names: str) -> None:
+def keep(names: tuple[str, ...], card: int) -> None:
     """Call it before these are reset."""
-    now = read()
-    dict.update(_earlier, {name: now[name] for name in names})
+    now = read(card)
+    dict.update(_earlier, {(card, name): now[name] for name in names})
 
 
-def read() -> dict[str, int]:
-    statistics = C._cuda_memoryStats(0)
+def read(card: int) -> dict[str, int]:
+    statistics = C._cuda_memoryStats(card)
     sizes = ("allocated", "reserved", "requested", "active", "inactive_split")
     figures = {name: statistics[f"{name}_bytes"]["all"]["current"] for name in sizes}
     for name in ("allocated", "reserved"):
-        figures[f"peak_{name}"] = max(statistics[f"{name}_bytes"]["all"]["peak"], _earlier[f"peak_{name}"])
-    return figures | {name: statistics[counter] + _earlier[name] for name, counter in TOTALS.items()}
+        figures[f"peak_{name}"] = max(statistics[f"{name}_bytes"]["all"]["peak"], _earlier[card, f"peak_{name}"])
+    return figures | {name: statistics[counter] + _earlier[card, name] for name, counter in TOTALS.items()}
+
+
+def total(name: str) -> int:
+    """One of the figures that `read` gives, summed over the cards."""
+    return sum(read(card.ordinal)[name] for card in runtime.cards())
 
 
 def requests() -> int:
@@ -36,5 +42,5 @@ def requests() -> int:
 
 
 def statistic(name: str, part: str) -> int:
-    """One of PyTorch's own, which the script may have reset."""
-    return int(C._cuda_memoryStats(0)[name]["all"][part])
+    """One of PyTorch's own, which the script may have reset, summed over the cards."""
+    return sum(C._cuda_memoryStats(card.ordinal)[name]["all"][part] for card in runtime.cards())

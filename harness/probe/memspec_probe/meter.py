@@ -13,12 +13,12 @@ import torch
 
 from . import (
     allocator,
+    cards,
     collector,
     dispatch,
     graphs,
     journal,
     kinds,
-    leaks,
     loops,
     marks,
     observer,
@@ -37,9 +37,6 @@ MAX_EVENTS = 500_000
 # Reference cycles that hold less than this share of the peak are not worth a word.
 NOTABLE_SHARE = 0.01
 CYCLES = "tensors in reference cycles stay until Python's garbage collector runs, which may be sooner or later"
-
-# Each limit that the script has put on the allocator, and the room that was left under it.
-_limits: list[dict[str, int]] = []
 
 
 def install() -> None:
@@ -67,10 +64,10 @@ def _start() -> None:
     # The script may not stop the recording, nor lose a peak by resetting it.
     C._cuda_record_memory_history = C._cuda_record_memory_history_legacy = lambda *_, **__: None
     for name in ("_cuda_resetPeakMemoryStats", "_accelerator_resetPeakStats"):
-        _before(name, lambda: allocator.keep("peak_allocated", "peak_reserved"))
+        _before(name, lambda card: allocator.keep(("peak_allocated", "peak_reserved"), card))
     for name in ("_cuda_resetAccumulatedMemoryStats", "_accelerator_resetAccumulatedStats"):
-        _before(name, lambda: allocator.keep(*allocator.TOTALS))
-    _before("_cuda_setMemoryFraction", _note_limit)
+        _before(name, lambda card: allocator.keep(tuple(allocator.TOTALS), card))
+    _before("_cuda_setMemoryFraction", cards.note_limit)
     collector.install()
 
 
@@ -87,36 +84,28 @@ def _check_code() -> None:
     )
 
 
-def _before(name: str, note: Callable[[], None]) -> None:
+def _before(name: str, note: Callable[[int], None]) -> None:
+    """The call's last argument is a card."""
+
     def noting(call: Callable[..., None], *arguments: Any) -> None:
-        note()
+        note(arguments[-1])
         call(*arguments)
 
     if hasattr(C, name):
         setattr(C, name, functools.partial(noting, getattr(C, name)))
 
 
-def _note_limit() -> None:
-    """The fraction is of the whole card, whether the script or the allocator's settings gave it."""
-    if (fraction := torch.cuda.get_per_process_memory_fraction(0)) < 1:
-        limit = round(fraction * torch.cuda.get_device_properties(0).total_memory)
-        _limits.append({"bytes": limit, "headroom": max(limit - allocator.read()["peak_reserved"], 0)})
-
-
 def _measure(snapshot_path: str) -> dict[str, Any]:
     # Before the snapshot adds to it.
     host = {"pinned": runtime.pinned_peak(), "resident": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024}
-    figures = allocator.read()
-    now, peak = runtime.usage()
-    # A request that fails can hold pages for a moment, which the allocator never counts.
-    foreign = max(now - figures["reserved"], 0 if figures["retries"] else peak - figures["peak_reserved"])
     # The collector would search the script's whole heap again and again while the snapshot's dicts are made.
     gc.disable()
     snapshot = torch.cuda.memory._snapshot()
     blocks = [block for segment in snapshot["segments"] for block in segment["blocks"]]
     # Equal stacks hold the very same dicts. Sharing their lists too makes the file small.
     stacks: dict[tuple[int, ...], list[Any]] = {}
-    for entry in (*blocks, *snapshot["device_traces"][0]):
+    events = [event for trace in snapshot["device_traces"] for event in trace]
+    for entry in (*blocks, *events):
         if frames := entry.get("frames"):
             if (key := tuple(map(id, frames))) not in stacks:
                 stacks[key] = [frame for frame in frames if not frame["filename"].startswith(sites.PROBE)]
@@ -124,40 +113,19 @@ def _measure(snapshot_path: str) -> dict[str, Any]:
     kinds.annotate(snapshot)
     with open(snapshot_path, "wb") as file:
         pickle.dump(snapshot, file)
-    trace = snapshot["device_traces"][0]
-    _note_limit()
     steps.note_shortfall()
     loops.note_skipped()
-    streams.note_sharing(trace)
-    if collector.most_freed() > NOTABLE_SHARE * figures["peak_allocated"]:
+    streams.note_sharing(events)
+    if collector.most_freed() > NOTABLE_SHARE * allocator.total("peak_allocated"):
         journal.approximate[CYCLES] = None
     return {
-        "stats": figures,
-        "foreign": max(foreign, 0),
+        "cards": cards.report(snapshot["device_traces"]),
         "managed": runtime.managed_peak(),
         "host": host,
         "missing_workspace": dispatch.missing_workspace,
-        "gave_up": _gave_up(trace),
-        "limit": min(_limits, key=lambda limit: limit["headroom"], default=None),
         "steps": steps.taken(),
-        "growth": leaks.worst(),
         "steering": steering.report(),
         "torch": torch.__version__,
         "alloc_conf": snapshot["allocator_settings"]["PYTORCH_CUDA_ALLOC_CONF"],
         "variables": variables.deciding(os.environ),
     }
-
-
-def _gave_up(trace: list[dict[str, Any]]) -> bool:
-    """Whether the script never got past its last lack of memory. Equal stacks are one list by now."""
-    requests = [(e["action"] == "oom", id(e.get("frames") or None)) for e in trace if e["action"] in ("alloc", "oom")]
-    failures = [place for place, (failed, _) in enumerate(requests) if failed]
-    if not failures:
-        return False
-    last = failures[-1]
-    afterwards = {stack for _, stack in requests[last + 1 :]}
-    earlier = [place for place in failures[:-1] if requests[place] == requests[last]]
-    if not earlier or steps.has_trained():
-        return not afterwards
-    # A loop that skips each batch leaves its work for good. One that shrinks the batch or falls back does it once more.
-    return afterwards.isdisjoint(stack for _, stack in requests[earlier[-1] : last])

@@ -17,6 +17,6 @@ def show(doing: str) -> None:
     global _due
     if _IS_WANTED and time.monotonic() >= _due:
         _due = time.monotonic() + _SECONDS
-        state = {"doing": doing, "steps": steps.count(), "peak_reserved": allocator.read()["peak_reserved"]}
+        state = {"doing": doing, "steps": steps.count(), "peak_reserved": allocator.total("peak_reserved")}
         with contextlib.suppress(OSError), open(_FILE, "w", encoding="utf-8", errors="replace") as file:
             file.write(json.dumps(state, ensure_ascii=False))

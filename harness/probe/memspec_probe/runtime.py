@@ -3,7 +3,9 @@
 import ctypes
 import enum
 import os
+import struct
 from collections.abc import Callable
+from typing import NamedTuple
 
 _library = ctypes.CDLL(os.environ["MEMSPEC_SIMGPU"])
 _Observer = ctypes.CFUNCTYPE(None, ctypes.c_int, ctypes.c_char_p, ctypes.c_void_p, ctypes.c_size_t)
@@ -25,17 +27,40 @@ class Event(enum.IntEnum):
     ESTIMATE = 4
 
 
+class Card(NamedTuple):
+    """What the process has of a card, in bytes."""
+
+    ordinal: int
+    # Its place in the machine.
+    index: int  # type: ignore[assignment]
+    # What anything but NCCL has allocated, now and at most.
+    used: int
+    peak: int
+    # The most that NCCL has had.
+    communication: int
+    # What other processes hold.
+    occupied: int
+    # Whether NCCL found no room.
+    is_starved: int
+    # What is left for the allocator.
+    capacity: int
+
+
+_CARD = struct.Struct(f"{len(Card._fields)}Q")
+_MOST_CARDS = 128
+
+
 def observe(observer: Callable[[int, bytes, int, int], None]) -> None:
     """The observer gets the event, the call's name, and the address and size of what was read."""
     _observers.append(_Observer(observer))
     _library.memspec_sim_observe(_observers[-1])
 
 
-def usage() -> tuple[int, int]:
-    """The bytes that anything in this process has taken from the card, now and at most."""
-    now, peak = ctypes.c_uint64(), ctypes.c_uint64()
-    _library.memspec_sim_usage(ctypes.byref(now), ctypes.byref(peak))
-    return now.value, peak.value
+def cards() -> list[Card]:
+    """Those on which the process has a context, by ordinal."""
+    room = ctypes.create_string_buffer(_CARD.size * _MOST_CARDS)
+    count = _library.memspec_sim_cards(room, ctypes.c_size_t(_MOST_CARDS))
+    return sorted(map(Card._make, _CARD.iter_unpack(room.raw[: _CARD.size * count])))
 
 
 def managed_peak() -> int:

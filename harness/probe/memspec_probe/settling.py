@@ -65,7 +65,7 @@ class Watch:
         self._skips, self._optimizers, self._work, self._next_look = skips, steps.optimizers(), 0, 2
         self._looks: collections.deque[_Look] = collections.deque(maxlen=_LOOKS)
         # Each leaking stack's bytes a round.
-        self._growth: dict[str, float] = {}
+        self._growth: dict[leaks.Stack, float] = {}
 
     def count_round(self, left: float | None, minds_peaks: bool = True, is_patient: bool = False) -> None:
         spend(_ROUND)
@@ -77,8 +77,7 @@ class Watch:
         _spent[self._loop] += max(self._work - earlier, 0)
         if self.rounds == self._next_look:
             self._next_look += 1 << (self.rounds.bit_length() - 2)
-            figures = allocator.read()
-            peaks = figures["peak_allocated"], figures["peak_reserved"]
+            peaks = allocator.total("peak_allocated"), allocator.total("peak_reserved")
             self._looks.append(_Look(self.rounds, steps.count(), steps_skipped, leaks.census(), *peaks))
             self.is_done = len(self._looks) > 1 and self._judge(left, minds_peaks, is_patient)
 
@@ -117,7 +116,7 @@ class Watch:
             return now.peak_allocated <= earlier.peak_allocated * (1 + _SLIGHT)
         return now.peak_allocated == earlier.peak_allocated and now.peak_reserved == earlier.peak_reserved
 
-    def _measure_growth(self, rises: dict[str, int], earlier: _Look, now: _Look) -> None:
+    def _measure_growth(self, rises: dict[leaks.Stack, int], earlier: _Look, now: _Look) -> None:
         leaking = [stack for stack, count in rises.items() if len(self._looks) == _LOOKS and count >= _LOOKS - 2]
         grown = {stack: now.census[stack] - earlier.census.get(stack, 0) for stack in leaking}
         rounds, stepped = now.rounds - earlier.rounds, now.steps - earlier.steps

@@ -3,7 +3,7 @@
 use std::process::ExitStatus;
 
 /// The words in which PyTorch, Triton and Python's bindings pass on a failure of CUDA or one of its libraries.
-const SIGNS: [&str; 17] = [
+const SIGNS: [&str; 19] = [
     "CUDA error",
     "CUDA driver error",
     "cudaError",
@@ -18,6 +18,8 @@ const SIGNS: [&str; 17] = [
     "CUSOLVER_STATUS_",
     "CUSPARSE_STATUS_",
     "cutlass cannot",
+    "NCCL error",
+    "NCCL Error",
     "NVMLError",
     "NVML_SUCCESS",
     "nvidia-smi",

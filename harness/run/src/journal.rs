@@ -41,22 +41,15 @@ impl Entry {
 
 #[derive(Debug, Default, Deserialize)]
 pub struct Figures {
-    pub stats: Stats,
-    /// Device memory that PyTorch's allocator did not account for.
-    pub foreign: u64,
+    /// Those on which it had a context, by ordinal.
+    pub cards: Vec<Card>,
     /// The most managed memory that it had.
     pub managed: u64,
     pub host: HostMemory,
     /// How large a workspace could have been that cuDNN was too old to size.
     pub missing_workspace: u64,
-    /// Whether the script never got past its last lack of memory.
-    pub gave_up: bool,
-    /// The tightest limit that the script put on the allocator, with `set_per_process_memory_fraction`.
-    pub limit: Option<Limit>,
     /// The most steps that an optimizer took, if there was an optimizer.
     pub steps: Option<u64>,
-    /// Memory that grew with every step.
-    pub growth: Option<Growth>,
     pub steering: Steering,
     pub torch: String,
     pub alloc_conf: String,
@@ -65,9 +58,47 @@ pub struct Figures {
 }
 
 impl Figures {
+    /// The highest peak allocated and the highest peak reserved of any card.
+    pub fn peaks(&self) -> (u64, u64) {
+        let highest = |peak: fn(&Stats) -> u64| self.cards.iter().map(|card| peak(&card.stats)).max().unwrap_or(0);
+        (highest(|stats| stats.peak_allocated), highest(|stats| stats.peak_reserved))
+    }
+}
+
+#[derive(Debug, Default, Deserialize)]
+pub struct Card {
+    /// The number by which the process knows it, as in `cuda:1`.
+    pub ordinal: u64,
+    /// Its place in the machine.
+    pub index: u64,
+    pub stats: Stats,
+    /// What the allocator could get, beside NCCL and other processes.
+    pub capacity: u64,
+    /// An estimate of the most that NCCL had.
+    pub communication: u64,
+    /// What other processes hold.
+    pub occupied: u64,
+    /// Whether NCCL found no room.
+    pub is_starved: bool,
+    /// Memory that PyTorch's allocator did not account for.
+    pub foreign: u64,
+    /// Whether the script's last lack of memory was here, and it never got past it.
+    pub gave_up: bool,
+    /// The tightest limit that the script put on the allocator, with `set_per_process_memory_fraction`.
+    pub limit: Option<Limit>,
+    /// Memory that grew with every step.
+    pub growth: Option<Growth>,
+}
+
+impl Card {
+    /// Whether the process wanted more of it than a context.
+    pub fn is_used(&self) -> bool {
+        [self.stats.peak_reserved, self.stats.ooms, self.communication, self.foreign] != [0; 4]
+    }
+
     /// How much more the allocator could have reserved at its peak.
-    pub fn headroom(&self, capacity: u64) -> u64 {
-        let on_card = capacity.saturating_sub(self.stats.peak_reserved);
+    pub fn headroom(&self) -> u64 {
+        let on_card = self.capacity.saturating_sub(self.stats.peak_reserved);
         self.limit.map_or(on_card, |limit| limit.headroom.min(on_card))
     }
 }

@@ -82,6 +82,7 @@ fn command(job: &Job, stage: &Stage, journal: &Path) -> io::Result<Command> {
     process::prepend(&mut command, "PYTHONPATH", probe.as_os_str());
     command.env("MEMSPEC_RUN", journal).env("MEMSPEC_SIMGPU_USERS", journal).env("PYTHONDONTWRITEBYTECODE", "1");
     simgpu::present(&mut command, job.gpu.profile(), job.capacity());
+    simgpu::connect(&mut command, job.cards(), job.capacity.is_some());
     if let Some(conf) = job.alloc_conf.as_ref().filter(|conf| !conf.is_empty()) {
         // Releases before 2.10 read only the second.
         command.envs(["PYTORCH_ALLOC_CONF", "PYTORCH_CUDA_ALLOC_CONF"].into_iter().map(|name| (name, conf)));

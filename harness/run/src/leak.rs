@@ -3,7 +3,7 @@
 use memspec_core::units::{grouped, human};
 use serde::{Deserialize, Serialize};
 
-use super::{Verdict, journal::Figures};
+use super::{Verdict, journal::Card};
 
 /// A training of unknown length is taken to end within this many steps.
 const LONGEST_TRAINING: u64 = 10_000_000;
@@ -39,9 +39,9 @@ pub struct Leak {
 }
 
 impl Leak {
-    pub(super) fn of(figures: &Figures, capacity: u64) -> Option<Self> {
-        let Growth { bytes, per, site, found_at, taken, unmeasured, .. } = figures.growth.clone()?;
-        let steps_left = room(figures, capacity).saturating_sub(taken) / bytes.max(1);
+    pub(super) fn of(card: &Card) -> Option<Self> {
+        let Growth { bytes, per, site, found_at, taken, unmeasured, .. } = card.growth.clone()?;
+        let steps_left = card.room().saturating_sub(taken) / bytes.max(1);
         Some(Self { bytes, per, site, fills_at: found_at.saturating_add(steps_left + 1), unmeasured })
     }
 
@@ -55,20 +55,31 @@ impl Leak {
     }
 }
 
-fn room(figures: &Figures, capacity: u64) -> u64 {
-    figures.limit.map_or(capacity, |limit| limit.bytes.min(capacity))
+impl Card {
+    fn room(&self) -> u64 {
+        self.limit.map_or(self.capacity, |limit| limit.bytes.min(self.capacity))
+    }
+
+    /// Whether what the skipped steps leak would fill it.
+    pub(super) fn overflows(&self) -> bool {
+        self.growth.as_ref().is_some_and(|growth| growth.taken.saturating_add(growth.unmeasured) > self.room())
+    }
 }
 
 impl Verdict {
-    /// A run fits only if it would also hold what the skipped steps leak.
-    pub(super) fn given_leak(self, figures: Option<&Figures>, capacity: u64) -> Self {
-        let (Self::Fits, Some(figures @ Figures { growth: Some(growth), .. })) = (&self, figures) else { return self };
-        let Some(leak) = Leak::of(figures, capacity) else { return self };
+    /// A run fits only if each card would also hold what the skipped steps leak.
+    pub(super) fn given_leaks(self, cards: &[Card]) -> Self {
+        if self == Self::Fits && cards.iter().any(Card::overflows) {
+            return Self::DoesNotFit;
+        }
+        cards.iter().fold(self, Self::given_margin)
+    }
+
+    fn given_margin(self, card: &Card) -> Self {
+        let (Self::Fits, Some(growth), Some(leak)) = (&self, &card.growth, Leak::of(card)) else { return self };
         let unknown = |reason| Self::Unknown { reason, crashed: false };
-        let (more, left) = (growth.unmeasured, figures.headroom(capacity));
-        if growth.taken.saturating_add(more) > room(figures, capacity) {
-            Self::DoesNotFit
-        } else if growth.is_endless && leak.fills_at < LONGEST_TRAINING {
+        let (more, left) = (growth.unmeasured, card.headroom());
+        if growth.is_endless && leak.fills_at < LONGEST_TRAINING {
             unknown(format!("memory leaks in a loop of unknown length: {}", leak.describe()))
         } else if more.saturating_mul(MARGIN) > left {
             let (site, more, left) = (&leak.site, human(more), human(left));
@@ -83,16 +94,16 @@ impl Verdict {
 mod tests {
     use super::*;
 
-    fn leaking(unmeasured: u64, is_endless: bool) -> Figures {
+    fn leaking(unmeasured: u64, is_endless: bool) -> Card {
         let growth = Growth { bytes: 10, found_at: 8, taken: 200, unmeasured, is_endless, ..Growth::default() };
-        let mut figures = Figures { growth: Some(growth), ..Figures::default() };
-        figures.stats.peak_reserved = 200;
-        figures
+        let mut card = Card { growth: Some(growth), capacity: 1000, ..Card::default() };
+        card.stats.peak_reserved = 200;
+        card
     }
 
     #[test]
     fn a_leak_fits_only_with_room_to_spare_and_an_end() {
-        let verdict = |figures, capacity| Verdict::Fits.given_leak(Some(&figures), capacity);
+        let verdict = |card, capacity| Verdict::Fits.given_leaks(&[Card::default(), Card { capacity, ..card }]);
         assert_eq!(verdict(leaking(400, false), 1000), Verdict::Fits);
         assert!(matches!(verdict(leaking(401, false), 1000), Verdict::Unknown { .. }));
         assert_eq!(verdict(leaking(801, false), 1000), Verdict::DoesNotFit);
@@ -102,6 +113,6 @@ mod tests {
 
     #[test]
     fn the_card_fills_at_the_first_step_that_has_no_room() {
-        assert_eq!(Leak::of(&leaking(0, false), 1000).unwrap().fills_at, 8 + 80 + 1);
+        assert_eq!(Leak::of(&leaking(0, false)).unwrap().fills_at, 8 + 80 + 1);
     }
 }

@@ -1,6 +1,6 @@
 //! What `memspec run` finds, as plain data. Sizes are in bytes.
 
-use std::{collections::BTreeMap, path::PathBuf};
+use std::{cmp::Reverse, collections::BTreeMap, path::PathBuf};
 
 use memspec_core::{gpu::Profile, report::ByKind};
 use memspec_reference::allocator::Stats;
@@ -24,7 +24,7 @@ pub struct Measurement {
     pub simulated_gpu: Profile,
     /// What decides the figures besides the script: the card, PyTorch's release, and settings. It is the same on any machine.
     pub conditions: BTreeMap<String, String>,
-    /// Empty if CUDA never started.
+    /// A row for each rank and card that differs, in that order. Empty if CUDA never started.
     pub devices: Vec<DeviceRun>,
     /// The addresses that the script was kept from.
     pub blocked: Vec<String>,
@@ -33,14 +33,39 @@ pub struct Measurement {
     pub unused_declarations: Vec<String>,
 }
 
+impl Measurement {
+    /// The first row that ran out, or else that has the least room left.
+    pub fn worst(&self) -> Option<&DeviceRun> {
+        self.devices.iter().min_by_key(|row| {
+            let left = row.headroom.unwrap_or(row.capacity.saturating_sub(row.stats.peak_reserved));
+            (row.fits != Some(false), left, Reverse(row.stats.peak_allocated))
+        })
+    }
+}
+
+/// What one rank took of one card.
 #[derive(Debug, Clone, Serialize)]
 pub struct DeviceRun {
+    /// The rank that was measured.
+    pub rank: u64,
+    /// All the ranks that it stands for, with its own, in rising order.
+    pub ranks: Vec<u64>,
+    /// The card's number in the script and its snapshot, as in `cuda:1`.
     pub device: u64,
-    /// `None` if the verdict is unknown. The figures then reach only as far as the run did.
+    /// The card's number in its machine, which differs under `CUDA_VISIBLE_DEVICES`.
+    pub card: u64,
+    /// `None` if the verdict is unknown, or another card ran out. The figures then reach only as far as the run did.
     pub fits: Option<bool>,
     #[serde(flatten)]
     pub stats: Stats,
+    /// What the allocator could get.
     pub capacity: u64,
+    /// An estimate of what NCCL takes outside the allocator. The capacity allows for it, unless the job gave one.
+    pub communication: u64,
+    /// Whether NCCL found no room for that.
+    pub communication_failed: bool,
+    /// What other processes hold of the card. The capacity allows for it.
+    pub occupied: u64,
     /// What the script allowed its allocator, with `set_per_process_memory_fraction`.
     pub limit: Option<u64>,
     /// How much more the allocator could have reserved at its peak, if the run fits.
@@ -64,6 +89,11 @@ pub struct DeviceRun {
     pub phase: Option<String>,
     /// Missing if the peak lies before the part of the trace that was kept.
     pub explanation: Option<Explanation>,
+    /// Where its snapshot was kept, if that was asked for.
+    pub snapshot: Option<PathBuf>,
+    /// Where the snapshot lies while its trial lasts.
+    #[serde(skip)]
+    pub(crate) recorded: PathBuf,
 }
 
 /// The most that the device's process took of the host's memory.

@@ -11,6 +11,13 @@ use crate::process::prepend;
 /// Once it is loaded under the driver's name, the library also stands in for the runtime and cuBLAS.
 const LIBRARY: &str = "libcuda.so.1";
 
+/// An estimate of what NCCL takes of a card for its first communicator, 1.45 GiB: what a first barrier of two ranks took
+/// in stas00/ml-engineering, `training/performance/README.md`.
+const COMMUNICATION: u64 = (145 << 30) / 100;
+/// And for each further one: what a group of more than two A100s took in NVIDIA/nccl#964.
+const COMMUNICATION_EACH: u64 = 688 << 20;
+pub(crate) const COMMUNICATION_SOURCES: &str = "stas00/ml-engineering and NVIDIA/nccl#964";
+
 /// The simulated CUDA runtime on disk, in a private folder that is removed on drop.
 pub struct Runtime {
     folder: TempDir,
@@ -80,6 +87,21 @@ pub fn present(command: &mut Command, card: &Profile, capacity: u64) {
         ("CLOCK", card.clock.into()),
         ("MEMORY_CLOCK", card.memory_clock.into()),
     ];
-    command.envs(figures.map(|(name, figure)| (format!("MEMSPEC_SIMGPU_{name}"), figure.to_string())));
+    set(command, &figures);
     command.env("MEMSPEC_SIMGPU_NAME", &card.product);
+}
+
+/// Gives the machine of `command` this many cards. NCCL takes its memory from their capacity, unless that is `apart`.
+pub fn connect(command: &mut Command, cards: u64, apart: bool) {
+    let figures = [
+        ("CARDS", cards),
+        ("COMMUNICATION", COMMUNICATION),
+        ("COMMUNICATION_EACH", COMMUNICATION_EACH),
+        ("COMMUNICATION_APART", apart.into()),
+    ];
+    set(command, &figures);
+}
+
+fn set(command: &mut Command, figures: &[(&str, u64)]) {
+    command.envs(figures.iter().map(|(name, figure)| (format!("MEMSPEC_SIMGPU_{name}"), figure.to_string())));
 }

@@ -13,9 +13,10 @@ use memspec_core::{
     gpu::Gpu,
     target::Answer,
 };
+use memspec_reference::allocator::Stats;
 use memspec_replay::{self as replay};
 
-use super::{DEFAULT_TIMEOUT, Job, Measurement, Permits, Verdict};
+use super::{DEFAULT_TIMEOUT, DeviceRun, Job, Measurement, Permits, Verdict, distinct};
 use crate::{activation, process};
 
 /// What the one who runs the cases decides about their scripts, and a case cannot.
@@ -42,6 +43,7 @@ pub fn answer(script: &Script, file: &Path, device: &Device, host: &Host) -> Res
         command: program.into_iter().chain(script.args.iter().flatten().map(OsString::from)).collect(),
         env,
         gpu: script.gpu.unwrap_or(Gpu::DEFAULT),
+        gpus: script.gpus,
         capacity: device.capacity,
         alloc_conf: Some(device.alloc_conf.as_ref().map(|conf| conf.text.clone()).unwrap_or_default()),
         steps: script.steps,
@@ -54,17 +56,33 @@ pub fn answer(script: &Script, file: &Path, device: &Device, host: &Host) -> Res
         progress: false,
     };
     let measurement = job.run().map_err(|error| Gap::Unsupported(format!("{error:#}")))?;
+    let worst = measurement.worst().cloned();
     let Measurement { verdict, assumptions, conditions, devices, unused_declarations, .. } = measurement;
-    match (verdict, &devices[..], unused_declarations.first()) {
+    match (verdict, worst, unused_declarations.first()) {
         (Verdict::Unknown { reason, crashed: true }, ..) => Err(Gap::Fault(reason)),
         (Verdict::Unknown { reason, .. }, ..) => Err(Gap::Unsupported(reason)),
         (Verdict::Fits, _, Some(unused)) => Err(Gap::Fault(format!("no made-up value is read for `{unused}`"))),
-        (_, [device, ..], _) => {
+        (_, Some(device), _) => {
             let assumed = assumptions.iter().map(|assumption| format!("it is assumed that {assumption}"));
-            let doubts: Vec<_> = device.approximate.iter().cloned().chain(assumed).collect();
+            let causes = distinct(devices.iter().flat_map(|row| &row.approximate));
+            let doubts: Vec<_> = causes.into_iter().chain(assumed).collect();
             let trains = device.steps.is_some_and(|steps| steps > 0);
-            Ok(Answer { conditions, trains, ..replay::workload_answer(device.fits, &device.stats, &doubts) })
+            Ok(Answer {
+                conditions,
+                trains,
+                ..replay::workload_answer(device.fits, &overall(device.stats, &devices), &doubts)
+            })
         }
-        (_, [], _) => Err(Gap::Unsupported("the script never started CUDA".into())),
+        (_, None, _) => Err(Gap::Unsupported("the script never started CUDA".into())),
     }
+}
+
+/// The worst row's figures, but with the highest peaks and all the errors, so that a budget binds every row.
+fn overall(worst: Stats, rows: &[DeviceRun]) -> Stats {
+    rows.iter().fold(Stats { ooms: 0, ..worst }, |all, DeviceRun { stats, .. }| Stats {
+        peak_allocated: all.peak_allocated.max(stats.peak_allocated),
+        peak_reserved: all.peak_reserved.max(stats.peak_reserved),
+        ooms: all.ooms + stats.ooms,
+        ..all
+    })
 }

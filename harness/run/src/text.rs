@@ -1,16 +1,19 @@
 //! A script's measurement for a terminal.
 
-use std::io::{self, Write};
+use std::{
+    collections::BTreeSet,
+    io::{self, Write},
+};
 
 use memspec_core::{
     report::{Outcome, Palette},
     table,
     units::{exact, grouped, human},
-    words::{counted, printable},
+    words::{counted, printable, ranges},
 };
 use memspec_replay::{settings_name, text::write_explanation};
 
-use super::{DeviceRun, Measurement, Verdict};
+use super::{DeviceRun, Measurement, Verdict, simgpu::COMMUNICATION_SOURCES};
 
 const MAX_FILES: usize = 3;
 
@@ -27,7 +30,17 @@ pub fn write(run: &Measurement, palette: Palette, out: &mut dyn Write) -> io::Re
         Verdict::Unknown { reason, .. } => ("UNKNOWN", Outcome::Unsupported, format!(": {}", printable(reason))),
     };
     writeln!(out, "{} on a simulated {gpu}{why}", palette.paint(verdict, outcome))?;
-    let mut lines: Vec<_> = run.devices.iter().flat_map(figures).collect();
+    let worst = run.worst();
+    if let Some(row) = worst.filter(|row| run.devices.len() > 1 || row.ranks.len() > 1) {
+        write_rows(&run.devices, out)?;
+        let rank = if has_ranks(&run.devices) { format!("rank {}, ", row.rank) } else { String::new() };
+        writeln!(out, "\nThe worst is {rank}card {}", row.card)?;
+    }
+    let mut lines = worst.map(figures).unwrap_or_default();
+    let files: BTreeSet<_> = run.devices.iter().filter_map(|row| Some((row.rank, row.snapshot.as_ref()?))).collect();
+    lines.extend(
+        files.iter().filter(|_| has_ranks(&run.devices)).map(|(_, file)| ("snapshot", file.display().to_string())),
+    );
     if run.trials.count > 1 {
         lines.push(("trials", format!("{}, with different made-up values", run.trials.count)));
     }
@@ -48,8 +61,25 @@ pub fn write(run: &Measurement, palette: Palette, out: &mut dyn Write) -> io::Re
     if !lines.is_empty() {
         table::write(lines.into_iter().map(|(label, value)| [label.into(), printable(&value)]), |_| false, out)?;
     }
-    let judged = run.devices.iter().filter(|device| device.fits.is_some());
-    judged.flat_map(|device| &device.explanation).try_for_each(|explanation| write_explanation(explanation, out))
+    worst.iter().flat_map(|row| &row.explanation).try_for_each(|explanation| write_explanation(explanation, out))
+}
+
+fn has_ranks(rows: &[DeviceRun]) -> bool {
+    rows.iter().any(|row| row.ranks != [0])
+}
+
+fn write_rows(rows: &[DeviceRun], out: &mut dyn Write) -> io::Result<()> {
+    let heads = ["ranks", "card", "peak allocated", "peak reserved", "capacity", "headroom", "verdict"];
+    let cells = |row: &DeviceRun| {
+        let verdict = row.fits.map_or("stopped", |fits| if fits { "fits" } else { "does not fit" });
+        let [allocated, reserved, capacity] =
+            [row.stats.peak_allocated, row.stats.peak_reserved, row.capacity].map(human);
+        let headroom = row.headroom.map(human).unwrap_or_default();
+        [ranges(&row.ranks), row.card.to_string(), allocated, reserved, capacity, headroom, verdict.into()]
+    };
+    let first = usize::from(!has_ranks(rows));
+    let lines = [heads.map(String::from)].into_iter().chain(rows.iter().map(cells));
+    table::write(lines.map(|line| line[first..].to_vec()), |column| (1..6).contains(&(column + first)), out)
 }
 
 fn figures(device: &DeviceRun) -> Vec<(&'static str, String)> {
@@ -61,6 +91,14 @@ fn figures(device: &DeviceRun) -> Vec<(&'static str, String)> {
         ("peak reserved", exact(stats.peak_reserved) + until),
         ("capacity", exact(*capacity)),
     ];
+    if device.communication > 0 {
+        let fate = if device.communication_failed { "found no room" } else { "besides" };
+        let estimate = human(device.communication);
+        lines.push(("NCCL", format!("about {estimate} {fate}, an estimate from {COMMUNICATION_SOURCES}")));
+    }
+    if device.occupied > 0 {
+        lines.push(("other ranks", exact(device.occupied) + " besides, on the same card"));
+    }
     lines.extend(limit.map(|limit| ("limit", exact(limit) + ", by the script's memory fraction")));
     lines.extend(headroom.map(|headroom| ("headroom", exact(headroom))));
     if device.managed > 0 {

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::{
     blame,
-    journal::{Entry, Figures, Journal},
+    journal::{Card, Entry, Figures, Journal},
 };
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -59,11 +59,13 @@ impl Verdict {
             ));
         }
         let entry @ Entry { errors, skipped, .. } = journal.main();
-        let &Figures { stats, foreign, gave_up, steps, .. } = entry.figures();
+        let &Figures { ref cards, steps, .. } = entry.figures();
+        let foreign: u64 = cards.iter().map(|card| card.foreign).sum();
         // A script that catches the error has run out of memory too, if it then gives up, fails or never trains.
-        let is_defeated = gave_up || (stats.ooms > 0 && (!status.success() || steps == Some(0)));
-        let ran_out =
-            errors.iter().any(|error| error.starts_with("OutOfMemoryError")) || (errors.is_empty() && is_defeated);
+        let is_defeated =
+            |card: &Card| card.gave_up || (card.stats.ooms > 0 && (!status.success() || steps == Some(0)));
+        let ran_out = errors.iter().any(|error| error.starts_with("OutOfMemoryError"))
+            || cards.iter().any(|card| card.is_starved || (errors.is_empty() && is_defeated(card)));
         match () {
             _ if foreign > 0 => unknown(format!("{} was taken past PyTorch's caching allocator", human(foreign))),
             _ if ran_out => Self::DoesNotFit,
@@ -91,15 +93,16 @@ impl Verdict {
     }
 
     /// A run fits only if it has room for what the simulation left out.
-    pub(super) fn given_room(self, entry: &Entry, capacity: u64) -> Self {
-        match (&self, &entry.device) {
-            (Self::Fits, Some(figures)) if figures.missing_workspace > figures.headroom(capacity) => {
-                let (missing, left) = (human(figures.missing_workspace), human(figures.headroom(capacity)));
+    pub(super) fn given_room(self, figures: &Figures) -> Self {
+        let verdict = self.given_leaks(&figures.cards);
+        match figures.cards.iter().filter(|card| card.is_used()).map(Card::headroom).min() {
+            Some(left) if verdict == Self::Fits && figures.missing_workspace > left => {
+                let (missing, left) = (human(figures.missing_workspace), human(left));
                 let reason =
                     format!("{left} is left, and a workspace that this cuDNN cannot size could take {missing}");
                 Self::Unknown { reason, crashed: false }
             }
-            _ => self,
+            _ => verdict,
         }
     }
 }
@@ -107,7 +110,8 @@ impl Verdict {
 fn failure(errors: &[String], status: ExitStatus, is_simulations: bool) -> String {
     const WRITES: &str = "; --allow-writes DIR lets it write there";
     const DOWNLOADS: &str = "; --allow-network lets it download, unless HF_HUB_OFFLINE is set";
-    const ADVICE: [(&str, &str); 12] = [
+    const CARDS: &str = "; --gpus N simulates N cards";
+    const ADVICE: [(&str, &str); 15] = [
         ("memspec only reads", "; memspec only reads from the Hub, and --allow-network lets the script upload"),
         ("memspec downloads no", "; the file is too large and no safetensors, so download it or pass --allow-network"),
         ("GatedRepoError", "; accept the model's terms, and set HF_TOKEN or run `hf auth login`"),
@@ -119,7 +123,11 @@ fn failure(errors: &[String], status: ExitStatus, is_simulations: bool) -> Strin
         ("LocalEntryNotFoundError", "; it is not in the cache, and the Hub is out of reach or HF_HUB_OFFLINE is set"),
         ("OfflineModeIsEnabled", DOWNLOADS),
         ("offline mode", DOWNLOADS),
-        ("invalid device ordinal", "; only one GPU is simulated"),
+        ("invalid device ordinal", CARDS),
+        ("Invalid device id", CARDS),
+        ("but torch.cuda.device_count() is", CARDS),
+        // Lightning's words.
+        ("But your machine only has", CARDS),
         ("No module named 'torch'", "; install a CUDA build of PyTorch with `pip install torch`"),
     ];
     let Some(error) = errors.first() else { return format!("the command ended with {status}") };
@@ -137,7 +145,8 @@ mod tests {
     use super::*;
 
     fn verdict(code: i32, change: impl FnOnce(&mut Entry)) -> Verdict {
-        let mut entry = Entry { device: Some(Figures::default()), ..Entry::default() };
+        let figures = Figures { cards: vec![Card::default(), Card::default()], ..Figures::default() };
+        let mut entry = Entry { device: Some(figures), ..Entry::default() };
         change(&mut entry);
         let journal =
             Journal { entries: [("7".into(), entry)].into(), users: ["7".into()].into(), ..Journal::default() };
@@ -174,12 +183,14 @@ mod tests {
 
     #[test]
     fn a_missing_workspace_overturns_only_a_fit_that_has_no_room_for_it() {
-        let mut figures = Figures { missing_workspace: 30, ..Figures::default() };
-        figures.stats.peak_reserved = 70;
-        let entry = Entry { device: Some(figures), ..Entry::default() };
-        assert_eq!(Verdict::Fits.given_room(&entry, 100), Verdict::Fits);
-        assert!(matches!(Verdict::Fits.given_room(&entry, 99), Verdict::Unknown { .. }));
-        assert_eq!(Verdict::DoesNotFit.given_room(&entry, 99), Verdict::DoesNotFit);
+        let on = |capacity| {
+            let mut card = Card { capacity, ..Card::default() };
+            card.stats.peak_reserved = 70;
+            Figures { missing_workspace: 30, cards: vec![Card::default(), card], ..Figures::default() }
+        };
+        assert_eq!(Verdict::Fits.given_room(&on(100)), Verdict::Fits);
+        assert!(matches!(Verdict::Fits.given_room(&on(99)), Verdict::Unknown { .. }));
+        assert_eq!(Verdict::DoesNotFit.given_room(&on(99)), Verdict::DoesNotFit);
     }
 
     #[test]
@@ -187,13 +198,13 @@ mod tests {
         let oom = || vec!["RuntimeError: a step failed".to_owned(), "OutOfMemoryError: CUDA out of memory".to_owned()];
         assert_eq!(verdict(0, |_| ()), Verdict::Fits);
         assert_eq!(verdict(1, |entry| entry.errors = oom()), Verdict::DoesNotFit);
-        assert_eq!(verdict(1, |entry| entry.device.as_mut().unwrap().stats.ooms = 1), Verdict::DoesNotFit);
-        assert_eq!(verdict(0, |entry| entry.device.as_mut().unwrap().gave_up = true), Verdict::DoesNotFit);
+        assert_eq!(verdict(1, |entry| entry.device.as_mut().unwrap().cards[1].stats.ooms = 1), Verdict::DoesNotFit);
+        assert_eq!(verdict(0, |entry| entry.device.as_mut().unwrap().cards[1].gave_up = true), Verdict::DoesNotFit);
         let doubtful = [
             verdict(1, |_| ()),
             verdict(0, |entry| entry.errors = vec!["ValueError: hidden by a shell".into()]),
             verdict(0, |entry| entry.device = None),
-            verdict(0, |entry| entry.device.as_mut().unwrap().foreign = 1),
+            verdict(0, |entry| entry.device.as_mut().unwrap().cards[1].foreign = 1),
         ];
         doubtful.iter().for_each(|verdict| assert!(matches!(verdict, Verdict::Unknown { .. }), "{verdict:?}"));
     }

@@ -25,6 +25,9 @@ pub struct Script {
     pub env: Option<BTreeMap<String, String>>,
     #[schemars(with = "Option<String>", extend("examples" = Gpu::names().collect::<Vec<_>>()))]
     pub gpu: Option<Gpu>,
+    /// The number of cards in the whole job.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub gpus: Option<NonZeroU64>,
     pub steps: Option<NonZeroU64>,
     /// Runs every step and batch, even after memory has settled.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -28,7 +28,10 @@ use crate::{
 pub struct Run {
     #[arg(long, value_name = "NAME", default_value = Gpu::names().next(), help = gpu_help())]
     gpu: Gpu,
-    /// The memory that the allocator can get [default: the card's, less the CUDA context's]
+    /// The number of cards in the whole job [default: 1]
+    #[arg(long, value_name = "N")]
+    gpus: Option<NonZeroU64>,
+    /// The memory that the allocator can get [default: the card's, less the CUDA context's and NCCL's]
     #[arg(long, value_name = "SIZE", value_parser = capacity)]
     capacity: Option<u64>,
     /// The PYTORCH_ALLOC_CONF to run under; "" means PyTorch's defaults [default: the environment's]
@@ -94,6 +97,7 @@ impl Run {
     pub fn run(self) -> Result<bool> {
         let Self {
             gpu,
+            gpus,
             capacity,
             alloc_conf,
             steps,
@@ -110,10 +114,12 @@ impl Run {
             command[0].as_encoded_bytes().ends_with(b".py") && !command[0].as_encoded_bytes().contains(&b'/');
         ensure!(!is_script, "give the whole command, as in `memspec run -- python {}`", command[0].display());
         let (timeout, permits) = (timeout.unwrap_or(run::DEFAULT_TIMEOUT), permits.permits());
+        snapshot.as_deref().map(run::snapshots::reserve_for_ranks).transpose()?;
         let job = Job {
             command,
             env: BTreeMap::new(),
             gpu,
+            gpus,
             capacity,
             alloc_conf,
             steps,

@@ -49,7 +49,8 @@ for graph in graphs:
 torch.cuda.empty_cache()"
         )
     };
-    let reserved = |entry: &serde_json::Value| entry["device"]["stats"]["reserved"].as_u64().unwrap() / MIB / 10;
+    let reserved =
+        |entry: &serde_json::Value| entry["device"]["cards"][0]["stats"]["reserved"].as_u64().unwrap() / MIB / 10;
     assert_eq!(run_through(&[&script("None"), &script("shared")]).iter().map(reserved).collect::<Vec<_>>(), [20, 10]);
 }
 

@@ -29,7 +29,11 @@ fn peak_at(cases: &[(&str, u64)]) -> Vec<Value> {
     let entries = run_through(&bodies.iter().map(String::as_str).collect::<Vec<_>>());
     for ((body, mib), entry) in cases.iter().zip(&entries) {
         assert_ne!(entry["skipped"], serde_json::json!([]), "{body}");
-        assert_eq!(entry["device"]["stats"]["peak_allocated"].as_u64().unwrap() / MIB, *mib, "{body}\n{entry}");
+        assert_eq!(
+            entry["device"]["cards"][0]["stats"]["peak_allocated"].as_u64().unwrap() / MIB,
+            *mib,
+            "{body}\n{entry}"
+        );
     }
     entries
 }
@@ -204,8 +208,8 @@ fn what_skipped_steps_would_keep_is_counted_for_as_long_as_it_is_kept() {
     ];
     let entries = run_through(&cases.each_ref().map(|(body, _)| body.as_str()));
     for ((body, mib), entry) in cases.iter().zip(entries) {
-        let unmeasured = entry["device"]["growth"]["unmeasured"].as_u64().unwrap_or(0);
-        let found = (entry["device"]["stats"]["peak_allocated"].as_u64().unwrap() + unmeasured) / MIB;
+        let unmeasured = entry["device"]["cards"][0]["growth"]["unmeasured"].as_u64().unwrap_or(0);
+        let found = (entry["device"]["cards"][0]["stats"]["peak_allocated"].as_u64().unwrap() + unmeasured) / MIB;
         assert!(found.abs_diff(*mib) <= mib / 100, "{found}\n{body}\n{entry}");
     }
 }
@@ -234,7 +238,7 @@ options = dict(logger=False, enable_progress_bar=False, num_sanity_val_steps=0, 
 lightning.Trainer(max_epochs=500, **options).fit(Net(), data, data)
 assert kept and os.listdir('checkpoints'); take(60)";
     for entry in run_through(&[&hasty(trainer), &hasty(lightning)]) {
-        assert!(entry["device"]["stats"]["peak_allocated"].as_u64().unwrap() >= 100 * MIB, "{entry}");
+        assert!(entry["device"]["cards"][0]["stats"]["peak_allocated"].as_u64().unwrap() >= 100 * MIB, "{entry}");
         assert!(entry["device"]["steps"].as_u64().unwrap() < 1000, "{entry}");
     }
 }

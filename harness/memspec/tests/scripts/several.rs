@@ -1,6 +1,8 @@
 //! Several cards in one process.
 
-use crate::Project;
+use serde_json::json;
+
+use crate::{MIB, Project, Report, project::Ran};
 
 #[test]
 #[ignore = "needs PyTorch"]
@@ -11,4 +13,145 @@ fn the_runtime_has_cards_contexts_and_communicators_on_both_of_nccls_backends() 
         let err = project.measure_command(&command).err;
         assert!(err.contains("all held"), "{err}");
     }
+}
+
+/// A figure of each row, by card, in whole MiB.
+fn by_card(report: &Report, figure: &str) -> Vec<(u64, u64)> {
+    let rows = report.json["devices"].as_array().unwrap().iter();
+    rows.map(|row| (row["card"].as_u64().unwrap(), row[figure].as_u64().unwrap() / MIB)).collect()
+}
+
+/// With no prelude, so that nothing touches card 0. It has `take(mib, card)`.
+fn project(body: &str) -> Project {
+    let take = "take = lambda mib, card: torch.empty(mib << 20, dtype=torch.uint8, device=card)";
+    Project::new(&[("train.py", &format!("import os, torch\n{take}\n{body}\n"))])
+}
+
+#[test]
+#[ignore = "needs PyTorch"]
+fn each_card_that_took_memory_has_a_row_and_known_values_cross_between_them() {
+    let project = project(
+        "os.environ['CUDA_VISIBLE_DEVICES'] = '3,2,0'
+sizes = torch.tensor([30, 70], device='cuda:1')
+there = (sizes.to('cuda:2') + 10).to('cuda:1', torch.int32)
+first, second = take(there[0].item(), 1), take(there[1].item(), 2)
+first.to(2)
+torch.cuda.reset_peak_memory_stats(2)
+torch.cuda.set_per_process_memory_fraction(0.5, 1)
+assert not torch._C._cuda_hasPrimaryContext(0)",
+    );
+    let report = project.measure("--gpu t4 --gpus 4 --snapshot run.pickle");
+    assert_eq!(by_card(report.is("fits"), "peak_allocated"), [(2, 40), (0, 80 + 40)]);
+    // A T4 has 14,909 MiB, less a context of 128. The small tensors have a segment of 2 MiB on each card.
+    assert_eq!(by_card(&report, "headroom"), [(2, 14909 / 2 - 42), (0, 14909 - 128 - 122)]);
+    assert_eq!([&report.json["trials"]["count"], &report.json["conditions"]["gpus"]], [&json!(1), &json!("4")]);
+    let replayed = project.json("replay run.pickle", 0);
+    for (place, row) in report.json["devices"].as_array().unwrap().iter().enumerate() {
+        assert_eq!(
+            [&row["device"], &row["ranks"], &row["snapshot"]],
+            [&json!(place + 1), &json!([0]), &json!("run.pickle")]
+        );
+        assert_eq!(row["peak_allocated"], replayed["devices"][place]["peak_allocated"]);
+        assert_eq!(row["peak_allocated"], row["explanation"]["allocated"]);
+    }
+}
+
+#[test]
+#[ignore = "needs PyTorch"]
+fn only_the_card_that_runs_out_does_not_fit() {
+    let project = project("kept = take(90, 0), take(60, 1)\ntake(50, 1)");
+    let out =
+        Ran::of(&mut project.with_python(project.memspec("run --gpus 2 --capacity 100MiB -- python3 train.py"))).out;
+    let lines: Vec<_> = out.lines().map(|line| line.split_whitespace().collect::<Vec<_>>().join(" ")).collect();
+    let expected = [
+        "DOES NOT FIT on a simulated a100-80gb",
+        "card peak allocated peak reserved capacity headroom verdict",
+        "0 90 MiB 90 MiB 100 MiB stopped",
+        "1 60 MiB 60 MiB 100 MiB does not fit",
+        "",
+        "The worst is card 1",
+        "peak allocated 62,914,560 (60 MiB) until then",
+    ];
+    assert_eq!(lines[..7], expected, "{out}");
+}
+
+#[test]
+#[ignore = "needs PyTorch"]
+fn a_script_may_fall_back_to_another_card() {
+    let project = project("kept = take(90, 0)\ntry: take(50, 0)\nexcept torch.OutOfMemoryError: take(50, 1)");
+    assert_eq!(by_card(project.measure("--gpus 2 --capacity 100MiB").is("fits"), "peak_allocated"), [(0, 90), (1, 50)]);
+}
+
+#[test]
+#[ignore = "needs PyTorch"]
+fn a_leak_counts_against_its_own_card() {
+    let project = project(
+        "weight = torch.zeros(8, device='cuda:0', requires_grad=True)
+optimizer, kept = torch.optim.SGD([weight], lr=1), []
+for step in range(100_000):
+    weight.sum().backward()
+    optimizer.step()
+    kept.append(take(1, 1))",
+    );
+    let report = project.measure("--gpus 2");
+    let rows = &report.is("does_not_fit").json["devices"];
+    assert_eq!([&rows[0]["fits"], &rows[0]["leak"]], [&json!(null); 2]);
+    assert_eq!([&rows[1]["fits"], &rows[1]["leak"]["bytes"]], [&json!(false), &json!(MIB)]);
+}
+
+#[test]
+#[ignore = "needs PyTorch"]
+fn nccl_takes_its_estimate_from_each_card_unless_the_capacity_is_given() {
+    let project = project(
+        "import sys
+kept = take(int(sys.argv[1]), 1)
+torch.cuda.nccl.all_reduce([torch.ones(8, device=card) for card in (0, 1)])",
+    );
+    let measure =
+        |options, mib| project.measure_command(&format!("--gpu t4 --gpus 2 {options} -- python3 train.py {mib}"));
+    // 1.45 GiB is 1,484.8 MiB, which leaves 13,296.2 of a T4's 14,781.
+    assert_eq!(by_card(measure("", 13294).is("fits"), "headroom"), [(0, 13294), (1, 0)]);
+    let rows = measure("", 13296).is("does_not_fit").json["devices"].clone();
+    assert_eq!([&rows[0]["fits"], &rows[1]["fits"]], [&json!(null), &json!(false)]);
+    let report = measure("--capacity 100MiB", 98);
+    assert_eq!(by_card(report.is("fits"), "capacity"), [(0, 100), (1, 100)]);
+    assert_eq!(by_card(&report, "communication"), [(0, 1484), (1, 1484)]);
+}
+
+#[test]
+#[ignore = "needs PyTorch"]
+fn a_second_card_takes_what_the_first_does_when_compiled_and_with_expandable_segments() {
+    let project = project(
+        "scale = torch.compile(lambda x: x.sin() * 2)
+for card in (1, 0):
+    assert not torch._C._cuda_hasPrimaryContext(card)
+    layer = torch.nn.Conv2d(16, 16, 3).to(card)
+    scale(layer(torch.randn(64, 16, 128, 128, device=card))).sum().backward()
+    layer.to(card).weight.to(1)",
+    );
+    let report = project.measure("--gpus 2 --alloc-conf expandable_segments:True");
+    for figure in ["peak_allocated", "peak_reserved"] {
+        let [(0, first), (1, second)] = by_card(report.is("fits"), figure)[..] else { panic!("{}", report.json) };
+        // The input alone has 64 MiB.
+        assert!(first == second && first > 3 * 64, "{figure}: {first} and {second}");
+    }
+}
+
+#[test]
+#[ignore = "needs PyTorch"]
+fn data_parallel_gives_each_card_a_replica_and_a_share_of_the_batch() {
+    let report = Project::new(&[("train.py", include_str!("several/data_parallel.py"))]).measure("--gpus 3");
+    let [(0, first), (1, second), (2, third)] = by_card(report.is("fits"), "peak_allocated")[..] else { panic!() };
+    // Each has the weights and their gradients, of 256 MiB each. The first has Adam's two moments too.
+    assert!(second == third && (512..768).contains(&second) && first >= 1024, "{first}, {second}, {third}");
+    assert_eq!(by_card(&report, "communication"), [(0, 1484), (1, 1484), (2, 1484)]);
+}
+
+#[test]
+#[ignore = "needs PyTorch"]
+fn transformers_spreads_a_model_that_no_one_card_holds_and_trains_one_in_parallel() {
+    let project = Project::new(&[("train.py", include_str!("several/spread.py"))]);
+    let report = project.measure("--gpus 2 --capacity 200MiB");
+    assert_eq!(report.is("fits").json["devices"].as_array().unwrap().len(), 2);
+    assert_eq!(report.device()["steps"], 2);
 }

@@ -53,7 +53,10 @@ fn skipping_every_batch_is_giving_up_and_shrinking_or_falling_back_is_not() {
         batches("take(1 << 20)", "take(9)"),
     ];
     let found = entries(&scripts.each_ref().map(String::as_str));
-    assert_eq!(found.iter().map(|entry| &entry["device"]["gave_up"]).collect::<Vec<_>>(), [true, true, false, false]);
+    assert_eq!(
+        found.iter().map(|entry| &entry["device"]["cards"][0]["gave_up"]).collect::<Vec<_>>(),
+        [true, true, false, false]
+    );
 }
 
 #[test]

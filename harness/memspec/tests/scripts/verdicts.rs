@@ -63,7 +63,7 @@ fn what_is_not_simulated_is_unknown_by_name() {
         ("try: loss.untyped_storage()._share_cuda_()\nexcept Exception: pass", "cudaIpcGetMemHandle"),
     ]);
     let unknown = [
-        ("torch.ones(1, device='cuda:1')", "only one GPU"),
+        ("torch.ones(1, device='cuda:1')", "--gpus N"),
         (
             "import ctypes; ctypes.CDLL(None).cudaMalloc(ctypes.byref(ctypes.c_void_p()), ctypes.c_size_t(1 << 20))",
             "past PyTorch's",

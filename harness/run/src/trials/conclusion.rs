@@ -29,7 +29,7 @@ pub struct Conclusion {
 pub struct Trials {
     /// How often the script was run.
     pub count: usize,
-    /// The least peaks, if the run fits and the trials differ. The device's figures are the greatest.
+    /// The least peaks of the fullest card, if the run fits and the trials differ. The device's figures are the greatest.
     pub least_allocated: Option<u64>,
     pub least_reserved: Option<u64>,
     /// The lines after whose made-up values the trials took different memory, the greatest difference first.
@@ -51,7 +51,11 @@ impl Conclusion {
         let judged: Vec<_> = trials.iter().filter(|trial| trial.is_judged()).collect();
         let mut summary =
             Trials { count: trials.len(), least_allocated: None, least_reserved: None, lines: Vec::new() };
-        let peaks = |trial: &Trial| (trial.figures().stats.peak_allocated, trial.figures().stats.peak_reserved);
+        let peaks = |trial: &Trial| trial.figures().peaks();
+        let by_card = |trial: &Trial| -> Vec<_> {
+            let used = trial.figures().cards.iter().filter(|card| card.is_used());
+            used.map(|card| (card.ordinal, card.stats.peak_allocated, card.stats.peak_reserved)).collect()
+        };
         let first = &trials[0];
         let reach = first.steering().reach;
         // A failure is put down to the stand-ins only if others got past it.
@@ -63,7 +67,7 @@ impl Conclusion {
         } else if judged[0].verdict == Verdict::DoesNotFit {
             (Verdict::DoesNotFit, trials.iter().position(Trial::is_judged).unwrap_or(0))
         } else {
-            if judged.iter().any(|trial| peaks(trial) != peaks(judged[0])) {
+            if judged.iter().any(|trial| by_card(trial) != by_card(judged[0])) {
                 summary.least_allocated = judged.iter().map(|trial| peaks(trial).0).min();
                 summary.least_reserved = judged.iter().map(|trial| peaks(trial).1).min();
                 summary.lines = lines(&judged);

@@ -87,8 +87,7 @@ impl Trial {
         let steps = job.steps.filter(|_| plan == Plan::default());
         let Launched { ending, blocked, scratch } = launch::launch(job, stage, folder.path())?;
         let journal = Journal::read(folder.path())?;
-        let verdict = Verdict::of(ending, &journal, steps).given_room(journal.main(), job.capacity());
-        let verdict = verdict.given_leak(journal.main().device.as_ref(), job.capacity());
+        let verdict = Verdict::of(ending, &journal, steps).given_room(journal.main().figures());
         let has_failed = matches!(verdict, Verdict::Unknown { .. })
             && journal.entries.values().all(|entry| entry.unknown.is_none())
             && matches!(ending, Ending::Exited(status) if !status.success() || !journal.main().errors.is_empty());

@@ -120,19 +120,20 @@ struct Holding {
     communication: u64,
     occupied: u64,
     is_starved: u64,
+    capacity: u64,
 }
 
 /// Describes the cards on which the process has a context, as many as there is room for, and returns their number.
 #[unsafe(no_mangle)]
 extern "C" fn memspec_sim_cards(holdings: Out<Holding>, room: usize) -> usize {
     let gpu = gpu();
-    let each = gpu.memory.cards().take(room).filter_map(
-        |(index, &Account { used, peak, communication, occupied, is_starved, .. })| {
-            let (ordinal, is_starved) = (devices::ordinal(index).ok()? as u64, is_starved.into());
-            Some(Holding { ordinal, index: index.into(), used, peak, communication, occupied, is_starved })
-        },
-    );
-    let each: Vec<_> = each.collect();
+    let describe = |(index, account): (_, &Account)| {
+        let &Account { used, peak, communication, occupied, is_starved, .. } = account;
+        let (ordinal, is_starved, capacity) =
+            (devices::ordinal(index).ok()? as u64, is_starved.into(), account.capacity());
+        Some(Holding { ordinal, index: index.into(), used, peak, communication, occupied, is_starved, capacity })
+    };
+    let each: Vec<_> = gpu.memory.cards().take(room).filter_map(describe).collect();
     holdings.set_all(&each).map_or(0, |()| each.len())
 }
 

@@ -61,6 +61,12 @@ impl Account {
         self.terms.capacity.saturating_sub(self.occupied.saturating_add(self.own()))
     }
 
+    /// What callers could get while NCCL had its most.
+    pub fn capacity(&self) -> u64 {
+        let communication = if self.terms.is_communication_apart { 0 } else { self.communication };
+        self.terms.capacity.saturating_sub(self.occupied.saturating_add(communication))
+    }
+
     /// What this process holds, with its context.
     pub fn held(&self) -> u64 {
         self.own() + if self.has_context { self.terms.context } else { 0 }
@@ -105,7 +111,7 @@ mod tests {
         assert_eq!((account.available(), account.held(), account.peak), (5, 35 + 40 + 7, 35));
         assert_eq!((account.connect(), account.is_starved), (Err(Error::OutOfMemory), true));
         account.disconnect();
-        assert_eq!((account.available(), account.communication), (15, 50));
+        assert_eq!((account.available(), account.communication, account.capacity()), (15, 50, 30));
         Ok(())
     }
 
@@ -114,7 +120,7 @@ mod tests {
         let mut account = Account::new(Terms { is_communication_apart: true, ..TERMS });
         account.take(99);
         account.connect()?;
-        assert_eq!((account.available(), account.communication), (1, 30));
+        assert_eq!((account.available(), account.communication, account.capacity()), (1, 30, 100));
         Ok(())
     }
 }
