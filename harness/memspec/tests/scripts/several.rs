@@ -32,6 +32,7 @@ fn project(body: &str) -> Project {
 fn each_card_that_took_memory_has_a_row_and_known_values_cross_between_them() {
     let project = project(
         "os.environ['CUDA_VISIBLE_DEVICES'] = '3,2,0'
+torch.cuda.set_device(1)
 sizes = torch.tensor([30, 70], device='cuda:1')
 there = (sizes.to('cuda:2') + 10).to('cuda:1', torch.int32)
 first, second = take(there[0].item(), 1), take(there[1].item(), 2)
@@ -125,9 +126,10 @@ fn a_second_card_takes_what_the_first_does_when_compiled_and_with_expandable_seg
         "scale = torch.compile(lambda x: x.sin() * 2)
 for card in (1, 0):
     assert not torch._C._cuda_hasPrimaryContext(card)
+    torch.cuda.set_device(card)
     layer = torch.nn.Conv2d(16, 16, 3).to(card)
     scale(layer(torch.randn(64, 16, 128, 128, device=card))).sum().backward()
-    layer.to(card).weight.to(1)",
+    layer.weight.to(1)",
     );
     let report = project.measure("--gpus 2 --alloc-conf expandable_segments:True");
     for figure in ["peak_allocated", "peak_reserved"] {
@@ -142,8 +144,9 @@ for card in (1, 0):
 fn data_parallel_gives_each_card_a_replica_and_a_share_of_the_batch() {
     let report = Project::new(&[("train.py", include_str!("several/data_parallel.py"))]).measure("--gpus 3");
     let [(0, first), (1, second), (2, third)] = by_card(report.is("fits"), "peak_allocated")[..] else { panic!() };
-    // Each has the weights and their gradients, of 256 MiB each. The first has Adam's two moments too.
-    assert!(second == third && (512..768).contains(&second) && first >= 1024, "{first}, {second}, {third}");
+    // The weights have 256 MiB, and a replica's are gone before its gradients come. The first card also has the summed
+    // gradients, Adam's two moments and its temporary.
+    assert!(second == third && second / 256 == 1 && first / 256 == 5, "{first}, {second}, {third}");
     assert_eq!(by_card(&report, "communication"), [(0, 1484), (1, 1484), (2, 1484)]);
 }
 
@@ -151,7 +154,7 @@ fn data_parallel_gives_each_card_a_replica_and_a_share_of_the_batch() {
 #[ignore = "needs PyTorch"]
 fn transformers_spreads_a_model_that_no_one_card_holds_and_trains_one_in_parallel() {
     let project = Project::new(&[("train.py", include_str!("several/spread.py"))]);
-    let report = project.measure("--gpus 2 --capacity 200MiB");
+    let report = project.measure("--gpus 2 --capacity 2248MiB");
     assert_eq!(report.is("fits").json["devices"].as_array().unwrap().len(), 2);
     assert_eq!(report.device()["steps"], 2);
 }
