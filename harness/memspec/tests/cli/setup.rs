@@ -100,7 +100,7 @@ fn the_schema_of_cases_takes_the_suite_and_catches_mistakes() {
         "zeros: {shape: [1], device: gpu}",
         "{inspect: x, expect: {n_bytes: 4}}",
         "module: {layers: [{layer: Linear, in_features: 1, out_feature: 1}]}",
-        "script: {path: a.py, gpus: t4}",
+        "script: {path: a.py, card: t4}",
     ];
     mistakes.iter().for_each(|step| assert!(check(&format!("steps: [{step}]")).is_err(), "{step}"));
 }

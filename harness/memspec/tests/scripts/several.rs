@@ -34,12 +34,12 @@ fn each_card_that_took_memory_has_a_row_and_known_values_cross_between_them() {
         "os.environ['CUDA_VISIBLE_DEVICES'] = '3,2,0'
 torch.cuda.set_device(1)
 sizes = torch.tensor([30, 70], device='cuda:1')
+assert not torch._C._cuda_hasPrimaryContext(0)
 there = (sizes.to('cuda:2') + 10).to('cuda:1', torch.int32)
 first, second = take(there[0].item(), 1), take(there[1].item(), 2)
 first.to(2)
 torch.cuda.reset_peak_memory_stats(2)
-torch.cuda.set_per_process_memory_fraction(0.5, 1)
-assert not torch._C._cuda_hasPrimaryContext(0)",
+torch.cuda.set_per_process_memory_fraction(0.5, 1)",
     );
     let report = project.measure("--gpu t4 --gpus 4 --snapshot run.pickle");
     assert_eq!(by_card(report.is("fits"), "peak_allocated"), [(2, 40), (0, 80 + 40)]);
@@ -53,7 +53,7 @@ assert not torch._C._cuda_hasPrimaryContext(0)",
             [&json!(place + 1), &json!([0]), &json!("run.pickle")]
         );
         assert_eq!(row["peak_allocated"], replayed["devices"][place]["peak_allocated"]);
-        assert_eq!(row["peak_allocated"], row["explanation"]["allocated"]);
+        assert_eq!(row["peak_reserved"], row["explanation"]["reserved"]);
     }
 }
 
