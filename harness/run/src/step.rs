@@ -11,7 +11,9 @@ use memspec_core::{
     case::{Device, Script},
     fact::Gap,
     gpu::Gpu,
+    report::Row,
     target::Answer,
+    words::ranges,
 };
 use memspec_reference::allocator::Stats;
 use memspec_replay::{self as replay};
@@ -67,7 +69,9 @@ pub fn answer(script: &Script, file: &Path, device: &Device, host: &Host) -> Res
             let causes = distinct(devices.iter().flat_map(|row| &row.approximate));
             let doubts: Vec<_> = causes.into_iter().chain(assumed).collect();
             let trains = device.steps.is_some_and(|steps| steps > 0);
+            let rows = devices.iter().filter(|_| devices.len() > 1).map(row).collect();
             Ok(Answer {
+                rows,
                 conditions,
                 trains,
                 ..replay::workload_answer(device.fits, &overall(device.stats, &devices), &doubts)
@@ -85,4 +89,9 @@ fn overall(worst: Stats, rows: &[DeviceRun]) -> Stats {
         ooms: all.ooms + stats.ooms,
         ..all
     })
+}
+
+fn row(&DeviceRun { ref ranks, device, fits, stats, .. }: &DeviceRun) -> Row {
+    let Stats { ooms, peak_allocated, peak_reserved, .. } = stats;
+    Row { ranks: ranges(ranks), device, fits, ooms, peak_allocated, peak_reserved }
 }

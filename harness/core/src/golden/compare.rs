@@ -2,6 +2,7 @@
 
 use std::{
     borrow::Cow,
+    cmp::Reverse,
     collections::{BTreeMap, BTreeSet},
     str::FromStr,
 };
@@ -9,7 +10,7 @@ use std::{
 use super::{Memory, file::MemoryStep};
 use crate::{
     fact::{Figures, Type},
-    report::{Change, ChangeKind, ConditionChange, Delta, Ending, EndingChange, Parting, StepDelta},
+    report::{Change, ChangeKind, ConditionChange, Delta, Ending, EndingChange, Parting, RowChange, StepDelta},
     units::parse_integer,
 };
 
@@ -78,18 +79,20 @@ fn on_equal_terms<'a>(old: &'a [MemoryStep], new: &'a [MemoryStep]) -> [Cow<'a, 
 }
 
 fn with_steps(change: Change, old: &[MemoryStep], new: &[MemoryStep], tolerance: Option<Tolerance>) -> Option<Change> {
+    let exceeds = |delta: &Delta| tolerance.is_none_or(|tolerance| !tolerance.allows(delta));
+    let mut rows = row_changes(old, new);
+    rows.sort_by_key(|row| Reverse(row.deltas.iter().map(|delta| (exceeds(delta), delta.magnitude())).max()));
     let parting = parting(old, new);
     let is_moved = parting.is_some() || !change.peaks.is_empty();
     // With the same figures, an ending that went unrecorded was the same too. With others it may have been better.
     let ending = ending_change(old, new).filter(|ending| ending.before.is_some() || is_moved);
-    let change = Change { parting, ending, conditions: condition_changes(old, new), ..change };
+    let change = Change { rows, parting, ending, conditions: condition_changes(old, new), ..change };
     if !change.is_of_memory() {
         return (!change.conditions.is_empty()).then_some(Change { tolerated: true, ..change });
     }
-    let exceeds = |delta: &Delta| tolerance.is_none_or(|tolerance| !tolerance.allows(delta));
     let worst =
         step_deltas(old, new).into_iter().rev().max_by_key(|step| (exceeds(&step.delta), step.delta.magnitude()));
-    let peaks_exceed = change.peaks.iter().any(exceeds);
+    let peaks_exceed = change.deltas().any(exceeds);
     let is_within = tolerance.is_some() && !peaks_exceed && !worst.as_ref().is_some_and(|step| exceeds(&step.delta));
     let within = worst.filter(|_| change.peaks.is_empty() || !(peaks_exceed || is_within));
     Some(Change { within, tolerated: is_within && !change.ends_worse(), ..change })
@@ -118,6 +121,14 @@ fn ending_change(old: &[MemoryStep], new: &[MemoryStep]) -> Option<EndingChange>
     } else {
         change((old, new))
     }
+}
+
+/// Traces and scripts are paired in order, unless their number has changed.
+fn row_changes(old: &[MemoryStep], new: &[MemoryStep]) -> Vec<RowChange> {
+    let [old, new] = [old, new].map(|steps| steps.iter().filter(|step| step.fits.is_some()).collect::<Vec<_>>());
+    let pairs = old.iter().zip(&new).filter(|_| old.len() == new.len());
+    let pairs = pairs.filter(|(old, new)| !(old.rows.is_empty() && new.rows.is_empty()));
+    pairs.flat_map(|(old, new)| RowChange::between(&old.all_rows(), &new.all_rows())).collect()
 }
 
 fn condition_changes(old: &[MemoryStep], new: &[MemoryStep]) -> Vec<ConditionChange> {

@@ -7,7 +7,7 @@ use serde::{Deserialize, Deserializer};
 
 use crate::{
     fact::{Fact, Figures, Refusal},
-    report::{CaseReport, Ending, StepReport},
+    report::{CaseReport, Ending, Row, StepReport},
     stored::require_version,
 };
 
@@ -47,6 +47,8 @@ pub struct MemoryStep {
     #[serde(default)]
     pub trains: bool,
     #[serde(default)]
+    pub rows: Vec<Row>,
+    #[serde(default)]
     pub conditions: BTreeMap<String, String>,
     #[serde(flatten)]
     pub figures: Figures,
@@ -61,6 +63,7 @@ impl MemoryStep {
             fits,
             ooms,
             trains,
+            rows: step.rows.clone(),
             conditions: step.conditions.clone(),
             figures: step.figures.clone(),
         };
@@ -81,6 +84,13 @@ impl MemoryStep {
             Some(fits) => Some(Ending { fits, ooms: self.ooms.unwrap_or(0), trains: self.trains }),
             None => is_refused().then_some(Ending { ooms: 1, ..Ending::PLAIN }),
         }
+    }
+
+    /// Its rows, or the one that its own figures make.
+    pub(super) fn all_rows(&self) -> Vec<Row> {
+        let peak = |fact| self.figures.get(&fact).copied().unwrap_or(0);
+        let only = Row::only(peak(Fact::PeakAllocated), peak(Fact::PeakReserved), self.ooms.unwrap_or(0));
+        if self.rows.is_empty() { vec![only] } else { self.rows.clone() }
     }
 
     pub(super) fn running(&self) -> Figures {
@@ -162,10 +172,21 @@ fn quoted(text: &str) -> String {
     serde_json::Value::from(text).to_string()
 }
 
+/// A line for each.
+fn render_rows(rows: &[Row]) -> String {
+    let line = |Row { ranks, device, fits, ooms, peak_allocated, peak_reserved }: &Row| {
+        let (ranks, fits) = (quoted(ranks), serde_json::json!(fits));
+        let peaks = format!(r#""peak_allocated": {peak_allocated}, "peak_reserved": {peak_reserved}"#);
+        format!(r#"      {{"ranks": {ranks}, "device": {device}, "fits": {fits}, "ooms": {ooms}, {peaks}}}"#)
+    };
+    let lines: Vec<_> = rows.iter().map(line).collect();
+    if lines.is_empty() { String::new() } else { format!(", \"rows\": [\n{}\n    ]", lines.join(",\n")) }
+}
+
 fn render_case(memory: &Memory) -> String {
     let member = |(fact, bytes): (&Fact, &u64)| format!("\"{fact}\": {bytes}");
     let mut previous = None;
-    let steps = memory.steps.iter().map(|MemoryStep { step, fits, ooms, trains, conditions, figures }| {
+    let steps = memory.steps.iter().map(|MemoryStep { step, fits, ooms, trains, rows, conditions, figures }| {
         let before = previous.replace(figures);
         let is_news = |&(fact, bytes): &(&Fact, &u64)| {
             !RUNNING.contains(fact) || *bytes != before.map_or(0, |before| before[fact])
@@ -173,6 +194,7 @@ fn render_case(memory: &Memory) -> String {
         let members: String = figures.iter().filter(is_news).map(|figure| format!(", {}", member(figure))).collect();
         let ending =
             fits.zip(*ooms).map(|(fits, ooms)| format!(", \"fits\": {fits}, \"ooms\": {ooms}")).unwrap_or_default();
+        let rows = render_rows(rows);
         let trains = if *trains { ", \"trains\": true" } else { "" };
         let conditions: Vec<_> =
             conditions.iter().map(|(name, value)| format!("{}: {}", quoted(name), quoted(value))).collect();
@@ -181,7 +203,7 @@ fn render_case(memory: &Memory) -> String {
         } else {
             format!(", \"conditions\": {{{}}}", conditions.join(", "))
         };
-        format!("    {{\"step\": {}{ending}{trains}{members}{conditions}}}", quoted(step))
+        format!("    {{\"step\": {}{ending}{trains}{members}{conditions}{rows}}}", quoted(step))
     });
     let (steps, peaks): (Vec<_>, Vec<_>) = (steps.collect(), memory.peaks.iter().map(member).collect());
     let approximate = if memory.approximate.is_some() { " \"approximate\": true," } else { "" };

@@ -55,6 +55,7 @@ pub(super) fn record(Step { line, call, .. }: &Step, answer: &Answer) -> StepRep
         error: answer.refusal.as_ref().map(|&(refusal, _)| refusal),
         figures: RECORDED.into_iter().filter_map(|fact| Some((fact, answer.facts.number(fact)?))).collect(),
         measured: Fact::MEASURED.into_iter().filter_map(|fact| Some((fact, answer.facts.number(fact)?))).collect(),
+        rows: answer.rows.clone(),
         ending: ending(answer),
         conditions: answer.conditions.clone(),
     }

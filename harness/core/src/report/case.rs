@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::PeakMap;
+use super::Row;
 use crate::{
     fact::{Fact, Figures, Refusal},
     words::counted,
@@ -113,6 +114,9 @@ pub struct StepReport {
     /// The measured facts that the step expects. Unlike the figures they vary between runs, and enter no golden.
     #[serde(default, skip_serializing_if = "Figures::is_empty")]
     pub measured: Figures,
+    /// A script's ranks and cards, if they make more than one row.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rows: Vec<Row>,
     /// Only a trace or a script has one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ending: Option<Ending>,
@@ -244,10 +248,11 @@ impl Failure {
 }
 
 impl StepReport {
-    /// How a trace or a script ended, and under what conditions.
-    pub(super) fn circumstances(&self) -> Option<String> {
+    /// How a trace or a script ended and under what conditions, and then its rows.
+    pub(super) fn circumstances(&self) -> impl Iterator<Item = String> {
         let conditions: String = self.conditions.iter().map(|(name, value)| format!("; {name}: {value}")).collect();
-        Some(format!("the {} at line {} {}{conditions}", self.label, self.line, self.ending?))
+        let ending = self.ending.map(|ending| format!("the {} at line {} {ending}{conditions}", self.label, self.line));
+        ending.into_iter().chain(self.rows.iter().map(Row::to_string))
     }
 
     /// The label, with the refusal if there was one.

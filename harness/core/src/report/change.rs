@@ -6,9 +6,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Ending;
+use super::RowChange;
 use crate::{
     fact::{Fact, Type},
     units::{grouped, human, signed},
+    words::counted,
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -19,6 +21,10 @@ pub struct Change {
     pub kind: ChangeKind,
     /// The peaks that differ. For the host that is the highest `host_allocated`.
     pub peaks: Vec<Delta>,
+    /// The ranks and cards that differ, where a script has several. Those that break the tolerance come first, and then
+    /// the largest.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rows: Vec<RowChange>,
     pub parting: Option<Parting>,
     /// The largest change after a step, where the peaks do not show it: none moved, or none broke the tolerance.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -98,6 +104,7 @@ impl Change {
             name: name.into(),
             kind,
             peaks: Vec::new(),
+            rows: Vec::new(),
             parting: None,
             within: None,
             ending: None,
@@ -109,7 +116,8 @@ impl Change {
     }
 
     pub fn deltas(&self) -> impl Iterator<Item = &Delta> {
-        self.peaks.iter().chain(self.within.as_ref().map(|within| &within.delta))
+        let rows = self.rows.iter().flat_map(|row| &row.deltas);
+        self.peaks.iter().chain(rows).chain(self.within.as_ref().map(|within| &within.delta))
     }
 
     /// Whether memory runs out more than it did, or a script has stopped training.
@@ -119,7 +127,11 @@ impl Change {
 
     /// Whether anything differs besides the conditions.
     pub fn is_of_memory(&self) -> bool {
-        self.kind != ChangeKind::Changed || !self.peaks.is_empty() || self.parting.is_some() || self.ending.is_some()
+        self.kind != ChangeKind::Changed
+            || !self.peaks.is_empty()
+            || !self.rows.is_empty()
+            || self.parting.is_some()
+            || self.ending.is_some()
     }
 
     /// Why a change passes, where its kind does not tell.
@@ -149,6 +161,13 @@ impl Change {
         self.within.as_ref().filter(|within| first != Some(&within.delta))
     }
 
+    /// The first rows that changed, and a count of the rest.
+    pub(super) fn row_lines(&self) -> Vec<String> {
+        const SHOWN: usize = 4;
+        let rest = (self.rows.len() > SHOWN).then(|| format!("and {}", counted(self.rows.len() - SHOWN, "more row")));
+        self.rows.iter().take(SHOWN).map(RowChange::to_string).chain(rest).collect()
+    }
+
     /// What changed most, and why.
     pub fn headline(&self) -> String {
         let figures = match (self.later(), &self.parting) {
@@ -156,8 +175,9 @@ impl Change {
             (None, Some(parting)) if self.peaks.is_empty() || self.within.is_some() => parting.to_string(),
             _ => self.peaks.iter().map(Delta::to_string).collect::<Vec<_>>().join("; "),
         };
+        let row = self.rows.first().map(RowChange::to_string);
         let parts =
-            [self.ending.map(|ending| ending.to_string()), Some(figures), self.cause(ticked), self.reason.clone()];
+            [self.ending.map(|ending| ending.to_string()), Some(figures), row, self.cause(ticked), self.reason.clone()];
         parts.into_iter().flatten().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("; ")
     }
 

@@ -106,6 +106,7 @@ fn row(change: &Change, facts: &[Fact]) -> String {
     };
     let details = [
         change.ending.map(|ending| format!("**{ending}**")),
+        (!change.rows.is_empty()).then(|| change.row_lines().join("<br>")),
         difference,
         change.later().map(|later| format!("**{}: {}**", code(&later.step, 100), later.delta)),
         change.cause(|text| code(text, 100)),

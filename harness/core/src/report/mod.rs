@@ -9,6 +9,7 @@ pub mod junit;
 mod kinds;
 pub mod markdown;
 mod palette;
+mod rows;
 mod segments;
 mod shard;
 pub mod text;
@@ -21,6 +22,7 @@ pub use change::{Change, ChangeKind, ConditionChange, Delta, EndingChange, Parti
 pub use diff::{Diff, TimingChange, Unseen};
 pub use kinds::{ByKind, Kind};
 pub use palette::Palette;
+pub use rows::{Row, RowChange};
 use schemars::JsonSchema;
 pub use segments::{Block, PeakMap, Segment, Use};
 use serde::{Deserialize, Serialize};

@@ -61,6 +61,7 @@ fn write_change(change: &Change, out: &mut dyn Write) -> io::Result<()> {
     let kind = change.kind.to_string().to_uppercase();
     writeln!(out, "{kind} {} ({}{excuse})", printable(&change.name), printable(&change.key))?;
     let figures = change.ending.iter().map(ToString::to_string).chain(change.peaks.iter().map(ToString::to_string));
+    let figures = figures.chain(change.row_lines());
     let details = [
         change.later().map(|later| format!("`{}`: {}", later.step, later.delta)),
         change.parting.as_ref().map(|parting| format!("first difference: {parting}")),
@@ -130,7 +131,7 @@ fn write_memory(case: &CaseReport, out: &mut dyn Write) -> io::Result<()> {
         for (fact, bytes) in &step.measured {
             writeln!(out, "  measured at line {}: {fact} {}", step.line, grouped(*bytes))?;
         }
-        step.circumstances().iter().try_for_each(|line| writeln!(out, "  {}", printable(line)))?;
+        step.circumstances().try_for_each(|line| writeln!(out, "  {}", printable(&line)))?;
     }
 
     let peaks: Vec<_> = case.peaks().map(|(bytes, words)| format!("{} {words}", exact(bytes))).collect();

@@ -10,7 +10,7 @@ pub use reference::{Interpreter, Reference};
 use crate::{
     case::{Call, Device},
     fact::{Fact, Facts, Gap, Refusal},
-    report::{Segment, Setup},
+    report::{Row, Segment, Setup},
 };
 
 pub trait Target: Sync {
@@ -57,6 +57,8 @@ pub struct Answer {
     pub approximation: Option<String>,
     /// What decides the figures besides the case, such as the release of PyTorch that ran a script.
     pub conditions: BTreeMap<String, String>,
+    /// A script's ranks and cards, if they make more than one row.
+    pub rows: Vec<Row>,
     /// Whether a script's optimizer took a step.
     pub trains: bool,
 }

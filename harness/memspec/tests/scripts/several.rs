@@ -158,3 +158,36 @@ fn transformers_spreads_a_model_that_no_one_card_holds_and_trains_one_in_paralle
     assert_eq!(report.is("fits").json["devices"].as_array().unwrap().len(), 2);
     assert_eq!(report.device()["steps"], 2);
 }
+
+#[test]
+#[ignore = "needs PyTorch"]
+fn a_golden_has_a_row_for_each_card_and_one_that_grows_below_the_peak_fails_it() {
+    let project = project("import sys\nkept = take(100, 0), take(int(sys.argv[1]), 1)");
+    let run = |arguments, status| Ran::of(&mut project.with_python(project.memspec(arguments))).with_status(status).out;
+    let case = |mib: u64| {
+        project.write("cases/a.yaml", format!("steps: [script: {{path: ../train.py, gpus: 2, args: [{mib}]}}]"));
+    };
+    case(40);
+    run("check --bless", 0);
+    let golden = project.read("golden/a.yaml.golden");
+    let row = r#"{"ranks": "0", "device": 1, "fits": true, "ooms": 0, "peak_allocated": 41943040, "peak_reserved": 41943040}"#;
+    assert!(golden.contains(row) && golden.contains(r#""gpus": "2""#), "{golden}");
+    run("check --format json -o before.json", 0);
+    case(60);
+    run("check --format json -o after.json", 1);
+    let grown = "rank 0, cuda:1: peak_allocated 40 MiB → 60 MiB (+20,971,520 B, +50.0%)";
+    for format in ["text", "markdown"] {
+        let diff = |tolerance| format!("diff before.json after.json --format {format} --max-increase {tolerance}");
+        assert!(project.run(&diff("49%"), 1).out.contains(grown));
+        assert!(project.run(&diff("50%"), 0).out.contains(grown));
+    }
+}
+
+#[test]
+#[ignore = "needs PyTorch"]
+fn no_ranks_snapshot_may_replace_an_input() {
+    let project = project("open('run.rank3.pickle').read()");
+    project.write("run.rank3.pickle", "mine");
+    let mut command = project.with_python(project.memspec("run --snapshot run.pickle -- python3 train.py"));
+    assert!(Ran::of(&mut command).with_status(2).err.contains("would destroy the input"));
+}

@@ -92,7 +92,7 @@ fn case_section(case: &CaseReport, open: bool) -> Markup {
             @if let Some(gap) = &case.unsupported { (problem(case, gap.line, &format!("unsupported: {}", gap.reason))) }
             @if let Some(why) = &case.known { p .note { "A known difference: " (printable(why)) } }
             @if let Some(cause) = &case.approximate { p .note { "Device figures are approximate: " (printable(cause)) "." } }
-            @for line in case.steps.iter().filter_map(StepReport::circumstances) { p .note { (printable(&line)) } }
+            @for line in case.steps.iter().flat_map(StepReport::circumstances) { p .note { (printable(&line)) } }
             div .figures {
                 (memory_plot(case))
                 @if let Some(peak) = &case.peak_map {
