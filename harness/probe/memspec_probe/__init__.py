@@ -12,9 +12,9 @@ import sys
 from collections.abc import Callable
 from importlib.machinery import ModuleSpec
 from types import ModuleType
-from typing import Any, NoReturn
+from typing import Any
 
-from . import caches, compilers, hub, hub_kernels, journal, sites, trainers
+from . import caches, compilers, hub, hub_kernels, journal, ranks, sites, trainers
 
 
 def install() -> None:
@@ -35,27 +35,15 @@ def install() -> None:
         "torch._functorch._aot_autograd.autograd_cache": caches.guard_autograd_graphs,
         "triton.runtime.autotuner": caches.refuse_tritons_timings,
         "triton.runtime.jit": compilers.watch_triton,
-        "torch.distributed.distributed_c10d": _refusing("_new_process_group_helper", "a distributed job"),
+        "multiprocessing.process": journal.watch_processes,
     }
-    sys.meta_path.insert(0, _AfterImport(hooks | hub.HOOKS | hub_kernels.HOOKS | trainers.HOOKS))
+    sys.meta_path.insert(0, _AfterImport(hooks | hub.HOOKS | hub_kernels.HOOKS | trainers.HOOKS | ranks.HOOKS))
 
 
 def _watch(_: ModuleType) -> None:
     from . import meter
 
     meter.install()
-
-
-def _refusing(function: str, feature: str) -> Callable[[ModuleType], None]:
-    def refuse(*_: Any, **__: Any) -> NoReturn:
-        journal.stop(f"{feature} is not simulated, and starts at {sites.current()}")
-
-    def patch(module: ModuleType) -> None:
-        if not hasattr(module, function):
-            journal.stop(f"this release of PyTorch cannot be watched for {feature}")
-        setattr(module, function, refuse)
-
-    return patch
 
 
 class _AfterImport:

@@ -31,8 +31,10 @@ _ALSO = {"aten::copy_", "aten::allclose", "aten::_grouped_mm"}
 _SPARSE = {"aten::_coalesce", "aten::_sparse_sparse_matmul", "aten::sparse_mask", "aten::_sparse_mask_projection"}
 # Their variants for a number call these with that number on the device, which PyTorch cannot hand to Python.
 _UNREACHABLE = {"aten::pow.Tensor_Tensor_out", "aten::isin.Tensor_Tensor_out"}
-# These touch no values.
-_SKIPPED = re.compile(r"aten::(set_|as_strided|view|view_as_\w+|_reshape_alias|unfold|resize_|record_stream)(\.|$)")
+# These touch no values, or are left to `ranks.collectives`.
+_SKIPPED = re.compile(
+    r"aten::(set_|as_strided|view|view_as_\w+|_reshape_alias|unfold|resize_|record_stream)(\.|$)|c10d::"
+)
 # These read a number that sets no size: a value to fill with, or whether each deviation is positive.
 _INNER_READS = {"masked_fill_": 1, "index_fill_": 1, "normal": True}
 
@@ -137,7 +139,7 @@ def _known(operation: Operation, keys: Any, arguments: Arguments, options: Optio
     answer = len(computed[0]) if computed and not re.search("dim|bincount", operation.name) else None
     result = _launch(operation, keys, arguments, options, answer)
     outputs = operation.outputs(arguments, options, result)
-    if not computed and all(map(_is_worth_keeping, outputs)):
+    if not computed and all(map(is_worth_keeping, outputs)):
         computed = operation.compute(inputs) if inputs.is_uniform or all(map(mirror.is_small, outputs)) else None
     if computed and len(computed) == len(outputs):
         _store(outputs, computed, inputs.guards, is_alone=operation.is_sized_by_values and "out" not in options)
@@ -186,7 +188,7 @@ def _invent(operation: Operation, arguments: Arguments, options: Options, output
     with mirror.computing():
         invented = standins.RULES[operation.name](operation.named(arguments, options), outputs)
     for output, values in zip(outputs, invented, strict=True):
-        if values is not None and _is_worth_keeping(output):
+        if values is not None and is_worth_keeping(output):
             _store([output], [values], standins.GUARDS, is_alone=False)
 
 
@@ -203,7 +205,7 @@ def _launch(operation: Operation, keys: Any, arguments: Arguments, options: Opti
         _thread.name, _thread.written, _thread.answer = outer
 
 
-def _is_worth_keeping(output: Tensor) -> bool:
+def is_worth_keeping(output: Tensor) -> bool:
     """Autograd adds in place only to a storage that Python has never seen, so gradients must not be looked at."""
     if not output.is_floating_point() or midway.thread.is_exponentiating:
         return True
@@ -288,10 +290,7 @@ def _fetch(operation: Operation, keys: Any, arguments: Arguments, options: Optio
             mirror.forget(destination)
             return result
         destination.copy_(read(source))
-        if is_made_up and steering.declared(int, float) is None:
-            mirror.mark(destination)
-        elif destination.nbytes == destination.untyped_storage().nbytes():
-            mirror.made_up_on_host.pop(mirror.key(destination), None)
+        mirror.note_written_on_host(destination, is_made_up and steering.declared(int, float) is None)
     return result
 
 

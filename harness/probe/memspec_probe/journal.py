@@ -11,8 +11,11 @@ from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
 
 from . import sites
+from .patching import Function, replace
 
 FOLDER = os.environ["MEMSPEC_RUN"]
+# The variable in which memspec's own launcher names a rank.
+RANK = "MEMSPEC_RANK"
 with open(os.path.join(FOLDER, "settings.json"), encoding="utf-8") as _file:
     SETTINGS: dict[str, Any] = json.load(_file)
 
@@ -26,6 +29,11 @@ skipped: list[str] = []
 
 # By process, since a fork inherits this and has no device of its own. A meter takes the path for its snapshot.
 meters: dict[int, Callable[[str], dict[str, Any]]] = {}
+# By process too, the rank as which it joined a job.
+joined: dict[int, int] = {}
+# Each is called as the probe ends a script that has shown all that it needs to.
+farewells: list[Callable[[], object]] = []
+_reported: set[int] = set()
 _thread_errors: list[str] = []
 _writing = threading.RLock()
 
@@ -44,32 +52,65 @@ def install() -> None:
     threading.excepthook = on_failed_thread
 
 
+def watch_processes(module: Any) -> None:
+    replace(module.BaseProcess, "run", _run_process)
+
+
+def _run_process(run: Function, process: Any) -> None:
+    """`multiprocessing` deals with a process's exception itself, and ends a fork without running `atexit`."""
+    try:
+        run(process)
+    except BaseException as error:
+        # `mp.spawn` keeps the error for the parent, and exits.
+        cause = error.__context__ if isinstance(error, SystemExit) and error.code else error
+        if isinstance(cause, Exception) and (is_measuring() or os.getpid() in joined):
+            sys.last_value = cause
+        raise
+    finally:
+        write()
+
+
 def is_measuring() -> bool:
     return os.getpid() in meters
 
 
 def stop(unknown: str | None) -> NoReturn:
     """Ends the process at once, where the script can neither catch it nor go on to save anything."""
+    for farewell in farewells if unknown is None else ():
+        farewell()
+    _end(0 if unknown is None else 1, unknown=unknown)
+
+
+def interrupt() -> NoReturn:
+    """Ends a rank for what has become of the others."""
+    _end(1, is_interrupted=True)
+
+
+def _end(status: int, **how: Any) -> NoReturn:
     _writing.acquire()
     try:
-        write(unknown)
+        write(**how)
         for stream in (sys.stdout, sys.stderr):
             with contextlib.suppress(Exception):
                 stream.flush()
     finally:
-        os._exit(0 if unknown is None else 1)
+        os._exit(status)
 
 
-def write(unknown: str | None = None) -> None:
+def write(unknown: str | None = None, is_interrupted: bool = False) -> None:
     path = os.path.join(FOLDER, str(os.getpid()))
     meter = meters.pop(os.getpid(), None)
     errors = [*_causes(getattr(sys, "last_value", None)), *_thread_errors]
-    if not (meter or errors or unknown):
+    if not (meter or errors or unknown) or os.getpid() in _reported:
         return
+    _reported.add(os.getpid())
     # Measuring adds to the assumptions and the causes.
     device = meter and meter(f"{path}.pickle")
     entry = {
+        "rank": joined.get(os.getpid(), int(os.environ[RANK]) if RANK in os.environ else None),
+        "python": sys.executable,
         "unknown": unknown,
+        "is_interrupted": is_interrupted,
         "errors": errors,
         "assumptions": list(assumptions),
         "approximate": list(approximate),

@@ -129,7 +129,7 @@ class _Counted:
             counters.aim(self._steps_left, is_last=True)
             self._steps_left = 0
         count = min((ahead.index(stop) for stop in self._stops if stop in ahead), default=len(ahead) - 1)
-        if count and not counters.are_on_their_way():
+        if count := min(settling.agree("rounds to skip", 0 if counters.are_on_their_way() else count)):
             iterator.__setstate__(_position(iterator) + count)
             self._left -= count
             self._watch.skip(count / self._values_per_round if count < _ENDLESS else None)
@@ -178,7 +178,7 @@ class _Open:
                 return
             self._optimizers = steps.optimizers()
             counters.aim(math.inf)
-        if counters.are_on_their_way(even_slowly=True):
+        if any(settling.agree("counters", counters.are_on_their_way(even_slowly=True))):
             self._is_in_last_round = False
         elif not self._is_in_last_round:
             # The script may yet leave the loop by itself.

@@ -4,7 +4,7 @@ A tensor's values are *known*, or are *stand-ins* and bear that guard, or it is 
 """
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -18,6 +18,8 @@ from . import sites
 C: Any = torch._C
 MAX_INTEGERS = 1 << 22
 MAX_FLOATS = 1 << 20
+# Pickled objects pass through collectives as bytes, those of all ranks in one tensor.
+MAX_BYTES = 1 << 25
 _SWEEP_AFTER_BYTES = 64 << 20
 _ENTRY_BYTES = 4096
 
@@ -27,9 +29,13 @@ class Guard(NamedTuple):
 
     words: str
     site: sites.Site | None
+    # If these ranks were all run, it would not be needed.
+    ranks: tuple[int, ...] = ()
 
 
 STAND_IN = Guard("a stand-in", None)
+# Of an entry that says nothing of its storage but what is awaited.
+_ONLY_AWAITED = frozenset([Guard("awaited", None)])
 
 
 @dataclass(slots=True)
@@ -39,6 +45,8 @@ class Entry:
     # The whole storage; or no dimensions, if all its elements are equal; or nothing, for a made-up host storage.
     values: Tensor | None
     guards: frozenset[Guard]
+    # What other ranks are yet to write to it: which bytes, and a function that waits for them and writes them.
+    awaited: tuple[tuple[range, Callable[[torch.UntypedStorage], None]], ...] = ()
 
 
 class _Thread(threading.local):
@@ -69,7 +77,41 @@ def key(tensor: Tensor) -> int:
 
 def _entry(tensor: Tensor) -> Entry | None:
     entries = on_device if tensor.is_cuda else made_up_on_host
-    return entries.get(key(tensor)) if entries else None
+    entry = entries.get(key(tensor)) if entries else None
+    if entry and entry.awaited:
+        _settle(entry, _extent(tensor))
+        entry = entries.get(key(tensor))
+    return None if entry and entry.guards == _ONLY_AWAITED else entry
+
+
+def expect(tensor: Tensor, write: Callable[[torch.UntypedStorage], None]) -> Callable[[], None]:
+    """Has `write` called when the tensor is next looked at, or by the function that this gives. Neither holds it."""
+    entries, extent, place = on_device if tensor.is_cuda else made_up_on_host, _extent(tensor), key(tensor)
+    if place not in entries:
+        _add(entries, tensor, None, _ONLY_AWAITED)
+    entries[place].awaited += ((extent, write),)
+    return lambda: _settle(entries[place], extent) if place in entries else None
+
+
+def _extent(tensor: Tensor) -> range:
+    last = sum((size - 1) * step for size, step in zip(tensor.shape, tensor.stride(), strict=True))
+    return range(tensor.storage_offset() * tensor.itemsize, (tensor.storage_offset() + last + 1) * tensor.itemsize)
+
+
+def _settle(entry: Entry, extent: range) -> None:
+    due = [it for it in entry.awaited if it[0].start < extent.stop and extent.start < it[0].stop]
+    entry.awaited = tuple(it for it in entry.awaited if it not in due)
+    storage = torch.UntypedStorage._new_with_weak_ptr(entry.storage.cdata)
+    for _, write in due if storage is not None else ():
+        write(storage)
+
+
+def follow_resize(tensor: Tensor) -> None:
+    """Keeps bytes known that `resize_` has lengthened, as PyTorch pads a pickle. Call it while `computing`."""
+    entry = _entry(tensor) if tensor.is_cuda and tensor.dtype == torch.uint8 and is_small(tensor) else None
+    if entry and entry.values is not None and entry.values.dtype == torch.uint8 and is_blank(tensor):
+        padding = entry.values.new_zeros(tensor.untyped_storage().nbytes() - len(entry.values))
+        entry.values = torch.cat([entry.values, padding])
 
 
 def is_made_up(tensor: Tensor) -> bool:
@@ -89,12 +131,14 @@ def is_blank(tensor: Tensor) -> bool:
     )
 
 
-def _most_kept(tensor: Tensor) -> int:
+def most_kept(tensor: Tensor) -> int:
+    if tensor.dtype == torch.uint8 and tensor.dim() == 1:
+        return MAX_BYTES
     return MAX_FLOATS if tensor.is_floating_point() else MAX_INTEGERS
 
 
 def is_small(tensor: Tensor) -> bool:
-    return tensor.numel() <= _most_kept(tensor)
+    return tensor.numel() <= most_kept(tensor)
 
 
 def guards(tensor: Tensor) -> frozenset[Guard]:
@@ -128,11 +172,13 @@ def store(tensor: Tensor, new: Tensor, guards: frozenset[Guard], is_alone: bool)
     """
     if not (tensor.is_cuda and key(tensor) and tensor.numel()):
         return
+    # What was awaited there comes first.
+    _entry(tensor)
     length = tensor.untyped_storage().nbytes() // tensor.element_size()
     is_whole = tensor.numel() == length and 0 not in tensor.stride()
     if is_whole and is_uniform(new):
         stored = new[(0,) * new.dim()].to(tensor.dtype, copy=True)
-    elif length > _most_kept(tensor):
+    elif length > most_kept(tensor):
         return forget(tensor)
     else:
         if is_whole or is_alone:
@@ -153,6 +199,13 @@ def mark(tensor: Tensor) -> None:
         _add(made_up_on_host, tensor, None, frozenset([STAND_IN]))
 
 
+def note_written_on_host(tensor: Tensor, is_made_up: bool) -> None:
+    if is_made_up:
+        mark(tensor)
+    elif tensor.nbytes == tensor.untyped_storage().nbytes():
+        made_up_on_host.pop(key(tensor), None)
+
+
 def forget(tensor: Tensor) -> None:
     """Makes a tensor blank."""
     if tensor.is_cuda:
@@ -170,7 +223,8 @@ def forget_on_device(tensors: list[Tensor]) -> None:
 
 def _add(entries: dict[int, Entry], tensor: Tensor, stored: Tensor | None, guards: frozenset[Guard]) -> None:
     global _bytes_since_sweep
-    entries[key(tensor)] = Entry(StorageWeakRef(tensor.untyped_storage()), stored, guards)
+    awaited = earlier.awaited if (earlier := entries.get(key(tensor))) else ()
+    entries[key(tensor)] = Entry(StorageWeakRef(tensor.untyped_storage()), stored, guards, awaited)
     _bytes_since_sweep += _ENTRY_BYTES + (0 if stored is None else stored.nbytes)
     if _bytes_since_sweep > _SWEEP_AFTER_BYTES + _ENTRY_BYTES * len(entries):
         sweep()

@@ -127,7 +127,9 @@ class _Pass:
     def serve(self, iterator: Any, fetch: Callable[[], Any]) -> Any:
         if self._tail is None:
             self._count_round()
-            if self._watch.is_done and self._is_worth_cutting() and self._has_met_landmarks():
+            if self._watch.is_done and all(
+                settling.agree("cut", self._is_worth_cutting() and self._has_met_landmarks())
+            ):
                 self._wind_up(iterator, fetch)
         self._updates = steps.updates
         try:
@@ -205,6 +207,8 @@ class _Pass:
             # Where gradients accumulate, only a step's later batches meet them.
             again = [_copy(batch) for batch in largest if round(per_round) > 1]
             self._tail = [*largest, *again, *last]
+        longest = max(settling.agree("last batches", len(self._tail)))
+        self._tail[:0] = [_copy(batch) for batch in self._tail[:1] for _ in range(longest - len(self._tail))]
         if self._varies:
             journal.approximate[_VARIED] = None
         left = None if self._length is None else self._length - self._served - len(self._tail)

@@ -63,6 +63,16 @@ def cards() -> list[Card]:
     return sorted(map(Card._make, _CARD.iter_unpack(room.raw[: _CARD.size * count])))
 
 
+def expect_split(size: int, rank: int) -> None:
+    """Describes the next communicator that is split from another, which one rank's call to NCCL does not."""
+    _library.memspec_sim_next_split(size, rank)
+
+
+def occupy(card: int, size: int) -> None:
+    """Other processes hold so many bytes of it."""
+    _library.memspec_sim_occupy(card, ctypes.c_uint64(size))
+
+
 def managed_peak() -> int:
     return int(_library.memspec_sim_managed_peak())
 

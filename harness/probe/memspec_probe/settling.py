@@ -5,6 +5,7 @@ from collections.abc import Hashable
 from typing import NamedTuple
 
 from . import allocator, journal, leaks, runtime, steps
+from .ranks import switchboard
 
 # Work is counted in kernels and allocations, and the host's own at about what one of those costs here.
 _ROUND = 20
@@ -28,6 +29,11 @@ steps_skipped = 0.0
 
 def is_on() -> bool:
     return not (journal.SETTINGS["steps"] or journal.SETTINGS["whole"]) and journal.is_measuring()
+
+
+def agree(topic: str, value: int) -> list[int]:
+    """The value on each rank. They must all skip the same rounds, or their collectives would fall out of step."""
+    return switchboard.poll(topic, value, progress=steps.updates)
 
 
 def spend(work: int) -> None:
@@ -79,7 +85,9 @@ class Watch:
             self._next_look += 1 << (self.rounds.bit_length() - 2)
             peaks = allocator.total("peak_allocated"), allocator.total("peak_reserved")
             self._looks.append(_Look(self.rounds, steps.count(), steps_skipped, leaks.census(), *peaks))
-            self.is_done = len(self._looks) > 1 and self._judge(left, minds_peaks, is_patient)
+            is_done = len(self._looks) > 1 and self._judge(left, minds_peaks, is_patient)
+            self.is_done = all(agree(f"settled in {self.rounds}", is_done))
+            self.is_gathering = any(agree(f"gathering in {self.rounds}", self.is_gathering))
 
     def skip(self, rounds: float | None) -> None:
         """These many rounds are left out, or an unknown number."""

@@ -12,6 +12,7 @@ import torch
 
 from . import allocator, anchors, bytecode, journal, sites, steps
 from .mirror import STAND_IN, Guard
+from .ranks import switchboard
 
 TRIAL: dict[str, Any] = journal.SETTINGS["trial"]
 # The turns after which a `while` loop that gets nowhere is helped to an end.
@@ -73,8 +74,9 @@ def rely_on(guards: Iterable[Guard]) -> None:
     for guard in sorted(guards, key=str):
         if guard is STAND_IN:
             use()
-        else:
-            journal.assumptions[f"{guard.words}, at {guard.site}"] = None
+        elif (words := f"{guard.words}, at {guard.site}") not in journal.assumptions:
+            switchboard.wish(list(guard.ranks), "others")
+            journal.assumptions[words] = None
 
 
 def assume(words: str) -> None:

@@ -1,6 +1,7 @@
 //! The folder through which memspec and the probe in each of the script's processes talk.
 
 use std::{
+    cmp::Reverse,
     collections::{BTreeMap, BTreeSet},
     fs, io,
     path::{Path, PathBuf},
@@ -11,13 +12,18 @@ use anyhow::{Context, Result};
 use memspec_reference::allocator::Stats;
 use serde::Deserialize;
 
-use super::{HostMemory, leak::Growth, trials::Steering};
+use super::{HostMemory, leak::Growth, ranks::Rank, trials::Steering};
 
 /// What one process reported as it ended.
 #[derive(Debug, Default, Deserialize)]
 pub struct Entry {
+    pub rank: Option<Rank>,
+    /// Its interpreter.
+    pub python: PathBuf,
     /// Why the probe stopped it.
     pub unknown: Option<String>,
+    /// Whether it was ended for what became of other ranks.
+    pub is_interrupted: bool,
     /// The exceptions that ended it or one of the script's threads, each followed by its causes.
     pub errors: Vec<String>,
     pub assumptions: Vec<String>,
@@ -138,10 +144,25 @@ impl Journal {
         Ok(journal)
     }
 
-    /// The entry that tells the most: that of the GPU's user, or else of one that started CUDA, or else of any.
+    /// The entry that tells the most: that of a user of the GPU, or else of one that started CUDA, or else of any.
+    /// Among ranks it is the first that failed, or that trained the most.
     pub fn main(&self) -> &Entry {
         static NOTHING: LazyLock<Entry> = LazyLock::new(Entry::default);
-        let rank = |(process, entry): &(&String, &Entry)| (self.users.contains(*process), entry.device.is_some());
-        self.entries.iter().max_by_key(rank).map_or(&NOTHING, |(_, entry)| entry)
+        let weight = |(process, entry): &(&String, &Entry)| {
+            let is_user = (self.users.contains(*process), entry.device.is_some());
+            (is_user, !entry.errors.is_empty(), entry.figures().steps, entry.rank.map(Reverse))
+        };
+        self.entries.iter().max_by_key(weight).map_or(&NOTHING, |(_, entry)| entry)
+    }
+
+    /// The ranks that started CUDA, in order.
+    pub fn ranks(&self) -> impl Iterator<Item = (Rank, &Entry)> {
+        let mut entries: Vec<_> = self.entries.iter().filter(|(_, entry)| entry.device.is_some()).collect();
+        entries.sort_by_key(|(process, _)| self.users.contains(*process));
+        entries.into_iter().filter_map(|(_, entry)| Some((entry.rank?, entry))).collect::<BTreeMap<_, _>>().into_iter()
+    }
+
+    pub fn of_rank(&self, rank: Rank) -> Option<&Entry> {
+        self.ranks().find(|&(other, _)| other == rank).map(|(_, entry)| entry)
     }
 }

@@ -4,7 +4,6 @@ use std::{
     env, fs, io,
     path::Path,
     process::{Child, Command, ExitStatus, Stdio},
-    thread,
     time::{Duration, Instant},
 };
 
@@ -17,6 +16,7 @@ use super::{Ending, Job, Launched, cache, confine::Confinement};
 use crate::{
     process::{self, Warden},
     progress::Progress,
+    ranks::{Board, Start, Switchboard},
     relay::Relay,
     simgpu::{self, Runtime},
     trials::Stage,
@@ -44,21 +44,23 @@ pub fn launch(job: &Job, stage: Stage, journal: &Path) -> Result<Launched> {
     let cache = cache::attach(&mut command, job.gpu.profile(), journal).context("cannot make the compilers' cache")?;
     let relay = (!stage.permits.network).then(|| Relay::attach(&mut command, job.timeout));
     let _relay = relay.transpose().context("cannot listen on loopback")?;
+    let board = Board::new(stage.cast.clone(), job.gpus.map(u64::from));
+    let mut switchboard = Switchboard::open(journal, board).context("cannot listen for the job's ranks")?;
     let mut warden = Warden::of(&mut command)?;
     let (mut child, confinement) = Confinement::start(&mut command, stage.permits, &[journal, &cache])?;
 
-    let ending = match wait(&mut child, job.timeout, progress.as_mut())? {
+    let ending = match wait(&mut child, &mut switchboard, job.timeout, progress.as_mut())? {
         Some(status) => Ending::Exited(status),
         None => {
             warden.call_time();
-            wait(&mut child, GRACE, None)?;
+            wait(&mut child, &mut switchboard, GRACE, None)?;
             Ending::TimedOut(job.timeout)
         }
     };
     drop(warden);
     child.wait()?;
     let (blocked, scratch) = confinement.finish(job.keep_scratch && stage.is_shown);
-    Ok(Launched { ending, blocked, scratch })
+    Ok(Launched { ending, blocked, scratch, gathering: switchboard.board.gathering })
 }
 
 fn command(job: &Job, stage: &Stage, journal: &Path) -> io::Result<Command> {
@@ -66,11 +68,18 @@ fn command(job: &Job, stage: &Stage, journal: &Path) -> io::Result<Command> {
     fs::create_dir(&probe).and_then(|()| PROBE.extract(&probe))?;
     let writes: Vec<_> = stage.permits.writes.iter().flat_map(fs::canonicalize).collect();
     let writes: Vec<_> = writes.iter().map(|folder| folder.as_os_str().as_encoded_bytes()).collect();
-    let settings = json!({"steps": job.steps, "whole": job.whole, "declarations": job.declarations, "writes": writes, "trial": stage.plan});
+    let settings = json!({"steps": job.steps, "whole": job.whole, "declarations": job.declarations, "writes": writes, "trial": stage.plan, "crowding": stage.cast.crowding});
     fs::write(journal.join("settings.json"), settings.to_string())?;
 
-    let mut command = Command::new(&job.command[0]);
-    command.args(&job.command[1..]).stdout(io::stderr());
+    let starter = match &stage.cast.start {
+        Start::Scouting(python) | Start::ForEachCard(python) => {
+            vec![python.into(), "-m".into(), "memspec_probe.ranks".into()]
+        }
+        Start::Untried | Start::Alone => Vec::new(),
+    };
+    let words = [starter, job.command.clone()].concat();
+    let mut command = Command::new(&words[0]);
+    command.args(&words[1..]).stdout(io::stderr());
     if !stage.is_shown {
         command.stdout(Stdio::null()).stderr(Stdio::null());
     }
@@ -82,7 +91,7 @@ fn command(job: &Job, stage: &Stage, journal: &Path) -> io::Result<Command> {
     process::prepend(&mut command, "PYTHONPATH", probe.as_os_str());
     command.env("MEMSPEC_RUN", journal).env("MEMSPEC_SIMGPU_USERS", journal).env("PYTHONDONTWRITEBYTECODE", "1");
     simgpu::present(&mut command, job.gpu.profile(), job.capacity());
-    simgpu::connect(&mut command, job.cards(), job.capacity.is_some());
+    simgpu::connect(&mut command, stage.cast.cards.unwrap_or(job.cards()), job.capacity.is_some());
     if let Some(conf) = job.alloc_conf.as_ref().filter(|conf| !conf.is_empty()) {
         // Releases before 2.10 read only the second.
         command.envs(["PYTORCH_ALLOC_CONF", "PYTORCH_CUDA_ALLOC_CONF"].into_iter().map(|name| (name, conf)));
@@ -95,10 +104,17 @@ fn command(job: &Job, stage: &Stage, journal: &Path) -> io::Result<Command> {
 }
 
 /// `None` if the limit passes first. It fails as soon as the script has read a file that is to be written.
-fn wait(child: &mut Child, limit: Duration, mut progress: Option<&mut Progress>) -> io::Result<Option<ExitStatus>> {
+fn wait(
+    child: &mut Child,
+    switchboard: &mut Switchboard,
+    limit: Duration,
+    mut progress: Option<&mut Progress>,
+) -> io::Result<Option<ExitStatus>> {
     let start = Instant::now();
     loop {
-        let status = child.try_wait()?;
+        // Lightning's first rank is the command itself, and does not wait for the others.
+        let status = child.try_wait()?.filter(|_| !switchboard.board.has_ranks());
+        let status = switchboard.board.is_over().then(ExitStatus::default).or(status);
         inputs::ensure_safe()?;
         if status.is_some() || start.elapsed() >= limit {
             return Ok(status);
@@ -106,6 +122,6 @@ fn wait(child: &mut Child, limit: Duration, mut progress: Option<&mut Progress>)
         if let Some(progress) = &mut progress {
             progress.show();
         }
-        thread::sleep(TICK);
+        switchboard.serve(child.id(), TICK)?;
     }
 }

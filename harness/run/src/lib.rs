@@ -21,6 +21,7 @@ mod leak;
 pub mod process;
 #[cfg(simgpu)]
 mod progress;
+mod ranks;
 #[cfg(simgpu)]
 mod relay;
 mod result;
@@ -41,18 +42,19 @@ use std::{
 };
 
 use anyhow::Result;
-use journal::{Entry, Figures};
+use journal::Figures;
 pub use leak::Leak;
 use memspec_core::{
-    case::Declaration,
+    case::{Declaration, Ranks},
     gpu::{Gpu, Profile},
     inputs,
 };
+pub use ranks::Layout;
 pub use result::{DeviceRun, HostMemory, Measurement, Scratch};
 pub use step::Host;
 pub use step::answer;
-use trials::Conclusion;
 pub use trials::Trials;
+use trials::{Conclusion, Trial};
 use verdict::Ending;
 pub use verdict::Verdict;
 
@@ -64,8 +66,10 @@ pub struct Job {
     /// Variables to add to its environment.
     pub env: BTreeMap<OsString, OsString>,
     pub gpu: Gpu,
-    /// The number of cards in the whole job; by default, one.
+    /// The number of cards in the whole job; by default, what its launcher says, or one.
     pub gpus: Option<NonZeroU64>,
+    /// The ranks to run besides those that memspec chooses.
+    pub ranks: Option<Ranks>,
     /// By default, the card's memory less the context's and NCCL's.
     pub capacity: Option<u64>,
     /// By default, whatever the environment says.
@@ -97,6 +101,7 @@ struct Launched {
     ending: Ending,
     blocked: Vec<String>,
     scratch: Option<Scratch>,
+    gathering: ranks::Gathering,
 }
 
 #[cfg(not(simgpu))]
@@ -111,24 +116,27 @@ impl Job {
         self.snapshot.as_deref().map(snapshots::check).transpose()?;
         inputs::claim_words(&self.command).and_then(|()| inputs::claim("/dev/stdin".as_ref()))?;
         let Conclusion { verdict, trials, reported, assumptions, summary } = trials::run(self)?;
-        let (shown, entry) = (&trials[0], trials[reported].entry());
-        let is_met = |site: String| trials.iter().any(|trial| trial.entry().declarations_used.contains(&site));
+        let (shown, reported) = (&trials[0], &trials[reported]);
+        let entries = || trials.iter().flat_map(|trial| trial.journal.entries.values());
+        let is_met = |site: String| entries().any(|entry| entry.declarations_used.contains(&site));
         let unused = self.declarations.iter().filter(|declaration| !is_met(declaration.site()));
-        let mut devices = rows::of(entry, &verdict);
+        let mut devices = ranks::rows::of(reported, &trials, &verdict);
         if verdict == Verdict::Fits {
-            trials.iter().filter(|trial| trial.is_judged()).for_each(|trial| rows::widen(&mut devices, trial.entry()));
-            devices.iter_mut().for_each(|row| row.approximate.extend(summary.doubt()));
+            let spread = reported.layout().and_then(|layout| ranks::spread::of(&reported.journal, layout));
+            let doubts = || summary.doubt().into_iter().chain(spread.map(ranks::spread::describe));
+            devices.iter_mut().for_each(|row| row.approximate.extend(doubts()));
         }
         if let Some(file) = &self.snapshot {
             snapshots::keep(&mut devices, file)?;
         }
         Ok(Measurement {
-            assumptions: distinct(entry.assumptions.iter().chain(&assumptions)),
-            skipped: entry.skipped.clone(),
+            assumptions: distinct(reported.assumptions().iter().chain(&assumptions)),
+            skipped: reported.entry().skipped.clone(),
+            job: reported.layout().cloned(),
             trials: summary,
             hollow: shown.journal.hollow.iter().cloned().collect(),
             simulated_gpu: self.gpu.profile().clone(),
-            conditions: self.conditions(entry),
+            conditions: self.conditions(reported),
             devices,
             unused_declarations: unused.map(ToString::to_string).collect(),
             verdict,
@@ -147,13 +155,15 @@ impl Job {
         self.capacity.unwrap_or(memory - context)
     }
 
-    fn conditions(&self, entry: &Entry) -> BTreeMap<String, String> {
+    fn conditions(&self, trial: &Trial) -> BTreeMap<String, String> {
         let mut conditions = BTreeMap::from([
             ("card".into(), self.gpu.profile().name.to_string()),
             ("capacity".into(), self.capacity().to_string()),
         ]);
-        conditions.extend(self.gpus.filter(|gpus| gpus.get() > 1).map(|gpus| ("gpus".into(), gpus.to_string())));
-        if let Some(Figures { torch, alloc_conf, variables, .. }) = &entry.device {
+        let launched = trial.layout().map(|layout| layout.machines * layout.cards);
+        let gpus = self.gpus.map(u64::from).or(launched).filter(|&gpus| gpus > 1);
+        conditions.extend(gpus.map(|gpus| ("gpus".into(), gpus.to_string())));
+        if let Some(Figures { torch, alloc_conf, variables, .. }) = &trial.entry().device {
             conditions.insert("PyTorch".into(), torch.clone());
             conditions.extend((!alloc_conf.is_empty()).then(|| ("alloc_conf".into(), alloc_conf.clone())));
             conditions.extend(variables.clone());

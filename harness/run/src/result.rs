@@ -7,7 +7,7 @@ use memspec_reference::allocator::Stats;
 use memspec_replay::Explanation;
 use serde::{Deserialize, Serialize};
 
-use super::{Leak, Trials, Verdict};
+use super::{Layout, Leak, Trials, Verdict};
 
 #[derive(Debug, Clone, Serialize)]
 pub struct Measurement {
@@ -18,6 +18,8 @@ pub struct Measurement {
     /// What was left out of the script's long loops, and how much of their data was seen.
     pub skipped: Vec<String>,
     pub trials: Trials,
+    /// If it is a distributed job: its machines, and the ranks that were run.
+    pub job: Option<Layout>,
     /// The Hub's models whose weights were not downloaded, but made up.
     pub hollow: Vec<String>,
     /// Every figure is from a simulation of this card.

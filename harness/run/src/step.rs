@@ -46,6 +46,7 @@ pub fn answer(script: &Script, file: &Path, device: &Device, host: &Host) -> Res
         env,
         gpu: script.gpu.unwrap_or(Gpu::DEFAULT),
         gpus: script.gpus,
+        ranks: script.ranks.clone(),
         capacity: device.capacity,
         alloc_conf: Some(device.alloc_conf.as_ref().map(|conf| conf.text.clone()).unwrap_or_default()),
         steps: script.steps,

@@ -30,35 +30,63 @@ pub enum Ending {
 }
 
 impl Verdict {
+    pub(super) fn unknown(reason: impl Into<String>) -> Self {
+        Self::Unknown { reason: reason.into(), crashed: false }
+    }
+
+    /// Of a command that is no distributed job.
     pub(super) fn of(ending: Ending, journal: &Journal, steps_asked: Option<NonZeroU64>) -> Self {
-        let unknown = |reason: String| Self::Unknown { reason, crashed: false };
-        let stopped = journal.entries.values().find_map(|entry| entry.unknown.clone());
-        let status = match (ending, stopped) {
-            (Ending::TimedOut(limit), stopped) => {
-                let reason = stopped.unwrap_or("the time limit was reached".into());
-                let seconds = limit.as_secs_f64();
-                return unknown(format!(
-                    "{reason}, after {seconds} s; --steps ends a training that never settles, and --timeout waits longer"
-                ));
-            }
-            (_, Some(reason)) => return unknown(reason),
-            (Ending::Exited(status), None) => status,
-        };
-        if journal.users.len() > 1 {
-            return unknown(format!("{} processes used the GPU, and only one can be measured", journal.users.len()));
-        }
+        Self::of_stop(ending, journal).unwrap_or_else(|| match journal.users.len() {
+            ..=1 => Self::of_command(ending, journal, steps_asked).given_room(journal.main().figures()),
+            count => Self::unknown(format!(
+                "{count} processes used the GPU, and only the ranks of a torch.distributed job can be measured together"
+            )),
+        })
+    }
+
+    /// If the probe or the clock ended it.
+    pub(super) fn of_stop(ending: Ending, journal: &Journal) -> Option<Self> {
+        let stopped = journal.entries.values().filter(|entry| entry.unknown.is_some());
+        // A launcher knows only that it was waiting.
+        let stopped =
+            stopped.min_by_key(|entry| entry.rank.unwrap_or(u64::MAX)).and_then(|entry| entry.unknown.clone());
+        let Ending::TimedOut(limit) = ending else { return stopped.map(Self::unknown) };
+        let (reason, seconds) = (stopped.unwrap_or("the time limit was reached".into()), limit.as_secs_f64());
+        Some(Self::unknown(format!(
+            "{reason}, after {seconds} s; --steps ends a training that never settles, and --timeout waits longer"
+        )))
+    }
+
+    /// From the command's status and its main process.
+    pub(super) fn of_command(ending: Ending, journal: &Journal, steps_asked: Option<NonZeroU64>) -> Self {
+        let status = if let Ending::Exited(status) = ending { status } else { ExitStatus::default() };
         if blame::is_crash(status) && journal.entries.values().all(|entry| entry.errors.is_empty()) {
-            return unknown(format!(
+            return Self::unknown(format!(
                 "the process crashed ({status}), perhaps in a call that the simulated GPU could not carry out"
             ));
         }
         if journal.users.iter().any(|user| journal.entries.get(user).is_none_or(|entry| entry.device.is_none())) {
-            return unknown(format!(
+            return Self::unknown(format!(
                 "a process used the GPU and left no figures ({status}): it was killed, called os._exit, \
                  is no Python, or was started with PYTHONPATH replaced rather than added to"
             ));
         }
-        let entry @ Entry { errors, skipped, .. } = journal.main();
+        match (Self::of_process(journal.main(), status), steps_asked, journal.main().figures().steps) {
+            (Self::Fits, ..) if journal.users.is_empty() => {
+                Self::unknown("the command took no GPU memory; it needs a CUDA build of PyTorch, and a CUDA tensor")
+            }
+            (Self::Fits, Some(_), None) => {
+                Self::unknown("steps were asked for, but the script ended without making a torch.optim optimizer")
+            }
+            (Self::Fits, Some(_), Some(0)) => Self::unknown(
+                "steps were asked for, but the script ended before its optimizer took one: \
+                 it may have had no batch, or have caught an error",
+            ),
+            (verdict, ..) => verdict,
+        }
+    }
+
+    pub(super) fn of_process(entry @ Entry { errors, skipped, .. }: &Entry, status: ExitStatus) -> Self {
         let &Figures { ref cards, steps, .. } = entry.figures();
         let foreign: u64 = cards.iter().map(|card| card.foreign).sum();
         // A script that catches the error has run out of memory too, if it then gives up, fails or never trains.
@@ -66,30 +94,21 @@ impl Verdict {
             |card: &Card| card.gave_up || (card.stats.ooms > 0 && (!status.success() || steps == Some(0)));
         let ran_out = errors.iter().any(|error| error.starts_with("OutOfMemoryError"))
             || cards.iter().any(|card| card.is_starved || (errors.is_empty() && is_defeated(card)));
-        match () {
-            _ if foreign > 0 => unknown(format!("{} was taken past PyTorch's caching allocator", human(foreign))),
-            _ if ran_out => Self::DoesNotFit,
-            _ if !errors.is_empty() || !status.success() => {
-                let is_simulations = errors.iter().any(|error| blame::is_simulations(error));
-                let reason = failure(errors, status, is_simulations);
-                if !is_simulations && !skipped.is_empty() {
-                    return unknown(format!("{reason}; steps or batches had been skipped, and --whole runs them all"));
-                }
-                Self::Unknown { reason, crashed: !is_simulations && !journal.users.is_empty() }
-            }
-            _ if journal.users.is_empty() => {
-                unknown("the command took no GPU memory; it needs a CUDA build of PyTorch, and a CUDA tensor".into())
-            }
-            _ if steps_asked.is_some() && steps.is_none() => {
-                unknown("steps were asked for, but the script ended without making a torch.optim optimizer".into())
-            }
-            _ if steps_asked.is_some() && steps == Some(0) => unknown(
-                "steps were asked for, but the script ended before its optimizer took one: \
-                 it may have had no batch, or have caught an error"
-                    .into(),
-            ),
-            _ => Self::Fits,
+        if foreign > 0 {
+            return Self::unknown(format!("{} was taken past PyTorch's caching allocator", human(foreign)));
         }
+        if ran_out {
+            return Self::DoesNotFit;
+        }
+        if errors.is_empty() && status.success() {
+            return Self::Fits;
+        }
+        let is_simulations = errors.iter().any(|error| blame::is_simulations(error));
+        let reason = failure(errors, status, is_simulations);
+        if !is_simulations && !skipped.is_empty() {
+            return Self::unknown(format!("{reason}; steps or batches had been skipped, and --whole runs them all"));
+        }
+        Self::Unknown { reason, crashed: !is_simulations && cards.iter().any(Card::is_used) }
     }
 
     /// A run fits only if it has room for what the simulation left out.
@@ -147,6 +166,7 @@ mod tests {
     fn verdict(code: i32, change: impl FnOnce(&mut Entry)) -> Verdict {
         let figures = Figures { cards: vec![Card::default(), Card::default()], ..Figures::default() };
         let mut entry = Entry { device: Some(figures), ..Entry::default() };
+        entry.device.as_mut().unwrap().cards[0].stats.peak_reserved = 1;
         change(&mut entry);
         let journal =
             Journal { entries: [("7".into(), entry)].into(), users: ["7".into()].into(), ..Journal::default() };

@@ -7,6 +7,7 @@ mod names;
 mod operation;
 mod parse;
 mod python;
+mod ranks;
 mod schema;
 mod script;
 
@@ -17,6 +18,7 @@ pub use expect::{Expect, Expectation, Expected};
 use memspec_reference::allocator::{Settings, Ties};
 pub use operation::{Call, Creation, Literal, Operand, Operation, Product};
 pub use parse::parse;
+pub use ranks::Ranks;
 pub use schema::schema;
 pub use script::Script;
 

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, num::NonZeroU64, path::PathBuf};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Declaration;
+use super::{Declaration, Ranks};
 use crate::{
     gpu::Gpu,
     yaml::{self, Content, Error, Node},
@@ -28,6 +28,10 @@ pub struct Script {
     /// The number of cards in the whole job.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub gpus: Option<NonZeroU64>,
+    /// The ranks to run besides those that memspec chooses: `all`, or such as `"5, 8-15"`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
+    pub ranks: Option<Ranks>,
     pub steps: Option<NonZeroU64>,
     /// Runs every step and batch, even after memory has settled.
     #[serde(skip_serializing_if = "Option::is_none")]

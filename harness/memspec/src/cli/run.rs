@@ -18,7 +18,7 @@ use super::{
     values::{capacity, seconds},
 };
 use crate::{
-    case::{AllocConf, Declaration},
+    case::{AllocConf, Declaration, Ranks},
     gpu::Gpu,
     run::{self, Job, Permits, Verdict},
 };
@@ -28,9 +28,12 @@ use crate::{
 pub struct Run {
     #[arg(long, value_name = "NAME", default_value = Gpu::names().next(), help = gpu_help())]
     gpu: Gpu,
-    /// The number of cards in the whole job [default: 1]
+    /// The number of cards in the whole job [default: what the launcher's arguments say, or 1]
     #[arg(long, value_name = "N")]
     gpus: Option<NonZeroU64>,
+    /// The ranks to run besides those that memspec chooses: `all`, or such as 5,8-15
+    #[arg(long, value_name = "LIST")]
+    ranks: Option<Ranks>,
     /// The memory that the allocator can get [default: the card's, less the CUDA context's and NCCL's]
     #[arg(long, value_name = "SIZE", value_parser = capacity)]
     capacity: Option<u64>,
@@ -98,6 +101,7 @@ impl Run {
         let Self {
             gpu,
             gpus,
+            ranks,
             capacity,
             alloc_conf,
             steps,
@@ -120,6 +124,7 @@ impl Run {
             env: BTreeMap::new(),
             gpu,
             gpus,
+            ranks,
             capacity,
             alloc_conf,
             steps,

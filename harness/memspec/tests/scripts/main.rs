@@ -22,6 +22,7 @@ mod numerical;
 #[allow(dead_code, reason = "it is shared with the other tests of the binary")]
 #[path = "../cli/project.rs"]
 mod project;
+mod ranks;
 mod several;
 mod shortfalls;
 mod trials;

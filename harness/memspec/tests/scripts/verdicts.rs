@@ -56,10 +56,7 @@ for step in itertools.count():
 #[ignore = "needs PyTorch"]
 fn what_is_not_simulated_is_unknown_by_name() {
     are_stopped(&[
-        (
-            "torch.distributed.init_process_group('gloo', store=torch.distributed.HashStore(), rank=0, world_size=1)",
-            "distributed",
-        ),
+        ("torch.distributed.init_process_group('mpi')", "MPI"),
         ("try: loss.untyped_storage()._share_cuda_()\nexcept Exception: pass", "cudaIpcGetMemHandle"),
     ]);
     let unknown = [

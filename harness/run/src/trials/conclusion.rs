@@ -51,9 +51,12 @@ impl Conclusion {
         let judged: Vec<_> = trials.iter().filter(|trial| trial.is_judged()).collect();
         let mut summary =
             Trials { count: trials.len(), least_allocated: None, least_reserved: None, lines: Vec::new() };
-        let peaks = |trial: &Trial| trial.figures().peaks();
+        let peaks = |trial: &Trial| {
+            let each = trial.members().map(|(_, entry)| entry.figures().peaks());
+            each.fold((0, 0), |most, peaks| (most.0.max(peaks.0), most.1.max(peaks.1)))
+        };
         let by_card = |trial: &Trial| -> Vec<_> {
-            let used = trial.figures().cards.iter().filter(|card| card.is_used());
+            let used = trial.members().flat_map(|(_, entry)| &entry.figures().cards).filter(|card| card.is_used());
             used.map(|card| (card.ordinal, card.stats.peak_allocated, card.stats.peak_reserved)).collect()
         };
         let first = &trials[0];

@@ -5,6 +5,7 @@
 mod conclusion;
 mod input;
 mod planner;
+mod steering;
 mod trial;
 
 use std::{num::NonZeroUsize, thread};
@@ -14,15 +15,16 @@ pub use conclusion::{Conclusion, Trials};
 use input::Input;
 use memspec_core::{note, words::counted};
 use planner::Plan;
+pub use steering::Steering;
 use sysinfo::{MemoryRefreshKind, System};
-pub use trial::{Stage, Steering, Trial};
+pub use trial::{Stage, Trial};
 
-use crate::{Job, Permits, Verdict};
+use crate::{Job, Permits, Verdict, ranks::Cast};
 
 /// Only one trial has the job's permits and shows its output. It is the first in the conclusion.
 pub fn run(job: &Job) -> Result<Conclusion> {
     let input = Input::keep().context("cannot read standard input")?;
-    let conclusion = conclude(job, &input, Trial::perform)?;
+    let conclusion = conclude(job, &input, Cast::new(job.ranks.clone()), Trial::perform)?;
     let first = &conclusion.trials[0];
     // A script may count on the rounds that were skipped, as when it plots a loss for each epoch.
     if !(first.has_failed && matches!(conclusion.verdict, Verdict::Unknown { .. })) || first.entry().skipped.is_empty()
@@ -31,19 +33,20 @@ pub fn run(job: &Job) -> Result<Conclusion> {
     }
     note!("memspec: the script failed after steps or batches had been skipped, so it is run again whole");
     let job = Job { whole: true, permits: Permits::default(), ..job.clone() };
-    let whole = conclude(&job, &input, |job| Trial::rehearse(job, Plan::default(), &input))?;
+    let whole =
+        conclude(&job, &input, first.cast.clone(), |job, cast| Trial::rehearse(job, Plan::default(), cast, &input))?;
     Ok(if matches!(whole.verdict, Verdict::Unknown { .. }) { conclusion } else { whole })
 }
 
-fn conclude(job: &Job, input: &Input, perform: impl Fn(&Job) -> Result<Trial>) -> Result<Conclusion> {
+fn conclude(job: &Job, input: &Input, cast: Cast, perform: impl Fn(&Job, Cast) -> Result<Trial>) -> Result<Conclusion> {
     let mut trials = Vec::new();
     // What is really written must not be there for the others to find. What is downloaded must.
     if !job.permits.writes.is_empty() && !job.permits.network {
         // Where writes cannot be kept back, a script that needs no further trial still runs.
-        trials.extend(Trial::rehearse(job, Plan::default(), input).ok());
+        trials.extend(Trial::rehearse(job, Plan::default(), cast.clone(), input).ok());
         extend(job, &mut trials, input)?;
     }
-    let real = perform(job)?;
+    let real = perform(job, trials.first().map_or(cast, |rehearsal| rehearsal.cast.clone()))?;
     if trials.is_empty() || !real.has_read() {
         trials = vec![real];
     } else {
@@ -65,8 +68,8 @@ fn extend(job: &Job, trials: &mut Vec<Trial>, input: &Input) -> Result<()> {
         for plans in plans.chunks(width(&trials[0])) {
             let ended: Vec<_> = thread::scope(|scope| {
                 let start = |plan: &Plan| {
-                    let plan = plan.clone();
-                    scope.spawn(move || Trial::rehearse(job, plan, input))
+                    let (plan, cast) = (plan.clone(), trials[0].cast.clone());
+                    scope.spawn(move || Trial::rehearse(job, plan, cast, input))
                 };
                 let running: Vec<_> = plans.iter().map(start).collect();
                 running.into_iter().map(|trial| trial.join().expect("a trial does not panic")).collect()
@@ -83,5 +86,6 @@ fn width(first: &Trial) -> usize {
     system.refresh_memory_specifics(MemoryRefreshKind::nothing().with_ram());
     let in_container = system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory.saturating_sub(limits.rss));
     let room = system.available_memory().min(in_container) / first.steering().resident.max(1);
-    thread::available_parallelism().map_or(1, NonZeroUsize::get).min(room.try_into().unwrap_or(usize::MAX)).max(1)
+    let cores = thread::available_parallelism().map_or(1, NonZeroUsize::get);
+    (cores / first.members().count()).min(room.try_into().unwrap_or(usize::MAX)).max(1)
 }

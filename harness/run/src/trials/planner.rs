@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use super::trial::{Test, Trial};
+use super::{steering::Test, trial::Trial};
 use crate::Verdict;
 
 pub const MAX_TRIALS: usize = 24;

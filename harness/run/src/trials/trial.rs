@@ -1,109 +1,175 @@
 //! One run of the script, and what it did with made-up values.
 
 use std::{
-    collections::BTreeMap,
     io::{self, IsTerminal},
     process::Stdio,
+    ptr,
 };
 
 use anyhow::{Context, Result};
-use serde::Deserialize;
+use memspec_core::{note, words::ranges};
 use tempfile::TempDir;
 
-use super::{input::Input, planner::Plan};
+use super::{
+    input::Input,
+    planner::Plan,
+    steering::{Steering, Test},
+};
 use crate::{
     Job, Launched, Permits, Scratch, Verdict,
-    journal::{Entry, Figures, Journal},
+    journal::{Entry, Journal},
     launch,
+    ranks::{self, Cast, Gathering, Layout, Rank, Start, crowding, spread},
     verdict::Ending,
 };
 
 /// What sets one launch of a job apart from the others.
 pub struct Stage<'a> {
     pub plan: &'a Plan,
+    pub cast: &'a Cast,
     pub permits: &'a Permits,
     /// Whether the user sees its output, its progress and its files.
     pub is_shown: bool,
     pub input: Stdio,
 }
 
-/// As the probe's `steering` reports it. A site is a file and a line.
-#[derive(Debug, Default, Deserialize)]
-pub struct Steering {
-    /// By site, the most bytes that were requested between a use there and the next use.
-    pub uses: BTreeMap<String, u64>,
-    /// By site, a name for it that outlasts a move of its line.
-    pub anchors: BTreeMap<String, String>,
-    pub last_use: Option<String>,
-    /// With the latest last.
-    pub tests: Vec<Test>,
-    /// Whether the script failed, if it did, by its own choice.
-    pub is_deliberate: bool,
-    /// All the bytes that it requested, which tell how far it got.
-    pub reach: u64,
-    /// The most host memory that it took.
-    pub resident: u64,
-}
-
-#[derive(Debug, Deserialize)]
-pub struct Test {
-    /// Names the instruction.
-    pub key: String,
-    pub site: String,
-    /// Whether it is in no installed library.
-    pub is_users: bool,
-    /// With the first first.
-    pub outcomes: Vec<bool>,
-    pub last: bool,
-}
-
 pub struct Trial {
     pub plan: Plan,
+    pub cast: Cast,
     pub verdict: Verdict,
     /// Whether the script ended in an error other than a lack of memory, for which the stand-ins may be to blame.
     pub has_failed: bool,
     pub journal: Journal,
     pub blocked: Vec<String>,
     pub scratch: Option<Scratch>,
-    /// It holds the snapshot.
+    gathering: Gathering,
+    /// That of all its ranks.
+    steering: Steering,
+    /// It holds the snapshots.
     _folder: TempDir,
 }
 
 impl Trial {
-    pub(super) fn perform(job: &Job) -> Result<Self> {
-        // Outside the terminal's own process group, reading from it would suspend the script.
-        let input = if io::stdin().is_terminal() { Stdio::null() } else { Stdio::inherit() };
-        Self::run(job, Stage { plan: &Plan::default(), permits: &job.permits, is_shown: true, input })
+    pub(super) fn perform(job: &Job, cast: Cast) -> Result<Self> {
+        Self::recast(job, cast, |cast| {
+            // Outside the terminal's own process group, reading from it would suspend the script.
+            let input = if io::stdin().is_terminal() { Stdio::null() } else { Stdio::inherit() };
+            let trial =
+                Self::run(job, Stage { plan: &Plan::default(), cast, permits: &job.permits, is_shown: true, input })?;
+            if let Some(next) = &trial.gathering.recast {
+                note!("memspec: starting again, {}", next.news(cast, trial.layout()));
+            }
+            Ok(trial)
+        })
     }
 
-    pub(super) fn rehearse(job: &Job, plan: Plan, input: &Input) -> Result<Self> {
-        Self::run(job, Stage { plan: &plan, permits: &Permits::default(), is_shown: false, input: input.open()? })
+    pub(super) fn rehearse(job: &Job, plan: Plan, cast: Cast, input: &Input) -> Result<Self> {
+        let permits = &Permits::default();
+        Self::recast(job, cast, |cast| {
+            Self::run(job, Stage { plan: &plan, cast, permits, is_shown: false, input: input.open()? })
+        })
+    }
+
+    /// Launches the job until it has the ranks and the cards that it needs.
+    fn recast(job: &Job, mut cast: Cast, run: impl Fn(&Cast) -> Result<Self>) -> Result<Self> {
+        loop {
+            let mut trial = run(&cast)?;
+            match trial.gathering.recast.take() {
+                Some(next) => cast = next,
+                None if trial.may_want_launcher(job) => {
+                    cast.start = Start::Scouting(trial.entry().python.clone());
+                    let (plan, permits) = (&Plan::default(), &Permits::default());
+                    let stage = Stage { plan, cast: &cast, permits, is_shown: false, input: Stdio::null() };
+                    let Some(next) = Self::run(job, stage)?.gathering.recast else {
+                        trial.cast.start = Start::Alone;
+                        return Ok(trial);
+                    };
+                    note!("memspec: the command expects a launcher, so it is started once for each card");
+                    cast = next;
+                }
+                None => return Ok(trial),
+            }
+        }
+    }
+
+    fn may_want_launcher(&self, job: &Job) -> bool {
+        let is_on_one = self.entry().figures().cards.iter().filter(|card| card.is_used()).count() <= 1;
+        let is_alone = self.layout().is_none_or(|layout| layout.world() == 1 && !self.gathering.is_launched);
+        let has_python = self.entry().python.is_absolute() && self.gathering.impasse.is_none();
+        job.gpus.is_some_and(|gpus| gpus.get() > 1)
+            && self.cast.start == Start::Untried
+            && is_on_one
+            && is_alone
+            && has_python
     }
 
     fn run(job: &Job, stage: Stage) -> Result<Self> {
         let folder = TempDir::with_prefix("memspec-").context("cannot make a temporary folder")?;
-        let plan = stage.plan.clone();
+        let (plan, cast) = (stage.plan.clone(), stage.cast.clone());
         // Other values may end the training before its first step, which only takes less.
         let steps = job.steps.filter(|_| plan == Plan::default());
-        let Launched { ending, blocked, scratch } = launch::launch(job, stage, folder.path())?;
-        let journal = Journal::read(folder.path())?;
-        let verdict = Verdict::of(ending, &journal, steps).given_room(journal.main().figures());
+        let Launched { ending, blocked, scratch, mut gathering } = launch::launch(job, stage, folder.path())?;
+        let mut journal = Journal::read(folder.path())?;
+        let verdict = match (&gathering.layout, &gathering.impasse) {
+            (Some(layout), _) => {
+                let crowding = crowding::apply(&mut journal, layout, job.gpu.profile().context);
+                let verdict = ranks::verdict::of(ending, &journal, &gathering, layout, steps);
+                let crowded = crowding.filter(|_| cast.crowding.is_empty()).map(|crowding| cast.crowded(crowding));
+                let is_uneven =
+                    gathering.is_launched && verdict != Verdict::DoesNotFit && spread::of(&journal, layout).is_some();
+                let is_whole = journal.entries.values().all(|entry| ranks::verdict::own(entry) == Verdict::Fits)
+                    || gathering.is_cut;
+                let wider = spread::widened(&cast, layout).filter(|_| is_uneven && is_whole);
+                gathering.recast = gathering.recast.take().or(crowded).or(wider);
+                verdict
+            }
+            (None, Some(impasse)) if journal.entries.values().all(|entry| entry.errors.is_empty()) => {
+                Verdict::unknown(impasse)
+            }
+            (None, _) => Verdict::of(ending, &journal, steps),
+        };
+        let has_erred = journal.entries.values().any(|entry| entry.rank.is_some() && !entry.errors.is_empty())
+            || !journal.main().errors.is_empty()
+            || ranks::verdict::impasse(&journal, &gathering).is_some();
         let has_failed = matches!(verdict, Verdict::Unknown { .. })
             && journal.entries.values().all(|entry| entry.unknown.is_none())
-            && matches!(ending, Ending::Exited(status) if !status.success() || !journal.main().errors.is_empty());
-        Ok(Self { plan, verdict, has_failed, journal, blocked, scratch, _folder: folder })
+            && matches!(ending, Ending::Exited(status) if !status.success() || has_erred);
+        let mut steering = journal.main().figures().steering.clone();
+        let others = journal.ranks().filter(|(_, entry)| !ptr::eq(*entry, journal.main()));
+        others.for_each(|(_, entry)| steering.absorb(&entry.figures().steering));
+        Ok(Self { plan, cast, verdict, has_failed, journal, blocked, scratch, gathering, steering, _folder: folder })
+    }
+
+    pub fn layout(&self) -> Option<&Layout> {
+        self.gathering.layout.as_ref()
     }
 
     pub fn entry(&self) -> &Entry {
         self.journal.main()
     }
 
-    pub fn figures(&self) -> &Figures {
-        self.entry().figures()
+    /// Its ranks, or else its one process as rank 0.
+    pub fn members(&self) -> impl Iterator<Item = (Rank, &Entry)> {
+        let alone = self.journal.ranks().next().is_none().then(|| (0, self.entry()));
+        self.journal.ranks().chain(alone)
+    }
+
+    pub fn assumptions(&self) -> Vec<String> {
+        let sampled = self.layout().filter(|layout| (layout.ranks.len() as u64) < layout.world()).map(|layout| {
+            let ran = ranges(&Vec::from_iter(layout.ranks.iter().copied()));
+            format!(
+                "the ranks that were not run take no more than those that stand for them; of {}, these ran: {ran}",
+                layout.world()
+            )
+        });
+        let alone =
+            (self.cast.start == Start::Alone).then(|| "the command is meant to use only one of its cards".into());
+        let own = self.members().flat_map(|(_, entry)| entry.assumptions.clone());
+        sampled.into_iter().chain(alone).chain(own).collect()
     }
 
     pub fn steering(&self) -> &Steering {
-        &self.figures().steering
+        &self.steering
     }
 
     pub fn has_read(&self) -> bool {

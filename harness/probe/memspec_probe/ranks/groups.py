@@ -1,0 +1,150 @@
+"""Lets PyTorch form its process groups with no network, and without the ranks that are absent."""
+
+import contextlib
+import datetime
+import os
+import signal
+import time
+from collections.abc import Iterator
+from typing import Any
+from urllib.parse import parse_qsl, urlparse
+
+from torch._C import _distributed_c10d as dist
+
+from .. import journal, runtime, sites
+from ..patching import Function, replace
+from . import switchboard
+
+# What NCCL's first rank would have told the others.
+_UNIQUE_ID = bytes(128)
+# The old backend's threads would otherwise call the store, and so Python, while that shuts down.
+_QUIET = {"TORCH_NCCL_ENABLE_MONITORING": "0", "TORCH_NCCL_DUMP_ON_TIMEOUT": "0", "TORCH_NCCL_PROPAGATE_ERROR": "0"}
+
+# C++ holds these without keeping their Python parts alive.
+_kept: list[Any] = []
+
+
+def install(c10d: Any) -> None:
+    replace(c10d, "rendezvous", _rendezvous)
+    replace(c10d, "_new_process_group_helper", _new_group)
+    if hasattr(dist.ProcessGroup, "split_group"):
+        replace(dist.ProcessGroup, "split_group", _split)
+    c10d._store_based_barrier = lambda *_, **__: None
+    c10d.ProcessGroupGloo = _Gloo
+
+
+def _rendezvous(_: Function, url: str, rank: int = -1, world_size: int = -1, **__: Any) -> Iterator[Any]:
+    address = urlparse(url)
+    given = {"rank": rank, "world_size": world_size} | {
+        name: int(it) for name, it in parse_qsl(address.query) if it.isdigit()
+    }
+    for name, value in given.items():
+        if value < 0:
+            if not (address.scheme == "env" and os.environ.get(name.upper())):
+                raise ValueError(
+                    f"the rendezvous at {url} needs {name.upper()}, which a launcher such as torchrun sets"
+                )
+            given[name] = int(os.environ[name.upper()])
+    yield dist.HashStore(), given["rank"], given["world_size"]
+
+
+def _new_group(
+    make: Function,
+    size: int,
+    rank: int | None,
+    members: list[int],
+    backend: str,
+    store: Any,
+    *others: Any,
+    **options: Any,
+) -> Any:
+    if backend == "mpi":
+        journal.stop(f"MPI is not simulated, and starts at {sites.current()}")
+    if not members and backend != "fake":
+        _join(rank or 0, size)
+        store = dist.PrefixStore("default_pg", _keep(_Store()))
+    runtime.expect_split(size, -1 if rank is None else rank)
+    return make(size, rank, members, backend, store, *others, **options)
+
+
+def _split(split: Function, group: Any, members: list[int], *others: Any, **options: Any) -> Any:
+    runtime.expect_split(len(members), members.index(group.rank()) if group.rank() in members else -1)
+    return split(group, members, *others, **options)
+
+
+def _join(rank: int, world: int) -> None:
+    if switchboard.running:
+        return
+    from . import collectives, singled_out
+
+    journal.joined[os.getpid()] = rank
+    switchboard.running = frozenset(switchboard.ask("join", rank=rank, world=world, site=str(sites.users())))
+    os.environ.update(_QUIET)
+    for card, size in journal.SETTINGS["crowding"].get(str(rank), {}).items():
+        runtime.occupy(int(card), size)
+    # A launcher ends the other ranks when one fails. Only the main thread may ask to hear of that.
+    with contextlib.suppress(ValueError):
+        if signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
+            signal.signal(signal.SIGTERM, lambda *_: journal.interrupt())
+    if rank == min(switchboard.running) and len(switchboard.running) < world:
+        singled_out.wish(world, int(os.environ.get("LOCAL_WORLD_SIZE", world)))
+    collectives.install()
+
+
+def _keep(thing: Any) -> Any:
+    _kept.append(thing)
+    return thing
+
+
+class _Store(dist.Store):
+    """The ranks that run share it. A backend's own keys are answered at once, as their writer may be absent."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._shared: Any = dist.FileStore(os.path.join(journal.FOLDER, "store"))
+
+    def set(self, key: str, value: Any) -> None:
+        if not _is_backends(key):
+            self._shared.set(key, value)
+
+    def get(self, key: str) -> Any:
+        self.wait([key])
+        return _UNIQUE_ID if _is_backends(key) else self._shared.get(key)
+
+    def wait(self, keys: list[str], timeout: datetime.timedelta | None = None) -> None:
+        start, wanted = time.monotonic(), [key for key in keys if not _is_backends(key)]
+        while wanted and not self._shared.check(wanted):
+            if timeout and time.monotonic() - start > timeout.total_seconds():
+                raise TimeoutError(f"timed out waiting for {wanted}")
+            time.sleep(0.01)
+
+    def add(self, key: str, value: int) -> Any:
+        return self._shared.add(key, value)
+
+    def check(self, keys: list[str]) -> Any:
+        return self._shared.check(keys)
+
+    def compare_set(self, key: str, expected: Any, desired: Any) -> Any:
+        return self._shared.compare_set(key, expected, desired)
+
+    def delete_key(self, key: str) -> Any:
+        return self._shared.delete_key(key)
+
+    def num_keys(self) -> Any:
+        return self._shared.num_keys()
+
+    def clone(self) -> "_Store":
+        return self
+
+
+def _is_backends(key: str) -> bool:
+    return "cuda/" in key or "nccl" in key.lower()
+
+
+class _Gloo:
+    """Gloo connects to every member at once. It takes no device memory, so PyTorch's fake backend serves."""
+
+    def __new__(cls, _: Any, rank: int, size: int, **__: Any) -> Any:
+        from torch.testing._internal.distributed.fake_pg import FakeProcessGroup
+
+        return _keep(getattr(FakeProcessGroup, "_create_internal", FakeProcessGroup)(rank, size))

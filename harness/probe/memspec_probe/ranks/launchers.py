@@ -1,0 +1,105 @@
+"""Stands in for torchrun's agents on all of a job's machines, and tells memspec how many cards other launchers want."""
+
+import multiprocessing
+import os
+import subprocess
+import sys
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from .. import journal
+from ..patching import Function
+from . import switchboard
+
+_CARDS = "MEMSPEC_SIMGPU_CARDS"
+_ONE_FOR_EACH_CARD = ("gpu", "auto")
+
+Variables = dict[str, str]
+_fills_machines = False
+
+
+def start(nodes: tuple[int, int] | None, each: int | None, run: Callable[[Variables], int]) -> None:
+    """Runs the ranks that memspec chooses. `nodes` are the fewest and the most, and `each` is their ranks."""
+    job = switchboard.ask("launch", machines=nodes, each=each)
+    machines, local, world = job["machines"], job["each"], job["machines"] * job["each"]
+
+    def see_through(rank: int) -> int:
+        variables = {
+            **dict.fromkeys(("RANK", "ROLE_RANK", journal.RANK), rank),
+            **dict.fromkeys(("WORLD_SIZE", "ROLE_WORLD_SIZE"), world),
+            **{"LOCAL_RANK": rank % local, "LOCAL_WORLD_SIZE": local, _CARDS: job["cards"]},
+            **{"GROUP_RANK": rank // local, "GROUP_WORLD_SIZE": machines, "ROLE_NAME": "default"},
+            **{"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": 29500, "TORCHELASTIC_RUN_ID": "none"},
+            **{"TORCHELASTIC_RESTART_COUNT": 0, "TORCHELASTIC_MAX_RESTARTS": 0},
+        }
+        try:
+            return run({name: str(value) for name, value in variables.items()})
+        finally:
+            switchboard.tell("ended", rank=rank)
+
+    with ThreadPoolExecutor(len(job["ranks"])) as threads:
+        statuses = list(threads.map(see_through, job["ranks"]))
+    if status := next(filter(None, statuses), 0):
+        # As a shell reports a signal.
+        sys.exit(status if status > 0 else 128 - status)
+
+
+def run_command(command: list[str], variables: Variables) -> int:
+    return subprocess.run(command, env=os.environ | variables, check=False).returncode
+
+
+def launch_agent(_: Function, config: Any, entrypoint: Any, arguments: list[Any], **__: Any) -> dict[int, Any]:
+    results = {}
+
+    def run(variables: Variables) -> int:
+        local = variables["LOCAL_RANK"]
+        if getattr(config, "virtual_local_rank", False):
+            variables |= {"LOCAL_RANK": "0", "CUDA_VISIBLE_DEVICES": local}
+        given = [it.replace("${local_rank}", local) if isinstance(it, str) else it for it in arguments]
+        if not callable(entrypoint):
+            return run_command([entrypoint, *map(str, given)], variables)
+        context: Any = multiprocessing.get_context(config.start_method)
+        result = context.SimpleQueue()
+        process = context.Process(target=_call, args=(entrypoint, given, variables, result))
+        process.start()
+        while process.is_alive() or not result.empty():
+            if not result.empty():
+                results[int(variables["RANK"])] = result.get()
+            process.join(0.05)
+        return int(process.exitcode)
+
+    start((config.min_nodes, config.max_nodes), None if _fills_machines else config.nproc_per_node, run)
+    return results
+
+
+def _call(function: Function, arguments: list[Any], variables: Variables, result: Any) -> None:
+    os.environ.update(variables)
+    result.put(function(*arguments))
+
+
+def count_local_ranks(count: Function, wanted: str) -> Any:
+    global _fills_machines
+    _fills_machines = wanted in _ONE_FOR_EACH_CARD
+    return count(wanted)
+
+
+def _want_cards(count: int | None) -> None:
+    """The job is started again if it has fewer, unless the user has said how many it has."""
+    if count and count > int(os.environ.get(_CARDS, 1)):
+        switchboard.ask("cards", count=count)
+
+
+def spawn(start_all: Function, fn: Any, args: Any = (), nprocs: int = 1, *others: Any, **options: Any) -> Any:
+    _want_cards(nprocs)
+    return start_all(fn, args, nprocs, *others, **options)
+
+
+def check_accelerate(check: Function, options: Any) -> Any:
+    _want_cards((options.num_processes or 0) // (options.num_machines or 1))
+    return check(options)
+
+
+def check_lightning(check: Function, cards: list[int], *others: Any, **options: Any) -> Any:
+    _want_cards(max(cards, default=0) + 1)
+    return check(cards, *others, **options)

@@ -1,0 +1,157 @@
+//! Which of a job's ranks are run. A launch teaches it more, and the job is then launched again.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::PathBuf,
+};
+
+use memspec_core::{case::Ranks, words::ranges};
+use serde::Deserialize;
+
+use super::{Layout, Rank, crowding::Crowding};
+
+/// A job of no more ranks is always run whole.
+const FEW: u64 = 4;
+/// The ranks that are run for comparison alone stay within this many.
+pub const SAMPLE: usize = 8;
+/// No more are run unless the user names them, since each takes as much of the host as a script does.
+pub const MOST: usize = 16;
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Cast {
+    chosen: Option<Ranks>,
+    /// Those that are run for their own sake, besides the first.
+    required: BTreeSet<Rank>,
+    /// By rank, those without which it cannot run.
+    peers: BTreeMap<Rank, BTreeSet<Rank>>,
+    /// How many cards a launcher has asked for.
+    pub cards: Option<u64>,
+    pub start: Start,
+    pub crowding: Crowding,
+}
+
+/// How the command is started. One that is given several cards and uses a single one may be waiting for a launcher.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub enum Start {
+    /// As it was typed.
+    #[default]
+    Untried,
+    /// As rank 0 alone, by this Python, to see whether it joins a job.
+    Scouting(PathBuf),
+    /// Once for each card, by this Python.
+    ForEachCard(PathBuf),
+    /// As it was typed, since it joins none.
+    Alone,
+}
+
+/// Why a rank wishes that others were run.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reason {
+    /// It needs their values.
+    Peers,
+    /// They are the stages of its pipeline.
+    Stages,
+    /// They may differ.
+    Others,
+}
+
+impl Cast {
+    pub fn new(chosen: Option<Ranks>) -> Self {
+        Self { chosen, ..Self::default() }
+    }
+
+    /// The first rank is special to most scripts, the last has the odd shard, and the second is like any other.
+    pub fn ranks(&self, world: u64) -> BTreeSet<Rank> {
+        if let Start::Scouting(_) = self.start {
+            return [0].into();
+        }
+        if world <= FEW || (world <= SAMPLE as u64 && !self.peers.is_empty()) {
+            return (0..world).collect();
+        }
+        let mut ranks = self.with_peers(self.chosen(world).chain(self.required.iter().copied()).chain([0]));
+        for other in [world - 1, 1] {
+            let wider = self.with_peers(ranks.iter().copied().chain([other]));
+            if wider.len() <= SAMPLE {
+                ranks = wider;
+            }
+        }
+        ranks
+    }
+
+    /// Grants a wish if there is room. That may be by leaving out the rank itself, if it was only a sample.
+    pub fn grant(&mut self, rank: Rank, wished: &[Rank], reason: Reason, world: u64) -> bool {
+        let mut next = self.clone();
+        let wished = wished.iter().filter(|&&other| other < world);
+        match reason {
+            Reason::Peers | Reason::Stages => next.peers.entry(rank).or_default().extend(wished.clone()),
+            Reason::Others => next.required.extend(wished.clone()),
+        }
+        let has_room = wished.count() <= MOST && next.ranks(world).len() <= MOST + self.chosen(world).count();
+        if has_room {
+            *self = next;
+        }
+        has_room
+    }
+
+    pub fn crowded(&self, crowding: Crowding) -> Self {
+        Self { crowding, ..self.clone() }
+    }
+
+    /// How it differs from the one `before`, with which the job had this layout.
+    pub fn news(&self, before: &Self, layout: Option<&Layout>) -> String {
+        match (layout, self.cards) {
+            _ if self.crowding != before.crowding => "with less room on the cards that ranks share".into(),
+            (Some(layout), _) => format!("with the ranks {}", ranges(&Vec::from_iter(self.ranks(layout.world())))),
+            (None, cards) => format!("with {} cards", cards.unwrap_or(1)),
+        }
+    }
+
+    fn chosen(&self, world: u64) -> impl Iterator<Item = Rank> {
+        (0..world).filter(|&rank| self.chosen.as_ref().is_some_and(|chosen| chosen.contains(rank)))
+    }
+
+    fn with_peers(&self, ranks: impl Iterator<Item = Rank>) -> BTreeSet<Rank> {
+        let (mut found, mut open) = (BTreeSet::new(), Vec::from_iter(ranks));
+        while let Some(rank) = open.pop() {
+            if found.insert(rank) {
+                open.extend(self.peers.get(&rank).into_iter().flatten());
+            }
+        }
+        found
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn pipeline(first: Rank, stages: u64) -> Vec<Rank> {
+        (0..stages).map(|stage| first + stage * 512 / stages).collect()
+    }
+
+    #[test]
+    fn a_large_job_is_sampled_and_a_small_one_is_run_whole() {
+        assert_eq!(Cast::default().ranks(512), [0, 1, 511].into());
+        assert_eq!(Cast::default().ranks(4), [0, 1, 2, 3].into());
+        assert_eq!(Cast::new(Some("5, 7-8, 900".parse().unwrap())).ranks(512), [0, 1, 5, 7, 8, 511].into());
+        assert_eq!(Cast::new(Some("all".parse().unwrap())).ranks(40).len(), 40);
+    }
+
+    #[test]
+    fn a_sample_is_kept_only_while_its_pipeline_fits_beside_the_first() {
+        let mut cast = Cast::default();
+        for (rank, first) in [(0, 0), (1, 1), (511, 127)] {
+            assert!(cast.grant(rank, &pipeline(first, 4), Reason::Stages, 512));
+        }
+        assert_eq!(cast.ranks(512), [0, 127, 128, 255, 256, 383, 384, 511].into());
+    }
+
+    #[test]
+    fn a_wish_for_too_many_changes_nothing() {
+        let mut cast = Cast::default();
+        assert!(!cast.grant(0, &pipeline(0, 32), Reason::Stages, 512));
+        assert!(!cast.grant(511, &pipeline(7, 64), Reason::Others, 512));
+        assert_eq!(cast, Cast::default());
+    }
+}

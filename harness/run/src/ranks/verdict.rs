@@ -1,0 +1,79 @@
+//! A distributed job's verdict, which is its worst rank's.
+
+use std::{num::NonZeroU64, process::ExitStatus};
+
+use super::{Gathering, Layout, crowding, spread};
+use crate::{
+    Verdict,
+    journal::{Entry, Journal},
+    verdict::Ending,
+};
+
+/// A process's own, whatever became of the others.
+pub fn own(entry: &Entry) -> Verdict {
+    match Verdict::of_process(entry, ExitStatus::default()).given_room(entry.figures()) {
+        Verdict::Fits if entry.is_interrupted || entry.unknown.is_some() => Verdict::unknown("it was ended early"),
+        verdict => verdict,
+    }
+}
+
+pub fn of(
+    ending: Ending,
+    journal: &Journal,
+    gathering: &Gathering,
+    layout: &Layout,
+    steps: Option<NonZeroU64>,
+) -> Verdict {
+    if let Some((rank, card)) = crowding::shared_by_nccl(journal, layout) {
+        return Verdict::unknown(format!(
+            "rank {rank} shares card {card} with another rank, which NCCL refuses; each needs a card of its own, as by \
+             torch.cuda.set_device"
+        ));
+    }
+    if journal.entries.values().any(|entry| own(entry) == Verdict::DoesNotFit) {
+        return Verdict::DoesNotFit;
+    }
+    if let Some(verdict) = Verdict::of_stop(ending, journal) {
+        return verdict;
+    }
+    // A rank's error is the cause of what then befalls the other ranks and the launcher.
+    let failed = journal.entries.values().filter(|entry| !entry.errors.is_empty() && entry.rank.is_some());
+    if let Some(verdict) = failed.min_by_key(|entry| entry.rank).map(|entry| named(own(entry), entry)) {
+        return verdict;
+    }
+    let is_silent = |user| journal.entries.get(user).is_none_or(|entry| entry.device.is_none());
+    if let Some(impasse) = impasse(journal, gathering).filter(|_| !journal.users.iter().any(is_silent)) {
+        let has_skipped = journal.entries.values().any(|entry| !entry.skipped.is_empty());
+        let advice = if has_skipped { "; steps or batches had been skipped, and --whole runs them all" } else { "" };
+        return Verdict::unknown(impasse.to_owned() + advice);
+    }
+    let ranks: Vec<_> = journal.users.iter().filter_map(|user| journal.entries.get(user)?.rank).collect();
+    if let Some(rank) = ranks.iter().find(|rank| ranks.iter().filter(|other| other == rank).count() > 1) {
+        return Verdict::unknown(format!(
+            "several processes of rank {rank} used the GPU, and only one can be measured"
+        ));
+    }
+    let whole = Verdict::of_command(ending, journal, steps);
+    let each = journal
+        .entries
+        .values()
+        .map(|entry| named(Verdict::of_process(entry, ExitStatus::default()).given_room(entry.figures()), entry));
+    let doubt = spread::of(journal, layout).and_then(|spread| spread::doubt(spread, journal)).map(Verdict::unknown);
+    [whole].into_iter().chain(each).chain(doubt).find(|verdict| *verdict != Verdict::Fits).unwrap_or(Verdict::Fits)
+}
+
+/// When the probe ends one rank at some step, the others may be left waiting in that very step.
+pub fn impasse<'a>(journal: &Journal, gathering: &'a Gathering) -> Option<&'a str> {
+    let steps = || journal.ranks().filter_map(|(_, entry)| entry.figures().steps);
+    let is_in_step = steps().max().zip(steps().min()).is_none_or(|(most, fewest)| most <= fewest + 1);
+    gathering.impasse.as_deref().filter(|_| !(gathering.is_cut && is_in_step))
+}
+
+fn named(verdict: Verdict, entry: &Entry) -> Verdict {
+    match (verdict, entry.rank) {
+        (Verdict::Unknown { reason, crashed }, Some(rank)) => {
+            Verdict::Unknown { reason: format!("on rank {rank}, {reason}"), crashed }
+        }
+        (verdict, _) => verdict,
+    }
+}
