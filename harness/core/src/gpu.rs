@@ -51,6 +51,10 @@ impl Gpu {
         &PROFILES[self.0]
     }
 
+    pub fn all() -> impl Iterator<Item = Self> {
+        (0..PROFILES.len()).map(Self)
+    }
+
     pub fn names() -> impl Iterator<Item = &'static str> {
         PROFILES.iter().map(|profile| profile.name.as_str())
     }

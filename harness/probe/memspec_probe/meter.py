@@ -6,12 +6,14 @@ import os
 import pickle
 import re
 import resource
+import sys
 from collections.abc import Callable
 from typing import Any
 
 import torch
 
 from . import (
+    adapting,
     allocator,
     cards,
     collector,
@@ -45,6 +47,7 @@ def install() -> None:
         runtime.observe(observer.observe)
         # Dynamo knows PyTorch's functions by identity, and must never have seen the ones that this replaces.
         reads.install()
+        adapting.install()
         torch.cuda._lazy_call(_start)
         marks.install()
         steps.install()
@@ -123,6 +126,8 @@ def _measure(snapshot_path: str) -> dict[str, Any]:
         "managed": runtime.managed_peak(),
         "host": host,
         "missing_workspace": dispatch.missing_workspace,
+        "adapts": adapting.report(stacks.values()),
+        "imports": sorted({name.partition(".")[0] for name in list(sys.modules)}),
         "steps": steps.taken(),
         "steering": steering.report(),
         "torch": torch.__version__,

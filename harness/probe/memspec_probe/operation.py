@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import Parameter
 
-from . import mirror, standins, steering
+from . import adapting, mirror, standins, steering
 from .mirror import Guard
 
 # These do not read the tensor that they write.
@@ -70,6 +70,8 @@ class Operation:
         self.is_computed = library == "aten" and torch.Tag.nondeterministic_seeded not in tags
         self.is_computed &= not _COSTLY.search(self.name)
         self.is_sized_by_values = torch.Tag.dynamic_output_shape in tags and self.name != "index"
+        if self.name.startswith("cudnn_convolution"):
+            adapting.note_convolution()
 
     def run(self, keys: Any, arguments: Arguments, options: Options) -> Any:
         return self._redispatch(keys, *self._rewrapped(arguments), **options)

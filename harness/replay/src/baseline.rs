@@ -38,6 +38,7 @@ impl<'a> Baseline<'a> {
             Plan {
                 settings,
                 capacity: UNLIMITED,
+                context: 0,
                 mode: Mode::Recorded,
                 falling_addresses,
                 no_split: no_split.clone(),
@@ -131,8 +132,13 @@ impl<'a> Baseline<'a> {
             ),
         ];
         let doubts = doubts.into_iter().filter_map(|(holds, doubt)| holds.then_some(doubt));
-        let guesses = Guess::ALL.into_iter().filter(|&guess| self.depends_on(guess, plan, played));
-        self.source.conf_doubt.iter().cloned().chain(doubts).chain(guesses.map(|guess| guess.to_string())).collect()
+        let guesses = self.guesses(plan, played).map(|guess| guess.to_string());
+        self.source.conf_doubt.iter().cloned().chain(doubts).chain(guesses).collect()
+    }
+
+    /// The guesses about private pools on which the figures of a finished run under `plan` rest.
+    pub fn guesses(&self, plan: &Plan, played: &Player) -> impl Iterator<Item = Guess> {
+        Guess::ALL.into_iter().filter(move |&guess| self.depends_on(guess, plan, played))
     }
 
     fn other_rule_differs(&self, plan: &Plan, played: &Player) -> bool {

@@ -7,6 +7,8 @@ const FIRST_MADE_UP: u64 = 1 << 62;
 
 pub struct TraceDevice {
     capacity: u64,
+    /// It counts in the total, of which PyTorch takes a share for its cap and for the addresses of expandable segments.
+    pub context: u64,
     used: u64,
     lowest_made_up: u64,
     /// Where the recorded run got memory for the request under way.
@@ -18,8 +20,16 @@ pub struct TraceDevice {
 }
 
 impl TraceDevice {
-    pub fn new(capacity: u64) -> Self {
-        Self { capacity, used: 0, lowest_made_up: FIRST_MADE_UP, offer: None, squeeze: None, least_refused: u64::MAX }
+    pub fn new(capacity: u64, context: u64) -> Self {
+        Self {
+            capacity,
+            context,
+            used: 0,
+            lowest_made_up: FIRST_MADE_UP,
+            offer: None,
+            squeeze: None,
+            least_refused: u64::MAX,
+        }
     }
 
     /// Whether this much could be in use in all.
@@ -43,7 +53,7 @@ impl Device for TraceDevice {
     type Event = ();
 
     fn capacity(&self) -> u64 {
-        self.capacity
+        self.capacity + self.context
     }
 
     fn allocate(&mut self, size: u64) -> Option<u64> {

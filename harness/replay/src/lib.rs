@@ -5,11 +5,13 @@
 
 mod baseline;
 mod caches;
+mod demand;
 mod device;
 mod explain;
 mod facts;
 mod history;
 pub mod html;
+mod least;
 mod partial;
 mod pinned;
 mod player;
@@ -27,6 +29,7 @@ pub mod tune;
 use std::collections::BTreeMap;
 
 use baseline::Baseline;
+pub use demand::{Demand, Room, Witness};
 pub use explain::{Explanation, Moment, RequestReport, Site};
 pub use facts::answer;
 pub use facts::workload_answer;

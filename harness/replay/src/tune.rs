@@ -1,9 +1,4 @@
 //! Searches for the allocator settings under which a trace fits the smallest device.
-//!
-//! A trace that fits can fail on a larger device, because the cache is then emptied at another moment. So bisection only
-//! gives a first answer. But a run changes only at the capacities where some request to the device is answered
-//! otherwise, or an expandable segment gets addresses that it lacked, and each run tells the next of those. Stepping
-//! through them from below finds the true least capacity.
 
 use anyhow::{Result, bail};
 use indicatif::{ProgressBar, ProgressStyle};
@@ -12,13 +7,17 @@ use memspec_reference::allocator::{Settings, Ties};
 use rayon::prelude::*;
 use serde::Serialize;
 
+pub use super::least::Outcome;
 use super::{
-    HOW_TO_RECORD, Source, UNLIMITED, baseline::Baseline, partial::Omission, player::Player, recording::Recording,
+    HOW_TO_RECORD, Source, UNLIMITED,
+    baseline::Baseline,
+    least::{self, Least, SEARCH_STEPS},
+    partial::Omission,
+    player::Player,
+    recording::Recording,
     source::joined,
 };
 
-/// How many steps each stepwise search may replay, which keeps `tune` linear in the length of a trace.
-const SEARCH_STEPS: usize = 4_000_000;
 /// The search above the recommended capacity is made once, and not for every setting.
 const CHECK_STEPS: usize = 10 * SEARCH_STEPS;
 
@@ -67,20 +66,6 @@ pub struct Recommendation {
     pub approximate: Vec<String>,
 }
 
-/// Over all devices: the counts are sums, and the sizes are the greatest.
-#[derive(Debug, Clone, Copy, Serialize)]
-pub struct Outcome {
-    pub fits: bool,
-    pub retries: u64,
-    pub device_allocs: u64,
-    pub peak_reserved: u64,
-    /// The run is the same at every capacity from this to just below `changes_at`.
-    #[serde(skip)]
-    same_from: u64,
-    #[serde(skip)]
-    changes_at: u64,
-}
-
 pub fn tune(source: &Source, capacity: Option<u64>, ties: Option<Ties>) -> Result<Tuning> {
     let recordings = Recording::of_each_device(source);
     // A device that did nothing in the trace of the others needs none of its own.
@@ -91,11 +76,7 @@ pub fn tune(source: &Source, capacity: Option<u64>, ties: Option<Ties>) -> Resul
     }
     let search = Search {
         baselines: recordings.iter().map(|recording| Baseline::new(source, recording, ties)).collect(),
-        steps: recordings
-            .iter()
-            .map(|recording| recording.steps.len() + recording.requests.len())
-            .sum::<usize>()
-            .max(1),
+        steps: least::steps(&recordings),
         floor: recordings.iter().map(Recording::most_live).max().unwrap_or(0),
         least_shown: recordings.iter().map(Recording::least_capacity_shown).max().unwrap_or(0),
     };
@@ -106,7 +87,10 @@ pub fn tune(source: &Source, capacity: Option<u64>, ties: Option<Ties>) -> Resul
     let is_new = |baseline: &Baseline| {
         baseline.plan.settings.ties == Ties::Oldest && !baseline.either_rule && baseline.played.misplaced == 0
     };
-    let candidates = candidates(&source.conf, search.baselines.iter().any(is_new));
+    let mut candidates = usual_candidates(search.baselines.iter().any(is_new));
+    if candidates.iter().all(|conf| conf.settings != source.conf.settings) {
+        candidates.insert(1, source.conf.clone());
+    }
     let style = ProgressStyle::with_template("tuning {wide_bar} {pos} of {len} settings")?;
     let progress = ProgressBar::new(candidates.len() as u64).with_style(style);
     let trials = candidates.par_iter().filter_map(|conf| {
@@ -125,7 +109,7 @@ pub fn tune(source: &Source, capacity: Option<u64>, ties: Option<Ties>) -> Resul
 }
 
 /// Garbage collection is left out: it acts only under a cap on the process, and frees nothing that a retry would not.
-fn candidates(recorded: &AllocConf, with_segment_sizes: bool) -> Vec<AllocConf> {
+pub(crate) fn usual_candidates(with_segment_sizes: bool) -> Vec<AllocConf> {
     let with = |key: &str, values: &[u32]| values.iter().map(|value| format!("{key}:{value}")).collect::<Vec<_>>();
     let layouts = [
         vec![String::new(), "expandable_segments:True".into()],
@@ -139,11 +123,12 @@ fn candidates(recorded: &AllocConf, with_segment_sizes: bool) -> Vec<AllocConf> 
     let layouts = layouts.concat();
     let texts =
         refinements.concat().into_iter().flat_map(|more| layouts.iter().map(move |layout| joined([layout, &more])));
-    let mut candidates: Vec<AllocConf> = texts.map(|text| text.parse().expect("the candidates are valid")).collect();
-    if candidates.iter().all(|conf| conf.settings != recorded.settings) {
-        candidates.insert(1, recorded.clone());
-    }
-    candidates
+    texts.map(|text| text.parse().expect("the candidates are valid")).collect()
+}
+
+/// Every version of PyTorch reads this name, and new ones prefer it to PYTORCH_ALLOC_CONF.
+pub(crate) fn export(conf: &AllocConf) -> String {
+    format!("export PYTORCH_CUDA_ALLOC_CONF='{}'", conf.text.replace('\'', r"'\''"))
 }
 
 struct Search<'a> {
@@ -156,56 +141,24 @@ struct Search<'a> {
     least_shown: u64,
 }
 
-impl Search<'_> {
+impl<'a> Search<'a> {
     fn run(&self, settings: &Settings, capacity: u64) -> Outcome {
-        let mut all =
-            Outcome { fits: true, retries: 0, device_allocs: 0, peak_reserved: 0, same_from: 0, changes_at: u64::MAX };
-        for baseline in &self.baselines {
-            let played = Player::new(baseline.recording, &baseline.plan_for(settings, capacity)).play();
-            let stats = played.stats();
-            all.fits &= played.failure.is_none();
-            all.retries += stats.retries;
-            all.device_allocs += stats.device_allocs;
-            all.peak_reserved = all.peak_reserved.max(stats.peak_reserved);
-            let equivalent = played.allocator.equivalent_capacities();
-            all.same_from = all.same_from.max(stats.peak_reserved).max(equivalent.start);
-            all.changes_at = all.changes_at.min(played.allocator.device().least_refused).min(equivalent.end);
-        }
-        all
+        let play =
+            |baseline: &Baseline<'a>| Player::new(baseline.recording, &baseline.plan_for(settings, capacity)).play();
+        Outcome::of(self.baselines.iter().map(play))
     }
 
     /// `None` if it fits no device at all.
     fn trial(&self, conf: &AllocConf, recorded: bool, given: Option<u64>) -> Option<Trial> {
         let settings = &conf.settings;
         let roomy = Some(self.run(settings, UNLIMITED)).filter(|outcome| outcome.fits)?;
-        let floor = self.floor;
         let at_capacity = given.map(|capacity| self.run(settings, capacity));
-        // A cap is a share of the capacity, so under one a run changes with every byte, and the steps tell nothing.
-        let stepwise = !settings.is_capped();
-        let tightened = |capacity, outcome: Outcome| if stepwise { outcome.same_from } else { capacity };
-
-        let (mut low, mut high) = (floor, tightened(UNLIMITED, roomy));
-        if let Some((capacity, outcome)) = given.zip(at_capacity).filter(|(_, outcome)| outcome.fits) {
-            high = high.min(tightened(capacity, outcome));
-        }
-        while low < high {
-            let middle = low.midpoint(high);
-            match self.run(settings, middle) {
-                outcome if outcome.fits => high = tightened(middle, outcome),
-                outcome => low = if stepwise { outcome.changes_at } else { middle + 1 },
-            }
-        }
-        let mut untried = floor;
-        for _ in 0..if stepwise { SEARCH_STEPS / self.steps } else { 0 } {
-            match (untried < high).then(|| self.run(settings, untried)) {
-                Some(outcome) if outcome.fits => high = untried,
-                Some(outcome) => untried = outcome.changes_at,
-                None => break,
-            }
-        }
+        let known = given.zip(at_capacity).filter(|(_, outcome)| outcome.fits).into_iter().chain([(UNLIMITED, roomy)]);
+        let run = |capacity| self.run(settings, capacity);
+        let Least { capacity: high, untried } = least::search(self.floor, known, settings.is_capped(), self.steps, run);
         let mut shown = high.max(self.least_shown);
         let mut verified = self.run(settings, shown);
-        while !verified.fits && stepwise && verified.changes_at <= UNLIMITED {
+        while !verified.fits && !settings.is_capped() && verified.changes_at <= UNLIMITED {
             shown = verified.changes_at;
             verified = self.run(settings, shown);
         }
@@ -242,8 +195,7 @@ impl Search<'_> {
         approximate.dedup();
         Recommendation {
             alloc_conf: conf.text.clone(),
-            // Every version of PyTorch reads this name, and new ones prefer it to PYTORCH_ALLOC_CONF.
-            export: format!("export PYTORCH_CUDA_ALLOC_CONF='{}'", conf.text.replace('\'', r"'\''")),
+            export: export(conf),
             capacity,
             outcome: self.run(settings, capacity),
             always_fits_from: always_fits_from.max(self.least_shown),

@@ -54,6 +54,10 @@ pub struct Figures {
     pub host: HostMemory,
     /// How large a workspace could have been that cuDNN was too old to size.
     pub missing_workspace: u64,
+    /// Why it may go otherwise on a card of another size.
+    pub adapts: Vec<String>,
+    /// The top-level modules that it loaded.
+    pub imports: Vec<String>,
     /// The most steps that an optimizer took, if there was an optimizer.
     pub steps: Option<u64>,
     pub steering: Steering,

@@ -60,6 +60,14 @@ impl Card {
         self.limit.map_or(self.capacity, |limit| limit.bytes.min(self.capacity))
     }
 
+    /// What must be left beyond the peak for a run with its leak to be said to fit.
+    pub(super) fn leak_margin(&self) -> u64 {
+        self.growth.as_ref().map_or(0, |growth| {
+            let for_ever = if growth.is_endless { growth.bytes.saturating_mul(LONGEST_TRAINING) } else { 0 };
+            growth.unmeasured.saturating_mul(MARGIN).max(for_ever)
+        })
+    }
+
     /// Whether what the skipped steps leak would fill it.
     pub(super) fn overflows(&self) -> bool {
         self.growth.as_ref().is_some_and(|growth| growth.taken.saturating_add(growth.unmeasured) > self.room())

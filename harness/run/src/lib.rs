@@ -2,7 +2,7 @@
 //!
 //! `launch` starts the command with the probe (`harness/probe`) on Python's path, under `confine`. Each of its processes
 //! leaves an entry in the `journal`, from which the `verdict` follows. A script that reads made-up values is launched
-//! several times, as `trials`.
+//! several times, as `trials`. `needs` finds the least capacity for a run, and `fit` the largest run for a capacity.
 
 #![cfg_attr(not(simgpu), allow(dead_code, reason = "only Linux can launch a script"))]
 
@@ -13,11 +13,13 @@ mod cache;
 #[cfg(simgpu)]
 #[allow(unsafe_code, reason = "it calls the kernel")]
 mod confine;
+pub mod fit;
 pub mod folders;
 mod journal;
 #[cfg(simgpu)]
 mod launch;
 mod leak;
+mod needs;
 pub mod process;
 #[cfg(simgpu)]
 mod progress;
@@ -28,7 +30,7 @@ mod result;
 mod rows;
 pub mod simgpu;
 pub mod snapshots;
-mod step;
+pub mod step;
 pub mod text;
 mod trials;
 mod verdict;
@@ -41,7 +43,7 @@ use std::{
     time::Duration,
 };
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use journal::Figures;
 pub use leak::Leak;
 use memspec_core::{
@@ -49,12 +51,13 @@ use memspec_core::{
     gpu::{Gpu, Profile},
     inputs,
 };
+pub use needs::{Advice, Suitable};
 pub use ranks::Layout;
 pub use result::{DeviceRun, HostMemory, Measurement, Scratch};
 pub use step::Host;
 pub use step::answer;
 pub use trials::Trials;
-use trials::{Conclusion, Trial};
+use trials::{Conclusion, Input, Trial};
 use verdict::Ending;
 pub use verdict::Verdict;
 
@@ -87,6 +90,10 @@ pub struct Job {
     pub keep_scratch: bool,
     /// Whether to say on standard error how far the script has come.
     pub progress: bool,
+    /// Whether the script's own output is hidden.
+    pub quiet: bool,
+    /// Whether a run that does not fit is left without `needs`, which would take a further run.
+    pub verdict_only: bool,
 }
 
 /// What a script may do for real.
@@ -113,9 +120,21 @@ mod launch {
 
 impl Job {
     pub fn run(&self) -> Result<Measurement> {
+        let input = Self::input()?;
+        let (mut measurement, _trials) = self.measure(&input)?;
+        needs::complete(&mut measurement, self, &input);
+        Ok(measurement)
+    }
+
+    fn input() -> Result<Input> {
+        Input::keep().context("cannot read standard input")
+    }
+
+    /// All but what the run needs. The trials hold the snapshots.
+    fn measure(&self, input: &Input) -> Result<(Measurement, Vec<Trial>)> {
         self.snapshot.as_deref().map(snapshots::check).transpose()?;
         inputs::claim_words(&self.command).and_then(|()| inputs::claim("/dev/stdin".as_ref()))?;
-        let Conclusion { verdict, trials, reported, assumptions, summary } = trials::run(self)?;
+        let Conclusion { verdict, trials, reported, assumptions, summary } = trials::run(self, input)?;
         let (shown, reported) = (&trials[0], &trials[reported]);
         let entries = || trials.iter().flat_map(|trial| trial.journal.entries.values());
         let is_met = |site: String| entries().any(|entry| entry.declarations_used.contains(&site));
@@ -129,7 +148,7 @@ impl Job {
         if let Some(file) = &self.snapshot {
             snapshots::keep(&mut devices, file)?;
         }
-        Ok(Measurement {
+        let measurement = Measurement {
             assumptions: distinct(reported.assumptions().iter().chain(&assumptions)),
             skipped: reported.entry().skipped.clone(),
             job: reported.layout().cloned(),
@@ -138,11 +157,14 @@ impl Job {
             simulated_gpu: self.gpu.profile().clone(),
             conditions: self.conditions(reported),
             devices,
+            advice: Advice::default(),
+            imports: reported.entry().figures().imports.clone(),
             unused_declarations: unused.map(ToString::to_string).collect(),
             verdict,
             blocked: shown.blocked.clone(),
             scratch: shown.scratch.clone(),
-        })
+        };
+        Ok((measurement, trials))
     }
 
     /// The number of cards in one machine. A larger job than any machine holds is taken to run on machines of eight.

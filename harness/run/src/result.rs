@@ -7,7 +7,10 @@ use memspec_reference::allocator::Stats;
 use memspec_replay::Explanation;
 use serde::{Deserialize, Serialize};
 
-use super::{Layout, Leak, Trials, Verdict};
+use super::{
+    Layout, Leak, Trials, Verdict,
+    needs::{Advice, Evidence},
+};
 
 #[derive(Debug, Clone, Serialize)]
 pub struct Measurement {
@@ -28,6 +31,11 @@ pub struct Measurement {
     pub conditions: BTreeMap<String, String>,
     /// A row for each rank and card that differs, in that order. Empty if CUDA never started.
     pub devices: Vec<DeviceRun>,
+    #[serde(flatten)]
+    pub advice: Advice,
+    /// The top-level modules that the script loaded.
+    #[serde(skip)]
+    pub imports: Vec<String>,
     /// The addresses that the script was kept from.
     pub blocked: Vec<String>,
     pub scratch: Option<Scratch>,
@@ -40,7 +48,8 @@ impl Measurement {
     pub fn worst(&self) -> Option<&DeviceRun> {
         self.devices.iter().min_by_key(|row| {
             let left = row.headroom.unwrap_or(row.capacity.saturating_sub(row.stats.peak_reserved));
-            (row.fits != Some(false), left, Reverse(row.stats.peak_allocated))
+            let is_mute = row.fits == Some(false) && row.explanation.is_none();
+            (row.fits != Some(false), is_mute, left, Reverse(row.stats.peak_allocated))
         })
     }
 }
@@ -70,8 +79,14 @@ pub struct DeviceRun {
     pub occupied: u64,
     /// What the script allowed its allocator, with `set_per_process_memory_fraction`.
     pub limit: Option<u64>,
-    /// How much more the allocator could have reserved at its peak, if the run fits.
+    /// The least capacity on which the row fits, or `None` if that could not be found.
+    pub needs: Option<u64>,
+    /// Why it may fit in less than that.
+    pub needs_approximate: Vec<String>,
+    /// The capacity less `needs`, or the share of that which the script's limit allows, if the row fits.
     pub headroom: Option<u64>,
+    /// How far the estimates of the context and of NCCL may be out, where that is enough to overturn the verdict.
+    pub uncertainty: Option<u64>,
     /// The most managed memory, as paged optimizers take. It is in no other figure: the driver moves it to the host as the card fills.
     pub managed: u64,
     /// The most steps that an optimizer took, or `None` if the script made no optimizer.
@@ -96,6 +111,9 @@ pub struct DeviceRun {
     /// Where the snapshot lies while its trial lasts.
     #[serde(skip)]
     pub(crate) recorded: PathBuf,
+    /// From each trial. It too names files that go with them.
+    #[serde(skip)]
+    pub(crate) evidence: Vec<Evidence>,
 }
 
 /// The most that the device's process took of the host's memory.

@@ -7,6 +7,7 @@ use memspec_replay::{self as replay, DeviceReplay, Source};
 use super::{
     DeviceRun, Leak, Verdict, distinct,
     journal::{Card, Entry, Figures},
+    needs::Evidence,
 };
 
 /// The `verdict` is the process's own. The rows are rank 0's, and there are none if CUDA never started.
@@ -38,6 +39,7 @@ pub fn widen(rows: &mut Vec<DeviceRun>, entry: &Entry) {
         row.communication = row.communication.max(other.communication);
         row.headroom = row.headroom.min(other.headroom);
         row.approximate = distinct(row.approximate.iter().chain(&other.approximate));
+        row.evidence.extend(other.evidence.clone());
         if unmeasured(&other) > unmeasured(row) {
             row.leak = other.leak;
         }
@@ -81,6 +83,9 @@ fn row(entry: &Entry, card: &Card, fits: Option<bool>) -> DeviceRun {
         communication_failed: card.is_starved,
         occupied: card.occupied,
         limit: card.limit.map(|limit| limit.bytes),
+        needs: None,
+        needs_approximate: Vec::new(),
+        uncertainty: None,
         headroom: (fits == Some(true)).then(|| card.headroom().saturating_sub(unmeasured)),
         managed: *managed,
         steps: *steps,
@@ -95,6 +100,7 @@ fn row(entry: &Entry, card: &Card, fits: Option<bool>) -> DeviceRun {
         explanation: None,
         snapshot: None,
         recorded: entry.snapshot.clone(),
+        evidence: vec![Evidence::of(entry, card)],
     }
 }
 

@@ -31,7 +31,14 @@ pub struct Host {
 
 /// `file` is where the script's `path` leads.
 pub fn answer(script: &Script, file: &Path, device: &Device, host: &Host) -> Result<Answer, Gap> {
-    fs::metadata(file).map_err(|error| Gap::Fault(format!("cannot read {}: {error}", file.display())))?;
+    facts(measure(script, file, device, host)?)
+}
+
+/// No fact rests on what the run needs, so that is left out.
+pub fn measure(script: &Script, file: &Path, device: &Device, host: &Host) -> Result<Measurement, Gap> {
+    if script.path.is_some() {
+        fs::metadata(file).map_err(|error| Gap::Fault(format!("cannot read {}: {error}", file.display())))?;
+    }
     if device.ties.is_some() {
         return Err(Gap::Unsupported("a script runs on PyTorch's own allocator, whose `ties` cannot be set".into()));
     }
@@ -57,8 +64,14 @@ pub fn answer(script: &Script, file: &Path, device: &Device, host: &Host) -> Res
         snapshot: None,
         keep_scratch: false,
         progress: false,
+        quiet: false,
+        verdict_only: true,
     };
-    let measurement = job.run().map_err(|error| Gap::Unsupported(format!("{error:#}")))?;
+    let measured = Job::input().and_then(|input| job.measure(&input));
+    measured.map(|(measurement, _)| measurement).map_err(|error| Gap::Unsupported(format!("{error:#}")))
+}
+
+pub fn facts(measurement: Measurement) -> Result<Answer, Gap> {
     let worst = measurement.worst().cloned();
     let Measurement { verdict, assumptions, conditions, devices, unused_declarations, .. } = measurement;
     match (verdict, worst, unused_declarations.first()) {

@@ -13,7 +13,7 @@ use memspec_core::{
 };
 use memspec_replay::{settings_name, text::write_explanation};
 
-use super::{DeviceRun, Measurement, Verdict, simgpu::COMMUNICATION_SOURCES};
+use super::{Advice, DeviceRun, Measurement, Verdict, simgpu::COMMUNICATION_SOURCES};
 
 const MAX_FILES: usize = 3;
 
@@ -37,6 +37,7 @@ pub fn write(run: &Measurement, palette: Palette, out: &mut dyn Write) -> io::Re
         writeln!(out, "\nThe worst is {rank}card {}", row.card)?;
     }
     let mut lines = worst.map(figures).unwrap_or_default();
+    lines.extend(advice(&run.advice, gpu));
     let files: BTreeSet<_> = run.devices.iter().filter_map(|row| Some((row.rank, row.snapshot.as_ref()?))).collect();
     lines.extend(
         files.iter().filter(|_| has_ranks(&run.devices)).map(|(_, file)| ("snapshot", file.display().to_string())),
@@ -69,17 +70,17 @@ fn has_ranks(rows: &[DeviceRun]) -> bool {
 }
 
 fn write_rows(rows: &[DeviceRun], out: &mut dyn Write) -> io::Result<()> {
-    let heads = ["ranks", "card", "peak allocated", "peak reserved", "capacity", "headroom", "verdict"];
+    let heads = ["ranks", "card", "peak allocated", "peak reserved", "capacity", "needs", "headroom", "verdict"];
     let cells = |row: &DeviceRun| {
         let verdict = row.fits.map_or("stopped", |fits| if fits { "fits" } else { "does not fit" });
         let [allocated, reserved, capacity] =
             [row.stats.peak_allocated, row.stats.peak_reserved, row.capacity].map(human);
-        let headroom = row.headroom.map(human).unwrap_or_default();
-        [ranges(&row.ranks), row.card.to_string(), allocated, reserved, capacity, headroom, verdict.into()]
+        let [needs, headroom] = [row.needs, row.headroom].map(|bytes| bytes.map(human).unwrap_or_default());
+        [ranges(&row.ranks), row.card.to_string(), allocated, reserved, capacity, needs, headroom, verdict.into()]
     };
     let first = usize::from(!has_ranks(rows));
     let lines = [heads.map(String::from)].into_iter().chain(rows.iter().map(cells));
-    table::write(lines.map(|line| line[first..].to_vec()), |column| (1..6).contains(&(column + first)), out)
+    table::write(lines.map(|line| line[first..].to_vec()), |column| (1..7).contains(&(column + first)), out)
 }
 
 fn figures(device: &DeviceRun) -> Vec<(&'static str, String)> {
@@ -100,7 +101,9 @@ fn figures(device: &DeviceRun) -> Vec<(&'static str, String)> {
         lines.push(("other ranks", exact(device.occupied) + " besides, on the same card"));
     }
     lines.extend(limit.map(|limit| ("limit", exact(limit) + ", by the script's memory fraction")));
+    lines.extend(device.needs.map(|needs| ("needs", needed(needs, device))));
     lines.extend(headroom.map(|headroom| ("headroom", exact(headroom))));
+    lines.extend(device.uncertainty.map(|error| ("close", close_call(error, device.communication > 0))));
     if device.managed > 0 {
         lines.push(("managed", exact(device.managed) + " besides, which moves to the host as the card fills"));
     }
@@ -117,5 +120,35 @@ fn figures(device: &DeviceRun) -> Vec<(&'static str, String)> {
     lines.push(("PyTorch", format!("{torch}, with {}", settings_name(alloc_conf))));
     lines.extend(variables.iter().map(|(name, value)| ("environment", format!("{name}={value}"))));
     lines.extend(approximate.iter().map(|cause| ("approximate", cause.clone())));
+    lines
+}
+
+fn needed(needs: u64, DeviceRun { fits, capacity, needs_approximate, .. }: &DeviceRun) -> String {
+    let excess = match needs.checked_sub(*capacity) {
+        _ if *fits != Some(false) => String::new(),
+        Some(excess @ 1..) => format!(", which is {} more", human(excess)),
+        _ => ", on which the cache is emptied at a better moment".into(),
+    };
+    let doubt = if needs_approximate.is_empty() { "" } else { "; it may fit in less, as " };
+    format!("{}{excess}{doubt}{}", exact(needs), needs_approximate.join(", and "))
+}
+
+pub(crate) fn close_call(error: u64, communicates: bool) -> String {
+    let estimates =
+        if communicates { "the CUDA context's and NCCL's estimates" } else { "the CUDA context's estimate" };
+    format!("the margin is within the error of {estimates}, {}, so a real card could go either way", human(error))
+}
+
+fn advice(Advice { cards, export }: &Advice, simulated: &str) -> Vec<(&'static str, String)> {
+    let mut lines = Vec::from_iter(export.iter().map(|line| ("fits with", line.clone())));
+    match cards.as_deref() {
+        None => {}
+        Some([]) => lines.push(("fits on", "none of the cards that memspec knows".into())),
+        Some(cards) => {
+            let names = cards.iter().map(|card| format!("{}{}", card.name, if card.barely { " (barely)" } else { "" }));
+            lines.push(("fits on", Vec::from_iter(names).join(", ")));
+            lines.push(("", format!("going by the {simulated}'s kernels and workspaces; --gpu tries another's")));
+        }
+    }
     lines
 }

@@ -4,6 +4,7 @@ mod check;
 mod cleanup;
 mod diff;
 mod editor;
+mod fit;
 mod fuzz;
 mod github;
 mod init;
@@ -37,6 +38,7 @@ enum Command {
     Replay(replay::Replay),
     Tune(tune::Tune),
     Run(run::Run),
+    Fit(fit::Fit),
     Fuzz(fuzz::Fuzz),
     Merge(merge::Merge),
     Github(github::Github),
@@ -66,6 +68,7 @@ fn dispatch(command: Command) -> Result<bool> {
         Command::Replay(command) => command.run(),
         Command::Tune(command) => command.run(),
         Command::Run(command) => command.run(),
+        Command::Fit(command) => command.run(),
         Command::Fuzz(command) => command.run(),
         Command::Merge(command) => command.run(),
         Command::Github(command) => command.run(),

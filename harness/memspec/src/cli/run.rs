@@ -26,6 +26,30 @@ use crate::{
 /// Measures an unmodified PyTorch script on a simulated GPU, and says whether it fits
 #[derive(Args)]
 pub struct Run {
+    #[command(flatten)]
+    job: JobOptions,
+    /// Write PyTorch's memory snapshot to FILE, for `replay`, `tune` and PyTorch's viewer
+    #[arg(long, value_name = "FILE", value_parser = output_file())]
+    snapshot: Option<PathBuf>,
+    /// Keep the scratch folder, with the files that the script wrote
+    #[arg(long)]
+    keep_scratch: bool,
+    /// Do not run a script that does not fit again, to see what it needs
+    #[arg(long)]
+    verdict_only: bool,
+    #[command(flatten)]
+    permits: PermitOptions,
+    #[command(flatten)]
+    output: PlainOutput,
+    /// Such as `python train.py --batch-size 8`
+    #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
+    command: Vec<OsString>,
+}
+
+/// The options of every command that is given a script's command.
+#[derive(Args)]
+#[group(requires = "command")]
+pub struct JobOptions {
     #[arg(long, value_name = "NAME", default_value = Gpu::names().next(), help = gpu_help())]
     gpu: Gpu,
     /// The number of cards in the whole job [default: what the launcher's arguments say, or 1]
@@ -52,19 +76,34 @@ pub struct Run {
     /// End the run as unknown after this long [default: 600]
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     timeout: Option<Duration>,
-    /// Write PyTorch's memory snapshot to FILE, for `replay`, `tune` and PyTorch's viewer
-    #[arg(long, value_name = "FILE", value_parser = output_file())]
-    snapshot: Option<PathBuf>,
-    /// Keep the scratch folder, with the files that the script wrote
-    #[arg(long)]
-    keep_scratch: bool,
-    #[command(flatten)]
-    permits: PermitOptions,
-    #[command(flatten)]
-    output: PlainOutput,
-    /// Such as `python train.py --batch-size 8`
-    #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
-    command: Vec<OsString>,
+}
+
+impl JobOptions {
+    pub fn job(self, command: Vec<OsString>, permits: &PermitOptions) -> Result<Job> {
+        let Self { gpu, gpus, ranks, capacity, alloc_conf, steps, whole, assume, timeout } = self;
+        let program = command[0].as_encoded_bytes();
+        let is_script = program.ends_with(b".py") && !program.contains(&b'/');
+        ensure!(!is_script, "give the whole command, as in `memspec run -- python {}`", command[0].display());
+        Ok(Job {
+            command,
+            env: BTreeMap::new(),
+            gpu,
+            gpus,
+            ranks,
+            capacity,
+            alloc_conf,
+            steps,
+            whole,
+            declarations: assume,
+            timeout: timeout.unwrap_or(run::DEFAULT_TIMEOUT),
+            permits: permits.permits(),
+            snapshot: None,
+            keep_scratch: false,
+            progress: io::stderr().is_terminal(),
+            quiet: false,
+            verdict_only: false,
+        })
+    }
 }
 
 /// The options of every command that runs scripts.
@@ -98,44 +137,9 @@ fn alloc_conf(text: &str) -> Result<String, String> {
 
 impl Run {
     pub fn run(self) -> Result<bool> {
-        let Self {
-            gpu,
-            gpus,
-            ranks,
-            capacity,
-            alloc_conf,
-            steps,
-            whole,
-            assume,
-            timeout,
-            snapshot,
-            keep_scratch,
-            permits,
-            output,
-            command,
-        } = self;
-        let is_script =
-            command[0].as_encoded_bytes().ends_with(b".py") && !command[0].as_encoded_bytes().contains(&b'/');
-        ensure!(!is_script, "give the whole command, as in `memspec run -- python {}`", command[0].display());
-        let (timeout, permits) = (timeout.unwrap_or(run::DEFAULT_TIMEOUT), permits.permits());
+        let Self { job, snapshot, keep_scratch, verdict_only, permits, output, command } = self;
         snapshot.as_deref().map(run::snapshots::reserve_for_ranks).transpose()?;
-        let job = Job {
-            command,
-            env: BTreeMap::new(),
-            gpu,
-            gpus,
-            ranks,
-            capacity,
-            alloc_conf,
-            steps,
-            whole,
-            declarations: assume,
-            timeout,
-            permits,
-            snapshot,
-            keep_scratch,
-            progress: io::stderr().is_terminal(),
-        };
+        let job = Job { snapshot, keep_scratch, verdict_only, ..job.job(command, &permits)? };
         let measurement = job.run()?;
         output
             .emit(&measurement, |measurement, out| run::text::write(measurement, output.destination.palette(), out))?;

@@ -20,7 +20,7 @@ const BELONGINGS: [(&str, &str); 5] = [
     ("files/conv.pt", "checkpoints/files/conv.pt"),
     ("files/cut-short.safetensors", "checkpoints/files/cut-short.safetensors"),
 ];
-const NEEDS_PYTORCH: [&str; 4] = ["--target torch", "python3", "memspec run", "script:"];
+const NEEDS_PYTORCH: [&str; 5] = ["--target torch", "python3", "memspec run", "memspec fit", "script:"];
 /// The network, a GPU, the reader's adapter or shell, or minutes.
 const OUT_OF_REACH: [&str; 5] = ["hf://", "--target cuda", "my-adapter", "> ~/", "--programs 10000"];
 

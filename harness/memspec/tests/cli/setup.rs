@@ -48,6 +48,21 @@ fn run_refuses_bad_usage_before_it_starts_anything() {
 }
 
 #[test]
+fn fit_and_init_refuse_bad_usage_before_they_start_anything() {
+    let mistakes = [
+        ("fit -- python train.py", "put {} where the number goes"),
+        ("fit --min 9 --max 15 --step 8 -- true {}", "no multiple of 8"),
+        ("fit --min 9 --max 8 -- true {}", "between the bounds"),
+        ("fit --max 18446744073709551615 -- true {}", "too large"),
+        ("init --gpu t4", "COMMAND"),
+    ];
+    for (arguments, words) in mistakes {
+        let error = Project::new(&[]).run(arguments, 2).err;
+        assert!(error.contains(words), "{error}");
+    }
+}
+
+#[test]
 fn completions_know_the_commands_and_their_options() {
     for shell in ["bash", "zsh", "fish", "powershell"] {
         let script = Project::new(&[]).run(&format!("completions {shell}"), 0).out;

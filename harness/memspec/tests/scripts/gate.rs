@@ -70,3 +70,33 @@ torch.empty(int(os.environ['SIZE']) * int(sys.argv[1]), dtype=torch.uint8, devic
     check.arg(std::env::var("VIRTUAL_ENV").unwrap()).env_remove("VIRTUAL_ENV").env("PATH", "/usr/bin:/bin");
     Ran::of(&mut check).with_status(0);
 }
+
+#[test]
+#[ignore = "needs PyTorch"]
+fn init_makes_a_gate_of_a_command_that_holds_in_another_shell() {
+    let project =
+        Project::with_script("import timm\nkept = take(int(sys.argv[1]))\ntorch.ones(8, 8).cuda().matrix_power(2)");
+    let memspec = |arguments| project.with_python(project.memspec(arguments));
+    let refused = Ran::of(&mut memspec("init --gpu t4 -- python train.py 20000")).with_status(1).out;
+    assert!(
+        refused.contains("Nothing was written") && refused.contains("memory") && !project.path("cases").exists(),
+        "{refused}"
+    );
+
+    let shell = [("CUBLAS_WORKSPACE_CONFIG", ":16:8"), ("PYTORCH_ALLOC_CONF", "roundup_power2_divisions:2")];
+    Ran::of(memspec("init --gpu t4 -- python train.py 300").envs(shell)).with_status(0);
+    let peak = project.read("golden/train.yaml.golden").split("\"peak_allocated\": ").nth(1).unwrap().to_owned();
+    assert_eq!(peak.split(',').next().unwrap().parse::<u64>().unwrap() >> 20, 384);
+    Ran::of(&mut memspec("check")).with_status(0);
+
+    let pinned = |name| include_str!("../../../../.ci/requirements.txt").lines().find(|line| line.starts_with(name));
+    let workflow = || project.read(".github/workflows/memspec.yml");
+    assert!(["torch==", "timm=="].into_iter().all(|name| workflow().contains(pinned(name).unwrap())), "{}", workflow());
+
+    let case = project.read("cases/train.yaml");
+    std::fs::remove_dir_all(project.path(".github")).unwrap();
+    project.write("requirements.txt", "timm");
+    Ran::of(&mut memspec("init -- python train.py 1")).with_status(0);
+    assert_eq!(project.read("cases/train.yaml"), case);
+    assert!(workflow().contains(&format!("{} --requirement=requirements.txt\n", pinned("torch==").unwrap())));
+}

@@ -18,6 +18,7 @@ mod hub;
 mod kinds;
 mod libraries;
 mod long;
+mod needs;
 mod numerical;
 #[allow(dead_code, reason = "it is shared with the other tests of the binary")]
 #[path = "../cli/project.rs"]

@@ -43,8 +43,8 @@ torch.cuda.set_per_process_memory_fraction(0.5, 1)",
     );
     let report = project.measure("--gpu t4 --gpus 4 --snapshot run.pickle");
     assert_eq!(by_card(report.is("fits"), "peak_allocated"), [(2, 40), (0, 80 + 40)]);
-    // A T4 has 14,909 MiB, less a context of 128. The small tensors have a segment of 2 MiB on each card.
-    assert_eq!(by_card(&report, "headroom"), [(2, 14909 / 2 - 42), (0, 14909 - 128 - 122)]);
+    // A T4 has 14,909 MiB, less a context of 128. The small tensors have a segment of 2 MiB, which card 0 can give back.
+    assert_eq!(by_card(&report, "headroom"), [(2, 14909 / 2 - 42), (0, 14909 - 128 - 120)]);
     assert_eq!([&report.json["trials"]["count"], &report.json["conditions"]["gpus"]], [&json!(1), &json!("4")]);
     let replayed = project.json("replay run.pickle", 0);
     for (place, row) in report.json["devices"].as_array().unwrap().iter().enumerate() {
@@ -66,9 +66,9 @@ fn only_the_card_that_runs_out_does_not_fit() {
     let lines: Vec<_> = out.lines().map(|line| line.split_whitespace().collect::<Vec<_>>().join(" ")).collect();
     let expected = [
         "DOES NOT FIT on a simulated a100-80gb",
-        "card peak allocated peak reserved capacity headroom verdict",
-        "0 90 MiB 90 MiB 100 MiB stopped",
-        "1 60 MiB 60 MiB 100 MiB does not fit",
+        "card peak allocated peak reserved capacity needs headroom verdict",
+        "0 90 MiB 90 MiB 100 MiB 90 MiB 10 MiB fits",
+        "1 60 MiB 60 MiB 100 MiB 110 MiB does not fit",
         "",
         "The worst is card 1",
         "peak allocated 62,914,560 (60 MiB) until then",
@@ -97,7 +97,7 @@ for step in range(100_000):
     saved.copy_(state)
     kept.append(take(1, 1))",
     );
-    let report = project.measure("--gpus 2");
+    let report = project.measure("--gpus 2 --verdict-only");
     let rows = &report.is("does_not_fit").json["devices"];
     assert_eq!([&rows[0]["fits"], &rows[0]["leak"]], [&json!(null); 2]);
     assert_eq!([&rows[1]["fits"], &rows[1]["leak"]["bytes"]], [&json!(false), &json!(MIB)]);
@@ -116,7 +116,7 @@ torch.cuda.nccl.all_reduce([torch.ones(8, device=card) for card in (0, 1)])",
     // 1.45 GiB is 1,484.8 MiB, which leaves 13,296.2 of a T4's 14,781.
     assert_eq!(by_card(measure("", 13294).is("fits"), "headroom"), [(0, 13294), (1, 0)]);
     let rows = measure("", 13296).is("does_not_fit").json["devices"].clone();
-    assert_eq!([&rows[0]["fits"], &rows[1]["fits"]], [&json!(null), &json!(false)]);
+    assert_eq!([&rows[0]["fits"], &rows[1]["fits"]], [&json!(true), &json!(false)]);
     let report = measure("--capacity 100MiB", 98);
     assert_eq!(by_card(report.is("fits"), "capacity"), [(0, 100), (1, 100)]);
     assert_eq!(by_card(&report, "communication"), [(0, 1484), (1, 1484)]);

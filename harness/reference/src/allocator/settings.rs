@@ -69,6 +69,11 @@ impl Settings {
         self.memory_fraction < 1.0
     }
 
+    /// As `set_per_process_memory_fraction`.
+    pub fn set_memory_fraction(&mut self, fraction: f64) {
+        self.memory_fraction = fraction;
+    }
+
     /// The size of the block that is sought for a request.
     ///
     /// # Panics

@@ -21,6 +21,8 @@ use super::{
 pub struct Plan {
     pub settings: Settings,
     pub capacity: u64,
+    /// What the card has besides, if that is known.
+    pub context: u64,
     pub mode: Mode,
     /// Whether the segments from before the trace count as older at higher addresses, as Linux tends to place them.
     pub falling_addresses: bool,
@@ -104,13 +106,13 @@ impl<'a> Player<'a> {
             unrestored: 0,
             false_failures: 0,
         };
-        let mut device = TraceDevice::new(plan.capacity);
+        let mut device = TraceDevice::new(plan.capacity, plan.context);
         let mut segments: Vec<_> = recording.start.segments.iter().collect();
         if plan.falling_addresses {
             segments.reverse();
         }
         let restored = (plan.mode != Mode::OtherSettings && device.admits(recording.start.reserved))
-            .then(|| empty(TraceDevice::new(plan.capacity)))
+            .then(|| empty(TraceDevice::new(plan.capacity, plan.context)))
             .and_then(|mut player| segments.into_iter().all(|segment| player.restore(segment)).then_some(player));
         let mut player = restored.unwrap_or_else(|| empty(device).repack());
         for (slot, _) in recording.start.holders().filter(|&(_, awaiting)| awaiting) {

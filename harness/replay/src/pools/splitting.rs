@@ -31,7 +31,10 @@ impl Splitting {
             let mut settings = source.conf.settings.clone();
             settings.ties = ties;
             let (capacity, mode) = (UNLIMITED, Mode::Recorded);
-            strays(recording, &Plan { settings, capacity, mode, falling_addresses: true, no_split, reversed: None })
+            strays(
+                recording,
+                &Plan { settings, capacity, context: 0, mode, falling_addresses: true, no_split, reversed: None },
+            )
         });
         for pool in candidates {
             match [&with, &without].map(|strays| strays.get(&pool).copied().unwrap_or(0)) {

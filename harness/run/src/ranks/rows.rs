@@ -31,5 +31,6 @@ fn figures(row: &DeviceRun) -> impl PartialEq {
 fn merge(row: &mut DeviceRun, same: DeviceRun) {
     row.ranks.extend(same.ranks);
     row.ranks.sort_unstable();
+    row.evidence.extend(same.evidence);
     row.approximate = distinct(row.approximate.iter().chain(&same.approximate));
 }

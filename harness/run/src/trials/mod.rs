@@ -12,7 +12,7 @@ use std::{num::NonZeroUsize, thread};
 
 use anyhow::{Context, Result};
 pub use conclusion::{Conclusion, Trials};
-use input::Input;
+pub use input::Input;
 use memspec_core::{note, words::counted};
 use planner::Plan;
 pub use steering::Steering;
@@ -22,9 +22,8 @@ pub use trial::{Stage, Trial};
 use crate::{Job, Permits, Verdict, ranks::Cast};
 
 /// Only one trial has the job's permits and shows its output. It is the first in the conclusion.
-pub fn run(job: &Job) -> Result<Conclusion> {
-    let input = Input::keep().context("cannot read standard input")?;
-    let conclusion = conclude(job, &input, Cast::new(job.ranks.clone()), Trial::perform)?;
+pub fn run(job: &Job, input: &Input) -> Result<Conclusion> {
+    let conclusion = conclude(job, input, Cast::new(job.ranks.clone()), |job, cast| Trial::perform(job, cast, input))?;
     let first = &conclusion.trials[0];
     // A script may count on the rounds that were skipped, as when it plots a loss for each epoch.
     if !(first.has_failed && matches!(conclusion.verdict, Verdict::Unknown { .. })) || first.entry().skipped.is_empty()
@@ -34,7 +33,7 @@ pub fn run(job: &Job) -> Result<Conclusion> {
     note!("memspec: the script failed after steps or batches had been skipped, so it is run again whole");
     let job = Job { whole: true, permits: Permits::default(), ..job.clone() };
     let whole =
-        conclude(&job, &input, first.cast.clone(), |job, cast| Trial::rehearse(job, Plan::default(), cast, &input))?;
+        conclude(&job, input, first.cast.clone(), |job, cast| Trial::rehearse(job, Plan::default(), cast, input))?;
     Ok(if matches!(whole.verdict, Verdict::Unknown { .. }) { conclusion } else { whole })
 }
 

@@ -50,13 +50,15 @@ pub struct Trial {
 }
 
 impl Trial {
-    pub(super) fn perform(job: &Job, cast: Cast) -> Result<Self> {
+    pub(super) fn perform(job: &Job, cast: Cast, kept: &Input) -> Result<Self> {
         Self::recast(job, cast, |cast| {
             // Outside the terminal's own process group, reading from it would suspend the script.
-            let input = if io::stdin().is_terminal() { Stdio::null() } else { Stdio::inherit() };
-            let trial =
-                Self::run(job, Stage { plan: &Plan::default(), cast, permits: &job.permits, is_shown: true, input })?;
-            if let Some(next) = &trial.gathering.recast {
+            let input = if job.quiet || io::stdin().is_terminal() { kept.open()? } else { Stdio::inherit() };
+            let trial = Self::run(
+                job,
+                Stage { plan: &Plan::default(), cast, permits: &job.permits, is_shown: !job.quiet, input },
+            )?;
+            if let Some(next) = trial.gathering.recast.as_ref().filter(|_| !job.quiet) {
                 note!("memspec: starting again, {}", next.news(cast, trial.layout()));
             }
             Ok(trial)
@@ -84,7 +86,9 @@ impl Trial {
                         trial.cast.start = Start::Alone;
                         return Ok(trial);
                     };
-                    note!("memspec: the command expects a launcher, so it is started once for each card");
+                    if !job.quiet {
+                        note!("memspec: the command expects a launcher, so it is started once for each card");
+                    }
                     cast = next;
                 }
                 None => return Ok(trial),

@@ -1,0 +1,222 @@
+//! The case, the golden and the workflow's steps for a command.
+
+use std::{
+    collections::BTreeMap,
+    env,
+    ffi::OsString,
+    path::{Path, PathBuf},
+    process::Command,
+    sync::OnceLock,
+};
+
+use anyhow::{Context, Result, ensure};
+use memspec_core::judge::{self, Sources};
+use serde::Deserialize;
+
+use crate::{
+    case::{self, Device, Script},
+    fact::Gap,
+    report::Report,
+    run::{self, Host, Job, Measurement, process},
+    target::{Answer, Reference},
+};
+
+/// A job as a case can hold it, which is the same on any machine.
+pub struct Draft {
+    pub name: String,
+    job: Job,
+    words: Vec<String>,
+    env: BTreeMap<String, String>,
+    host: Host,
+}
+
+impl Draft {
+    /// Call it in the root of the repository.
+    pub fn of(job: Job, python: Option<PathBuf>) -> Result<Self> {
+        let words = job.command.iter().map(|word| word.to_str().map(String::from));
+        let mut words = words.collect::<Option<Vec<_>>>().context("a case cannot hold a command that is not UTF-8")?;
+        // The program of some environment goes by its name, and chooses the Python.
+        let program = PathBuf::from(&words[0]);
+        let name = program.file_name().unwrap_or_default().to_string_lossy();
+        let is_python =
+            name.strip_prefix("python").is_some_and(|rest| rest.chars().all(|c| c.is_ascii_digit() || c == '.'));
+        let beside = Some(program.with_file_name("python")).filter(|python| name != words[0] && python.is_file());
+        let chosen = if is_python {
+            Some(program.clone()).filter(|_| words[0] != "python" && words[0] != "python3")
+        } else {
+            beside
+        };
+        if is_python || chosen.is_some() {
+            words[0] = if is_python { "python".into() } else { name.into() };
+        }
+        let root = format!("{}/", env::current_dir()?.display());
+        for word in words.iter_mut().filter(|_| root != "//") {
+            *word = word.strip_prefix(&root).map_or_else(|| word.replace(&format!("={root}"), "="), String::from);
+        }
+        // A case takes these from nowhere else.
+        let allocators = process::ALLOCATOR_VARIABLES.into_iter().filter(|_| job.alloc_conf.is_none());
+        let env = allocators.filter_map(|name| Some((name.into(), env::var(name).ok()?))).collect();
+        let host = Host { python: chosen.or(python), permits: job.permits.clone() };
+        Ok(Self { name: name_of(&words), job, words, env, host })
+    }
+
+    /// Runs the case. It then has the variables of this shell that decided its figures, so that CI gets the same.
+    pub fn run(&mut self) -> Result<(Report, Option<Measurement>)> {
+        let cases = case::parse(format!("{}.yaml", self.name).as_ref(), self.text().as_bytes())?;
+        let sources = Watched { host: &self.host, seen: OnceLock::new() };
+        let report = judge::run(&cases, &Reference, &sources);
+        let measurement = sources.seen.into_inner();
+        let deciding = measurement.iter().flat_map(|seen| &seen.devices).flat_map(|row| row.variables.clone());
+        self.env.extend(deciding.filter(|(name, value)| env::var(name).is_ok_and(|ours| ours == *value)));
+        Ok((report, measurement))
+    }
+
+    pub fn text(&self) -> String {
+        let Job { gpu, gpus, ranks, capacity, alloc_conf, steps, whole, declarations, timeout, .. } = &self.job;
+        let list =
+            |items: Vec<String>| format!("[{}]", items.iter().map(|item| scalar(item)).collect::<Vec<_>>().join(", "));
+        let variables: Vec<_> = self.env.iter().map(|(name, value)| format!("{name}: {}", scalar(value))).collect();
+        let device = [
+            ("capacity", capacity.map(|bytes| bytes.to_string())),
+            ("alloc_conf", alloc_conf.as_deref().filter(|conf| !conf.is_empty()).map(scalar)),
+        ];
+        let script = [
+            ("command", Some(list(self.words.clone()))),
+            ("env", (!variables.is_empty()).then(|| format!("{{{}}}", variables.join(", ")))),
+            ("gpu", Some(gpu.profile().name.clone())),
+            ("gpus", gpus.map(|gpus| gpus.to_string())),
+            ("ranks", ranks.clone().map(|ranks| scalar(&String::from(ranks)))),
+            ("steps", steps.map(|steps| steps.to_string())),
+            ("whole", whole.then(|| "true".into())),
+            (
+                "assume",
+                (!declarations.is_empty()).then(|| list(declarations.iter().map(ToString::to_string).collect())),
+            ),
+            ("timeout", (*timeout != run::DEFAULT_TIMEOUT).then(|| timeout.as_secs_f64().ceil().to_string())),
+        ];
+        let device =
+            Some(members(device, 2)).filter(|lines| !lines.is_empty()).map(|lines| format!("device:\n{lines}"));
+        format!(
+            "# yaml-language-server: $schema=.schema.json\n{}steps:\n  - script:\n{}    expect: {{fits: true}}\n",
+            device.unwrap_or_default(),
+            members(script, 6)
+        )
+    }
+
+    /// The option that `check` needs to use the same Python.
+    pub fn python(&self) -> Option<&Path> {
+        self.host.python.as_deref()
+    }
+
+    pub fn installation(&self, imports: &[String]) -> Result<Installation> {
+        let python: OsString = process::python(self.python());
+        let asked = Command::new(&python).args(["-c", include_str!("installation.py")]).args(imports).output();
+        let asked = asked.with_context(|| format!("cannot start {}", python.display()))?;
+        let complaint = String::from_utf8_lossy(&asked.stderr);
+        let cause = complaint.lines().last().unwrap_or_default();
+        ensure!(
+            asked.status.success(),
+            "cannot tell what {} has installed: {cause}; --python names another",
+            python.display()
+        );
+        Ok(serde_json::from_slice(&asked.stdout)?)
+    }
+}
+
+#[derive(Deserialize)]
+pub struct Installation {
+    python: String,
+    /// The arguments of each `pip install`.
+    commands: Vec<Vec<String>>,
+    /// The packages that came from no index.
+    pub unavailable: Vec<String>,
+}
+
+impl Installation {
+    /// As steps of the workflow.
+    pub fn steps(&self) -> String {
+        let mut steps = format!(
+            "      - uses: actions/setup-python@v7\n        with:\n          python-version: {}\n",
+            scalar(&self.python)
+        );
+        for arguments in &self.commands {
+            let is_plain = |word: &str| word.chars().all(|c| c.is_ascii_alphanumeric() || "=+-_./:".contains(c));
+            let quoted =
+                |word: &String| if is_plain(word) { word.clone() } else { format!("'{}'", word.replace('\'', "")) };
+            steps += &format!(
+                "      - run: pip install --no-cache-dir {}\n",
+                Vec::from_iter(arguments.iter().map(quoted)).join(" ")
+            );
+        }
+        steps
+    }
+}
+
+/// That of the script or the module.
+fn name_of(words: &[String]) -> String {
+    let script = words.iter().find_map(|word| Path::new(word.strip_suffix(".py")?).file_name()?.to_str());
+    let module = || words.windows(2).rfind(|pair| pair[0] == "-m").and_then(|pair| pair[1].rsplit('.').next());
+    let is_plain = |name: &&str| !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || "_-".contains(c));
+    script.or_else(module).filter(is_plain).unwrap_or("train").into()
+}
+
+fn members<const N: usize>(members: [(&str, Option<String>); N], indent: usize) -> String {
+    members.into_iter().filter_map(|(key, value)| Some(format!("{:indent$}{key}: {}\n", "", value?))).collect()
+}
+
+/// In quotes, unless YAML surely reads it as this very text.
+fn scalar(text: &str) -> String {
+    let is_plain = text.trim_start_matches('-').starts_with(|c: char| c.is_ascii_alphabetic())
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || "=_-./".contains(c))
+        && !["true", "false", "null"].contains(&text.to_lowercase().as_str());
+    if is_plain { text.into() } else { serde_json::Value::from(text).to_string() }
+}
+
+/// Keeps the whole measurement of the one script that it runs.
+struct Watched<'a> {
+    host: &'a Host,
+    seen: OnceLock<Measurement>,
+}
+
+impl Sources for Watched<'_> {
+    fn checkpoint(&self, _: &Path) -> Result<Answer, Gap> {
+        unreachable!("the case has only a script")
+    }
+
+    fn replay(&self, _: &Path, _: &Device) -> Result<Answer, Gap> {
+        unreachable!("the case has only a script")
+    }
+
+    fn script(&self, script: &Script, file: &Path, device: &Device) -> Result<Answer, Gap> {
+        let measurement = run::step::measure(script, file, device, self.host)?;
+        run::step::facts(self.seen.get_or_init(|| measurement).clone())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_word_comes_back_from_yaml_as_it_was() {
+        for word in [
+            "--lr=3e-4",
+            "1e3",
+            "032",
+            "-1",
+            "-",
+            "True",
+            "null",
+            "a: b",
+            "#x",
+            "[1,2]",
+            "",
+            "it's \"so\"\n",
+            "-.inf",
+            "é",
+        ] {
+            let read: Vec<serde_yaml::Value> = serde_yaml::from_str(&format!("[{}]", scalar(word))).unwrap();
+            assert_eq!(read, [word]);
+        }
+    }
+}

@@ -1,0 +1,148 @@
+//! What a run needs and what would fit, each confirmed by plain runs on either side.
+
+use serde_json::{Value, json};
+
+use crate::{MIB, Project, Report, entries, project::Ran};
+
+const PAGE: u64 = 2 * MIB;
+
+/// Its batch is its argument. Blocks of several sizes come and go, so the cache fragments.
+const TRAINING: &str = "batch = int(sys.argv[-1].removeprefix('--batch='))
+model = torch.nn.Sequential(*(torch.nn.Linear(*sizes) for sizes in itertools.pairwise([1024, 3000, 700, 5000, 10]))).cuda()
+optimizer = torch.optim.SGD(model.parameters(), lr=1, momentum=0.9)
+for rows in (batch, 2 * batch, 3 * batch):
+    model(torch.randn(rows, 1024, device='cuda')).square().mean().backward()
+    optimizer.step()";
+
+fn figure(report: &Report, name: &str) -> u64 {
+    report.device()[name].as_u64().unwrap_or_else(|| panic!("no {name} in {}", report.json))
+}
+
+/// `rest` ends in a command.
+#[track_caller]
+fn confirm(project: &Project, needs: u64, rest: &str) {
+    project.measure_command(&format!("--capacity {needs} {rest}")).is("fits");
+    project.measure_command(&format!("--verdict-only --capacity {} {rest}", needs - PAGE)).is("does_not_fit");
+}
+
+#[test]
+#[ignore = "needs PyTorch"]
+fn needs_is_the_least_capacity_whether_or_not_the_run_fits() {
+    let (project, command) = (Project::with_script(TRAINING), "-- python3 train.py 4000");
+    let roomy = project.measure_command(command);
+    let needs = figure(&roomy, "needs");
+    assert!(needs < figure(&roomy, "peak_reserved") && roomy.device()["needs_approximate"] == json!([]));
+    assert_eq!(figure(&roomy, "headroom"), figure(&roomy, "capacity") - needs);
+    confirm(&project, needs, command);
+    assert_eq!(
+        figure(project.measure_command(&format!("--capacity 100MiB {command}")).is("does_not_fit"), "needs"),
+        needs
+    );
+
+    let expanding = format!("--alloc-conf expandable_segments:True {command}");
+    confirm(&project, figure(&project.measure_command(&expanding), "needs"), &expanding);
+}
+
+#[test]
+#[ignore = "needs PyTorch"]
+fn a_run_that_does_not_fit_names_the_cards_and_the_setting_that_would() {
+    // A block of 1 GiB pins the first segment, of 12 GiB, so 11 GiB are stranded when 12 more are asked for.
+    let project = Project::with_script("print('hello')\ntake(12 << 10)\nkept = take(1 << 10)\ntake(12 << 10)");
+    let report = project.measure("--gpu t4");
+    assert_eq!(figure(report.is("does_not_fit"), "needs"), (24 << 30) + PAGE);
+    assert_eq!(report.err.matches("hello").count(), 1);
+    let cards: Vec<_> = report.json["cards"].as_array().unwrap().iter().map(|card| &card["name"]).collect();
+    assert_eq!(cards[..3], ["rtx-5090", "a100-40gb", "l40s"]);
+    let setting = report.json["export"].as_str().unwrap().strip_prefix("export PYTORCH_CUDA_ALLOC_CONF=").unwrap();
+    let helped = project.measure(&format!("--gpu t4 --alloc-conf {}", setting.trim_matches('\'')));
+    assert!(helped.is("fits").device()["uncertainty"].is_null());
+    // A T4's context is estimated at 128 MiB, and one of 1 GiB has been seen.
+    assert_eq!(figure(Project::with_script("take(14500)").measure("--gpu t4").is("fits"), "uncertainty"), 896 * MIB);
+}
+
+#[test]
+#[ignore = "needs PyTorch"]
+fn needs_allows_for_a_memory_fraction_and_for_every_trial() {
+    let script = "torch.cuda.set_per_process_memory_fraction(0.25)\ntake(700)\ntake(1000 if loss > 9 else 800)";
+    let project = Project::with_script(script);
+    let report = project.measure("--gpu t4");
+    // With the prelude's segment it takes 1,002 MiB, which must be a quarter of the capacity and the context.
+    let needs = figure(&report, "needs");
+    assert!(needs.abs_diff((4 * 1002 - 128) * MIB) < 8, "{needs}");
+    assert!(figure(&report, "headroom").abs_diff(14909 * MIB / 4 - 1002 * MIB) < 8);
+    project.measure(&format!("--gpu t4 --capacity {needs}")).is("fits");
+}
+
+#[test]
+#[ignore = "needs PyTorch"]
+fn a_leak_needs_room_for_the_steps_that_were_skipped() {
+    let project = Project::with_script(
+        "optimizer, kept = torch.optim.SGD([loss.requires_grad_()], lr=1), []
+# A large copy counts as much work, so the loop is cut after few steps.
+saved, state = torch.empty(1 << 24), torch.empty(1 << 24, device='cuda')
+for step in range(10_000):
+    saved.copy_(state)
+    kept.append(take(1))
+    loss.backward()
+    optimizer.step()",
+    );
+    let report = project.measure("--capacity 1GiB");
+    let needs = figure(report.is("does_not_fit"), "needs");
+    assert!((10_000 * MIB..=20_200 * MIB).contains(&needs), "{}", report.json);
+    assert_ne!(report.device()["needs_approximate"], json!([]));
+    project.measure(&format!("--capacity {needs}")).is("fits");
+}
+
+#[test]
+#[ignore = "needs PyTorch"]
+fn the_further_run_has_no_permits_and_its_failure_leaves_the_verdict() {
+    let project = Project::with_script("open('out/log', 'a').write('x')\ntake(200)\nassert not sys.argv[1:]");
+    project.write("out/log", "");
+    assert_eq!(figure(&project.measure("--capacity 100MiB --allow-writes out"), "needs"), 202 * MIB);
+    assert_eq!(project.read("out/log"), "x");
+    let report = project.measure_command("--capacity 100MiB -- python3 train.py fail");
+    assert!(report.is("does_not_fit").device()["needs"].is_null() && report.json["cards"].is_null());
+}
+
+#[test]
+#[ignore = "needs PyTorch"]
+fn the_further_run_settles_the_cards_that_were_cut_short_or_never_reached() {
+    let project = Project::with_script(
+        "for card, mib in [(1, 200), (0, 50), (2, 300), (3, 20)]: torch.empty(mib << 20, dtype=torch.uint8, device=card)",
+    );
+    let report = project.measure("--gpus 4 --capacity 100MiB");
+    let rows = report.is("does_not_fit").json["devices"].as_array().unwrap();
+    let found: Value = rows.iter().map(|row| json!([row["fits"], row["needs"].as_u64().unwrap() / MIB])).collect();
+    assert_eq!(found, json!([[true, 52], [false, 200], [false, 300], [true, 20]]));
+}
+
+#[test]
+#[ignore = "needs PyTorch"]
+fn what_could_go_otherwise_on_a_smaller_card_is_named() {
+    let cases = [
+        ("torch.cuda.mem_get_info()", "asks how much memory the card has, at"),
+        ("torch.cuda.get_device_properties(0).total_memory", "asks how much memory the card has, at"),
+        ("try: take(1)\nexcept RuntimeError: pass", "could catch an out-of-memory error"),
+        ("torch.nn.Conv2d(4, 4, 3).cuda()(torch.ones(1, 4, 8, 8, device='cuda'))", "cuDNN falls back"),
+        ("try: take(1)\nexcept KeyError: pass\nexcept Exception: raise\ntorch.cuda.get_device_name()", ""),
+    ];
+    for ((body, words), entry) in cases.iter().zip(entries(&cases.map(|(body, _)| body))) {
+        // The fixture that runs the scripts catches every error itself.
+        let causes = entry["device"]["adapts"].as_array().unwrap().iter().map(ToString::to_string);
+        let causes: String = causes.filter(|cause| !cause.contains("each.py")).collect();
+        assert!(causes.contains(words) && causes.is_empty() == words.is_empty(), "{body}\n{causes}");
+    }
+}
+
+#[test]
+#[ignore = "needs PyTorch"]
+fn fit_finds_the_last_batch_that_a_plain_run_fits() {
+    let project = Project::with_script(TRAINING);
+    let mut fit = project.with_python(project.memspec("fit --format json --gpu t4 -- python3 train.py --batch={}"));
+    let found: Value = serde_json::from_str(&Ran::of(&mut fit).with_status(0).out).unwrap();
+    let largest = found["largest"].as_u64().unwrap();
+    assert!(found["runs"].as_array().unwrap().len() <= 8, "{found}");
+    for (batch, verdict) in [(largest, "fits"), (largest + 1, "does_not_fit")] {
+        project.measure_command(&format!("--gpu t4 --verdict-only -- python3 train.py {batch}")).is(verdict);
+    }
+}

@@ -1,0 +1,61 @@
+//! The cards and the settings with which a run would fit.
+
+use memspec_core::gpu::{Gpu, Profile};
+use memspec_replay::{Demand, Room};
+use serde::Serialize;
+
+use super::Appetite;
+use crate::{DeviceRun, Measurement, Verdict};
+
+/// The largest context in the reports from which `gpus.yaml` has its estimates.
+const LARGEST_CONTEXT: u64 = 1 << 30;
+
+#[derive(Debug, Clone, Default, Serialize)]
+pub struct Advice {
+    /// The cards that would do, the smallest first, or `None` if there is no `needs`. They go by the simulated card's
+    /// requests, and another card has other kernels and workspaces.
+    pub cards: Option<Vec<Suitable>>,
+    /// For a run that does not fit, a shell's line that sets the allocator so that it would.
+    pub export: Option<String>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Suitable {
+    pub name: &'static str,
+    /// Whether its margin is within the error of the estimates.
+    pub barely: bool,
+}
+
+impl Advice {
+    pub(super) fn of(measurement: &Measurement, appetites: &[Appetite]) -> Self {
+        let rows = || measurement.devices.iter().zip(appetites);
+        let suitable = |card: &'static Profile| {
+            let barely = rows().try_fold(false, |barely, (row, appetite)| {
+                let capacity = (card.memory - card.context).saturating_sub(row.communication + row.occupied);
+                let room = Room { capacity, context: card.context + row.occupied };
+                let is_close = uncertainty(card, &DeviceRun { capacity, ..row.clone() }).is_some();
+                (appetite.fits(room) == Some(true)).then_some(barely || is_close)
+            })?;
+            Some(Suitable { name: &card.name, barely })
+        };
+        let mut cards: Vec<_> = Gpu::all().map(Gpu::profile).collect();
+        cards.sort_by_key(|card| card.memory);
+        let demands = rows().map(|(row, appetite)| Some((appetite.demand.as_ref()?, appetite.room(row.capacity))));
+        let is_remediable = measurement.verdict == Verdict::DoesNotFit
+            && measurement.devices.iter().all(|row| !row.communication_failed);
+        Self {
+            cards: Some(cards.into_iter().filter_map(suitable).collect()),
+            export: demands.collect::<Option<Vec<_>>>().filter(|_| is_remediable).and_then(|all| Demand::remedy(&all)),
+        }
+    }
+}
+
+/// How far the estimates of the context and of NCCL may be out, if the row's verdict lies within that. Each may be
+/// nothing, a context may be as large as any that was seen, and NCCL's part twice its estimate.
+pub(super) fn uncertainty(card: &Profile, row: &DeviceRun) -> Option<u64> {
+    let needs = row.needs?;
+    // A script's own limit is a share of the whole card, and the rest is free for these to grow into.
+    let taken = if needs <= row.capacity { row.limit.map_or(needs, |limit| limit.min(needs)) } else { needs };
+    let context = if taken <= row.capacity { LARGEST_CONTEXT.saturating_sub(card.context) } else { card.context };
+    Some(context + row.communication).filter(|&error| taken.abs_diff(row.capacity) < error)
+}
