@@ -33,10 +33,20 @@ def refuse_tritons_timings(autotuner: Any) -> None:
 
 def guard_graphs(codecache: Any) -> None:
     replace(codecache.FxGraphCache, "_save_graph", _save_untimed)
+    replace(codecache.FxGraphHashDetails, "__init__", _key_by_lines)
 
 
 def guard_autograd_graphs(autograd_cache: Any) -> None:
     replace(autograd_cache.AOTAutogradCache, "save", _save_untimed)
+
+
+def _key_by_lines(describe: Function, details: Any, gm: Any, *arguments: Any, **options: Any) -> None:
+    """A kept graph names the lines that it was traced from, and its memory would go to them after they had moved."""
+    from torch.fx import GraphModule
+
+    describe(details, gm, *arguments, **options)
+    graphs = [module.graph for module in gm.modules() if isinstance(module, GraphModule)] if gm is not None else []
+    details.lines = "".join(node.meta.get("stack_trace") or "" for graph in graphs for node in graph.nodes)
 
 
 def _save_untimed(save: Function, *arguments: Any, **options: Any) -> None:

@@ -178,7 +178,8 @@ class _History:
         if mark.is_recorded:
             return "temporaries" if self._misses_its_backward(block, mark) else "activations"
         if mark.task >= 0:
-            return "gradients" if _next(marks.backward_ends, block.born) <= block.freed < math.inf else "temporaries"
+            end = _next(marks.backward_ends, block.born)
+            return "gradients" if end < math.inf and end <= block.freed else "temporaries"
         if is_in_model:
             return "activations" if mark.phase == "evaluation" else "temporaries"
         is_held = _next(self._in_model, block.born) < block.freed

@@ -204,7 +204,8 @@ def _backward(backward: Function, *arguments: Any, **options: Any) -> None:
         if _thread.label:
             _stage = "optimizer"
             _note(holders.of_modules())
-            backward_ends.append(_thread.label)
+    # The traceback of a pass that fails may keep anything alive.
+    backward_ends.append(_thread.label)
 
 
 def _before_step(*_: Any) -> None:

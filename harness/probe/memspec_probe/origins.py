@@ -10,7 +10,8 @@ from . import sites
 
 _DISTRIBUTED = re.compile(r"/torch/(nn/parallel/|distributed/(?!tensor/|optim/))")
 _MAKING_WEIGHTS = re.compile(r"/torch/nn/(parameter\.py:|modules/\w+\.py:(_apply|__init__)$)")
-_TIMING = re.compile(r"/torch/_inductor/.*:_?bench")
+_TIMING = re.compile(r"/(torch/_inductor|triton)/.*:(_|do_)?bench")
+_COMPILERS = ("/torch/_dynamo/convert_frame.py", "/torch/_inductor/compile_fx.py")
 # Inductor writes this above each kernel that it calls, and below the allocation of its results.
 _KERNEL = re.compile(r"# .*Original ATen: \[(.*)\]")
 # These move no data, or are in nearly every kernel.
@@ -23,7 +24,7 @@ class Origin(NamedTuple):
     line: int = 0
     # The kind of all that PyTorch's own code allocates there, if it has one.
     kind: str = ""
-    # What a compiled kernel was fused from, or that a compiler was timing it.
+    # What a compiled kernel was fused from, or else what the compiler was doing.
     fused: str = ""
     # Whether it is within the call of a module or of an autograd function.
     is_in_model: bool = False
@@ -43,6 +44,8 @@ def of(frames: list[dict[str, Any]]) -> Origin:
             fused = fused or _fused(file, line)
         elif _TIMING.search(f"{file}:{frame['name']}"):
             fused = "autotuning"
+        elif file.endswith(_COMPILERS):
+            fused = fused or "compilation"
         elif is_in_call and _MAKING_WEIGHTS.search(f"{file}:{frame['name']}"):
             kind = kind or "parameters"
         elif is_in_call and _DISTRIBUTED.search(file):
@@ -86,8 +89,8 @@ def _fused(file: str, line: int) -> str:
     nearest = lines[line:] if is_allocation else reversed(lines[:line])
     kernel = next(filter(None, map(_KERNEL.search, nearest)), None)
     names = (
-        {operation(name.rpartition(".")[2]).removesuffix("_backward") for name in kernel[1].split(", ")}
+        {operation(name.rpartition(".")[2]).partition("_backward")[0] for name in kernel[1].split(", ")}
         if kernel
         else set()
     )
-    return "+".join(sorted(names - _UNTELLING or names))
+    return "+".join(sorted(names - _UNTELLING)) or ("copy" if names else "")

@@ -75,7 +75,7 @@ def is_plumbing(frame: FrameType) -> bool:
 def is_credited(file: str) -> bool:
     """Whether memory is put down to a line of this file, rather than to its caller."""
     if installed := _INSTALLED.match(file):
-        return file[installed.end() :].partition(os.sep)[0] not in _PLUMBING
+        return file[installed.end() :].partition(os.sep)[0] not in (*_PLUMBING, "triton")
     return is_users(file) and not file.startswith((GENERATED, "<eval_with_key>"))
 
 

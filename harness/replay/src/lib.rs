@@ -35,6 +35,7 @@ pub use facts::answer;
 pub use facts::workload_answer;
 pub use history::{History, Sample};
 use memspec_core::case::Device;
+pub use memspec_formats::snapshot::Owner;
 use memspec_reference::allocator::Stats;
 pub use partial::Omission;
 pub use pinned::{Pinned, PinnedSegment};

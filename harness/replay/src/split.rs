@@ -1,6 +1,9 @@
 //! Live bytes by kind, module and function, for a snapshot that `memspec run` wrote.
 
-use std::{cmp::Reverse, collections::BTreeMap};
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, BTreeSet},
+};
 
 use memspec_core::{
     report::{ByKind, Kind},
@@ -21,6 +24,12 @@ pub struct Split {
     pub modules: Vec<Module>,
     #[serde(skip)]
     pub owners: Vec<Held>,
+    /// Of the request.
+    #[serde(skip)]
+    pub requester: Option<Owner>,
+    /// Of all the blocks in the snapshot, live or not.
+    #[serde(skip)]
+    pub operations: BTreeSet<String>,
 }
 
 /// What a module holds itself, apart from the modules in it.
@@ -51,8 +60,10 @@ impl Split {
         let owners: Vec<_> = snapshot.has_owners().then(|| live.iter().map(held).collect())?;
         let mut by_kind = ByKind::default();
         owners.iter().for_each(|held| by_kind[held.kind] += held.bytes);
-        let phase = request.and_then(|request| Some(snapshot.owner(request.owner)?.phase.clone()));
-        Some(Self { phase, by_kind, modules: by_module(&owners, str::to_owned), owners })
+        let requester = request.and_then(|request| snapshot.owner(request.owner).cloned());
+        let phase = requester.as_ref().map(|owner| owner.phase.clone());
+        let operations = snapshot.every_owner().iter().map(|owner| owner.operation.clone()).collect();
+        Some(Self { phase, by_kind, modules: by_module(&owners, str::to_owned), owners, requester, operations })
     }
 
     /// The largest `limit` modules and then the rest as one. Repeated layers are gathered, as in `GPT.blocks.*.attention`.

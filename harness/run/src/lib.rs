@@ -15,6 +15,7 @@ mod cache;
 mod confine;
 pub mod fit;
 pub mod folders;
+mod holders;
 mod journal;
 #[cfg(simgpu)]
 mod launch;

@@ -88,6 +88,7 @@ pub fn facts(measurement: Measurement) -> Result<Answer, Gap> {
                 rows,
                 conditions,
                 trains,
+                holders: devices.iter().map(super::holders::of).collect(),
                 ..replay::workload_answer(device.fits, &overall(device.stats, &devices), &doubts)
             })
         }

@@ -10,7 +10,9 @@ use std::{
 use super::{Memory, file::MemoryStep};
 use crate::{
     fact::{Figures, Type},
-    report::{Change, ChangeKind, ConditionChange, Delta, Ending, EndingChange, Parting, RowChange, StepDelta},
+    report::{
+        Change, ChangeKind, ConditionChange, Delta, Ending, EndingChange, HoldersChange, Parting, RowChange, StepDelta,
+    },
     units::parse_integer,
 };
 
@@ -90,6 +92,7 @@ fn with_steps(change: Change, old: &[MemoryStep], new: &[MemoryStep], tolerance:
     if !change.is_of_memory() {
         return (!change.conditions.is_empty()).then_some(Change { tolerated: true, ..change });
     }
+    let change = Change { holders: holders_change(old, new), ..change };
     let worst =
         step_deltas(old, new).into_iter().rev().max_by_key(|step| (exceeds(&step.delta), step.delta.magnitude()));
     let peaks_exceed = change.deltas().any(exceeds);
@@ -129,6 +132,24 @@ fn row_changes(old: &[MemoryStep], new: &[MemoryStep]) -> Vec<RowChange> {
     let pairs = old.iter().zip(&new).filter(|_| old.len() == new.len());
     let pairs = pairs.filter(|(old, new)| !(old.rows.is_empty() && new.rows.is_empty()));
     pairs.flat_map(|(old, new)| RowChange::between(&old.all_rows(), &new.all_rows())).collect()
+}
+
+/// Of the script and the row whose peak changed the most. If the rows differ in number, it is of the fullest on each side.
+fn holders_change(old: &[MemoryStep], new: &[MemoryStep]) -> Option<HoldersChange> {
+    let [old, new] = [old, new].map(|steps| steps.iter().filter(|step| step.is_script()));
+    let pairs = old.zip(new).flat_map(|(old, new)| {
+        let is_named = !new.rows.is_empty();
+        let [mut old, mut new] = [old, new].map(|step| Vec::from_iter(step.all_rows().into_iter().zip(&step.holders)));
+        if old.len() != new.len() {
+            for rows in [&mut old, &mut new] {
+                *rows = rows.drain(..).max_by_key(|(row, _)| row.peak_allocated).into_iter().collect();
+            }
+        }
+        old.into_iter().zip(new).map(move |(old, new)| (old, new, is_named))
+    });
+    let ((_, old), (row, new), is_named) =
+        pairs.max_by_key(|((old, _), (new, _), _)| old.peak_allocated.abs_diff(new.peak_allocated))?;
+    Some(HoldersChange { row: is_named.then_some(row), ..old.as_ref()?.change_to(new.as_ref()?)? })
 }
 
 fn condition_changes(old: &[MemoryStep], new: &[MemoryStep]) -> Vec<ConditionChange> {

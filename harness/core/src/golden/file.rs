@@ -7,7 +7,7 @@ use serde::{Deserialize, Deserializer};
 
 use crate::{
     fact::{Fact, Figures, Refusal},
-    report::{CaseReport, Ending, Row, StepReport},
+    report::{CaseReport, Ending, Holders, Row, StepReport, When},
     stored::require_version,
 };
 
@@ -50,6 +50,9 @@ pub struct MemoryStep {
     pub rows: Vec<Row>,
     #[serde(default)]
     pub conditions: BTreeMap<String, String>,
+    /// They explain a change, and are not themselves compared: a function may be renamed.
+    #[serde(default)]
+    pub holders: Vec<Option<Holders>>,
     #[serde(flatten)]
     pub figures: Figures,
 }
@@ -65,12 +68,17 @@ impl MemoryStep {
             trains,
             rows: step.rows.clone(),
             conditions: step.conditions.clone(),
+            holders: step.holders.clone(),
             figures: step.figures.clone(),
         };
         if fits.is_none() {
             own.drop_peaks();
         }
         own
+    }
+
+    pub(super) fn is_script(&self) -> bool {
+        self.step == "script"
     }
 
     pub(super) fn drop_peaks(&mut self) {
@@ -123,6 +131,10 @@ impl Memory {
     fn carried_on(mut self) -> Self {
         let mut running = [0; RUNNING.len()];
         for step in &mut self.steps {
+            // What a script happens to hold as it exits says nothing of what it needs. Older goldens have it.
+            if step.is_script() {
+                step.figures.retain(|fact, _| !RUNNING.contains(fact));
+            }
             for (fact, bytes) in RUNNING.into_iter().zip(&mut running) {
                 *bytes = *step.figures.entry(fact).or_insert(*bytes);
             }
@@ -183,28 +195,54 @@ fn render_rows(rows: &[Row]) -> String {
     if lines.is_empty() { String::new() } else { format!(", \"rows\": [\n{}\n    ]", lines.join(",\n")) }
 }
 
+/// A line for each function.
+fn render_holders(Holders { when, operations, bytes, .. }: &Holders) -> String {
+    let kinds = bytes.iter().map(|(kind, functions)| {
+        let functions = functions.iter().map(|(function, operations)| {
+            let operations: Vec<_> =
+                operations.iter().map(|(name, bytes)| format!("{}: {bytes}", quoted(name))).collect();
+            format!("\n        {}: {{{}}}", quoted(function), operations.join(", "))
+        });
+        format!("\n      \"{kind}\": {{{}}}", functions.collect::<Vec<_>>().join(","))
+    });
+    let when = when.as_ref().map_or("null".into(), |When { phase, function }| {
+        format!("{{\"phase\": {}, \"function\": {}}}", quoted(phase), quoted(function))
+    });
+    let operations = operations.iter().map(|name| quoted(name)).collect::<Vec<_>>().join(", ");
+    let kinds = kinds.collect::<Vec<_>>().join(",");
+    format!("{{\"when\": {when}, \"bytes\": {{{kinds}\n    }}, \"operations\": [{operations}]}}")
+}
+
 fn render_case(memory: &Memory) -> String {
     let member = |(fact, bytes): (&Fact, &u64)| format!("\"{fact}\": {bytes}");
     let mut previous = None;
-    let steps = memory.steps.iter().map(|MemoryStep { step, fits, ooms, trains, rows, conditions, figures }| {
-        let before = previous.replace(figures);
-        let is_news = |&(fact, bytes): &(&Fact, &u64)| {
-            !RUNNING.contains(fact) || *bytes != before.map_or(0, |before| before[fact])
-        };
-        let members: String = figures.iter().filter(is_news).map(|figure| format!(", {}", member(figure))).collect();
-        let ending =
-            fits.zip(*ooms).map(|(fits, ooms)| format!(", \"fits\": {fits}, \"ooms\": {ooms}")).unwrap_or_default();
-        let rows = render_rows(rows);
-        let trains = if *trains { ", \"trains\": true" } else { "" };
-        let conditions: Vec<_> =
-            conditions.iter().map(|(name, value)| format!("{}: {}", quoted(name), quoted(value))).collect();
-        let conditions = if conditions.is_empty() {
-            String::new()
-        } else {
-            format!(", \"conditions\": {{{}}}", conditions.join(", "))
-        };
-        format!("    {{\"step\": {}{ending}{trains}{members}{conditions}{rows}}}", quoted(step))
-    });
+    let steps =
+        memory.steps.iter().map(|MemoryStep { step, fits, ooms, trains, rows, conditions, holders, figures }| {
+            let before = previous.replace(figures);
+            let is_news = |&(fact, bytes): &(&Fact, &u64)| {
+                !RUNNING.contains(fact) || *bytes != before.map_or(0, |before| before[fact])
+            };
+            let members: String =
+                figures.iter().filter(is_news).map(|figure| format!(", {}", member(figure))).collect();
+            let ending =
+                fits.zip(*ooms).map(|(fits, ooms)| format!(", \"fits\": {fits}, \"ooms\": {ooms}")).unwrap_or_default();
+            let rows = render_rows(rows);
+            let trains = if *trains { ", \"trains\": true" } else { "" };
+            let conditions: Vec<_> =
+                conditions.iter().map(|(name, value)| format!("{}: {}", quoted(name), quoted(value))).collect();
+            let conditions = if conditions.is_empty() {
+                String::new()
+            } else {
+                format!(", \"conditions\": {{{}}}", conditions.join(", "))
+            };
+            let each = holders.iter().map(|row| row.as_ref().map_or("null".into(), render_holders));
+            let holders = if holders.is_empty() {
+                String::new()
+            } else {
+                format!(", \"holders\": [{}]", Vec::from_iter(each).join(", "))
+            };
+            format!("    {{\"step\": {}{ending}{trains}{members}{conditions}{rows}{holders}}}", quoted(step))
+        });
     let (steps, peaks): (Vec<_>, Vec<_>) = (steps.collect(), memory.peaks.iter().map(member).collect());
     let approximate = if memory.approximate.is_some() { " \"approximate\": true," } else { "" };
     format!(

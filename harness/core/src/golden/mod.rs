@@ -222,5 +222,6 @@ fn failure(change: &Change, case: &CaseReport) -> Failure {
         _ => format!("differs from its golden: {}", change.headline()),
     };
     let reason = change.parting.as_ref().map(ToString::to_string).filter(|parting| !message.ends_with(parting));
+    let reason = Some(change.why().join("; ")).filter(|why| !why.is_empty()).or(reason);
     Failure { reason, ..Failure::new(Cause::Golden, message).at(line, step) }
 }

@@ -58,6 +58,7 @@ pub(super) fn record(Step { line, call, .. }: &Step, answer: &Answer) -> StepRep
         rows: answer.rows.clone(),
         ending: ending(answer),
         conditions: answer.conditions.clone(),
+        holders: answer.holders.clone(),
     }
 }
 

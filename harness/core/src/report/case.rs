@@ -5,8 +5,7 @@ use std::{collections::BTreeMap, fmt};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::PeakMap;
-use super::Row;
+use super::{Holders, PeakMap, Row};
 use crate::{
     fact::{Fact, Figures, Refusal},
     words::counted,
@@ -123,6 +122,9 @@ pub struct StepReport {
     /// What decided the figures besides the case, such as the release of PyTorch that ran a script.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub conditions: BTreeMap<String, String>,
+    /// What holds a script's memory at its peak: on its only card, or for each of its rows. It is null where that is not known.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub holders: Vec<Option<Holders>>,
 }
 
 /// Whether the work was done: a run that stops short takes less memory.

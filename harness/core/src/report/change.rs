@@ -5,8 +5,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Ending;
-use super::RowChange;
+use super::{Ending, HoldersChange, Line, RowChange};
 use crate::{
     fact::{Fact, Type},
     units::{grouped, human, signed},
@@ -32,6 +31,9 @@ pub struct Change {
     /// A change in whether memory runs out or a script trains. No tolerance covers one for the worse.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ending: Option<EndingChange>,
+    /// What changed at a script's peak, if both runs record that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub holders: Option<HoldersChange>,
     /// The conditions that differ, which are the likely cause of any other change.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<ConditionChange>,
@@ -108,6 +110,7 @@ impl Change {
             parting: None,
             within: None,
             ending: None,
+            holders: None,
             conditions: Vec::new(),
             approximate: None,
             reason: None,
@@ -153,6 +156,12 @@ impl Change {
         let all: Vec<_> = self.conditions.iter().map(describe).collect();
         let lead = if self.is_of_memory() { "likely cause: " } else { "" };
         (!all.is_empty()).then(|| format!("{lead}{}", all.join(", and ")))
+    }
+
+    /// What changed at a script's peak, in plain text.
+    pub(crate) fn why(&self) -> Vec<String> {
+        let located = |name, Line { file, line }: &Line| format!("{name} at {file}:{line}");
+        self.holders.iter().flat_map(|holders| holders.sentences(ticked, located)).collect()
     }
 
     /// The largest change after a step, unless it is the first difference too.

@@ -3,24 +3,25 @@
 
 use std::fmt::Write;
 
-use super::{CaseReport, Cause, Change, ChangeKind, Diff, Report, Unseen};
+use super::{CaseReport, Cause, Change, ChangeKind, Diff, Line, Report, Unseen};
 use crate::{
     fact::Fact,
     units::{grouped, human},
     words::{printable, shortened},
 };
 
-/// The most bytes in the rows of one list. A report's five lists fit a GitHub comment's 65,536 characters.
-const LIST_BUDGET: usize = 12_000;
+/// The most bytes in the rows of one list. A report's six lists fit a GitHub comment's 65,536 characters.
+const LIST_BUDGET: usize = 10_000;
 /// More rows than this are not read at a glance.
 const MAX_ROWS: usize = 30;
 
 pub fn report(report: &Report) -> String {
-    report_with(report, None)
+    report_with(report, None, "")
 }
 
 /// A report with a diff from some other run, if there is one, in the place of the one against its goldens.
-pub fn report_with(report: &Report, other: Option<&Diff>) -> String {
+/// `files` is the address under which the repository's files lie. If it is empty, links to lines are relative.
+pub fn report_with(report: &Report, other: Option<&Diff>, files: &str) -> String {
     let verdict = if report.holds() { "passed" } else { "failed" };
     let mut text = format!("### memspec: {verdict}\n\n{}\n", code(&report.tally(), 300));
     let (excused, failing): (Vec<_>, Vec<_>) =
@@ -30,7 +31,7 @@ pub fn report_with(report: &Report, other: Option<&Diff>) -> String {
         if !diff.is_empty() || !diff.unseen.is_empty() {
             text += &format!("\n**Memory: {}**\n", diff.tally());
         }
-        text += &body(diff);
+        text += &body(diff, files);
     }
     let doubt =
         |case: &CaseReport| Some(format!("- {}: {}", code(&case.name, 120), code(case.approximate.as_ref()?, 2000)));
@@ -47,7 +48,12 @@ pub fn report_with(report: &Report, other: Option<&Diff>) -> String {
 }
 
 pub fn diff(diff: &Diff) -> String {
-    format!("### memspec: {}\n{}", diff.tally(), body(diff))
+    diff_with(diff, "")
+}
+
+/// `files` is as for [`report_with`].
+pub fn diff_with(diff: &Diff, files: &str) -> String {
+    format!("### memspec: {}\n{}", diff.tally(), body(diff, files))
 }
 
 /// The first thing wrong with a case. A difference from its golden is left to the table, if that is against the goldens.
@@ -65,7 +71,7 @@ fn problem(case: &CaseReport, is_tabled: bool) -> Option<String> {
     ))
 }
 
-fn body(diff: &Diff) -> String {
+fn body(diff: &Diff, files: &str) -> String {
     let mut text = String::new();
     if !diff.changes.is_empty() {
         let peaks = [
@@ -81,10 +87,28 @@ fn body(diff: &Diff) -> String {
         let rows = limited(diff.changes.iter().map(|change| row(change, &facts)));
         let _ = write!(text, "\n| Case |{titles} First difference |\n|---|{}---|\n{rows}", "--:|".repeat(facts.len()));
     }
+    text += &list("**What changed at the peak:**\n\n", diff.changes.iter().filter_map(|change| why(change, files)));
     let unseen = |unseen: &Unseen| format!("- {}: {}", unseen.title(|text| code(text, 200)), code(&unseen.reason, 400));
     text += &list("**Not compared:**\n\n", diff.unseen.iter().map(unseen));
     text += &list("", diff.timings.iter().map(|timing| format!("- {} is {timing}", code(&timing.name, 120))));
     text + &notes(diff)
+}
+
+fn why(change: &Change, files: &str) -> Option<String> {
+    let link = |name, Line { file, line }: &Line| {
+        let escaped = |byte: u8| match byte.is_ascii_alphanumeric() || b"/._-".contains(&byte) {
+            true => char::from(byte).to_string(),
+            false => format!("%{byte:02X}"),
+        };
+        // A report may come from anywhere, and must not lead a reader out of the repository.
+        match file.split('/').any(|part| matches!(part, "" | "..")) {
+            true => name,
+            false => format!("[{name}]({files}{}#L{line})", file.bytes().map(escaped).collect::<String>()),
+        }
+    };
+    let sentences = change.holders.as_ref()?.sentences(|name| code(name, 80), link);
+    let items: String = sentences.iter().map(|sentence| format!("\n  - {sentence}")).collect();
+    Some(format!("- {}{items}", code(&change.name, 120)))
 }
 
 fn notes(diff: &Diff) -> String {

@@ -36,6 +36,10 @@ impl Row {
         Self { ranks: format!("0-{}", u64::MAX), peak_allocated, peak_reserved, ooms, ..Self::default() }
     }
 
+    pub(super) fn place(&self) -> String {
+        place(&self.ranks, self.device)
+    }
+
     fn spans(&self) -> impl Iterator<Item = RangeInclusive<u64>> {
         self.ranks.split(',').filter_map(|span| {
             let (first, last) = span.trim().split_once('-').unwrap_or((span.trim(), span.trim()));
@@ -87,13 +91,14 @@ impl RowChange {
         changes
     }
 
-    /// A report may come from anywhere, so only what ranks are written with is let through.
     fn place(&self) -> String {
-        place(&self.ranks.replace(|letter: char| !matches!(letter, '0'..='9' | '-' | ',' | ' '), ""), self.device)
+        place(&self.ranks, self.device)
     }
 }
 
+/// A report may come from anywhere, so only what ranks are written with is let through.
 fn place(ranks: &str, device: u64) -> String {
+    let ranks = ranks.replace(|letter: char| !matches!(letter, '0'..='9' | '-' | ',' | ' '), "");
     match ranks {
         _ if ranks.ends_with(&u64::MAX.to_string()) => format!("cuda:{device}"),
         _ if ranks.contains(['-', ',']) => format!("ranks {ranks}, cuda:{device}"),
@@ -105,7 +110,7 @@ impl fmt::Display for Row {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (allocated, reserved) = (human(self.peak_allocated), human(self.peak_reserved));
         let ending = if self.fits == Some(false) { ", and does not fit" } else { "" };
-        write!(f, "{}: {allocated} allocated and {reserved} reserved{ending}", place(&self.ranks, self.device))
+        write!(f, "{}: {allocated} allocated and {reserved} reserved{ending}", self.place())
     }
 }
 

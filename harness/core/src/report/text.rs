@@ -69,6 +69,7 @@ fn write_change(change: &Change, out: &mut dyn Write) -> io::Result<()> {
         change.reason.clone(),
         change.approximate.as_ref().map(|cause| format!("device figures are approximate: {cause}")),
     ];
+    let figures = figures.chain(change.why());
     figures.chain(details.into_iter().flatten()).try_for_each(|line| writeln!(out, "  {}", printable(&line)))?;
     writeln!(out)
 }

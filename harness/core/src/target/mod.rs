@@ -10,7 +10,7 @@ pub use reference::{Interpreter, Reference};
 use crate::{
     case::{Call, Device},
     fact::{Fact, Facts, Gap, Refusal},
-    report::{Row, Segment, Setup},
+    report::{Holders, Row, Segment, Setup},
 };
 
 pub trait Target: Sync {
@@ -61,4 +61,6 @@ pub struct Answer {
     pub rows: Vec<Row>,
     /// Whether a script's optimizer took a step.
     pub trains: bool,
+    /// What holds a script's memory at its peak: on its only card, or for each of its rows.
+    pub holders: Vec<Option<Holders>>,
 }

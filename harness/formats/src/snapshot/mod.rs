@@ -90,6 +90,11 @@ impl Snapshot {
         self.owners.get(owner.0.checked_sub(1)? as usize)
     }
 
+    /// Of all blocks, each once.
+    pub fn every_owner(&self) -> &[Owner] {
+        &self.owners
+    }
+
     pub fn has_owners(&self) -> bool {
         !self.owners.is_empty()
     }

@@ -39,7 +39,9 @@ impl Diff {
         self.destination.emit(|out| match self.format {
             MarkdownFormat::Text => text::write_diff(&diff, out),
             MarkdownFormat::Json => write_json(&diff, out),
-            MarkdownFormat::Markdown => out.write_all(markdown::diff(&diff).as_bytes()),
+            MarkdownFormat::Markdown => {
+                out.write_all(markdown::diff_with(&diff, &super::github::files_address()).as_bytes())
+            }
         })?;
         Ok(diff.holds())
     }

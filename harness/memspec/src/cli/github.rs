@@ -34,7 +34,7 @@ impl Github {
         let report = merge::read(&self.reports)?;
         Destination::default().emit(|out| annotations::write(&report, out))?;
         let (diff, caveat) = self.diff(&report);
-        let mut text = markdown::report_with(&report, diff.as_ref());
+        let mut text = markdown::report_with(&report, diff.as_ref(), &files_address());
         if let Some(caveat) = caveat {
             notice(&caveat);
             text += &format!("\n{}\n", markdown::code(&caveat, 400));
@@ -90,6 +90,13 @@ fn pull_request() -> Option<PullRequest> {
         number: event()?["pull_request"]["number"].as_u64()?,
         token: variable("GITHUB_TOKEN")?,
     })
+}
+
+/// Where GitHub shows the files of the commit that a workflow runs on. It is empty outside a workflow.
+pub(super) fn files_address() -> String {
+    let server = variable("GITHUB_SERVER_URL").unwrap_or("https://github.com".into());
+    let commit = variable("GITHUB_REPOSITORY").zip(variable("GITHUB_SHA"));
+    commit.map(|(repository, commit)| format!("{server}/{repository}/blob/{commit}/")).unwrap_or_default()
 }
 
 fn variable(name: &str) -> Option<String> {

@@ -15,6 +15,7 @@ use clap::{
 use memspec_core::inputs;
 use serde::Serialize;
 
+use super::github::files_address;
 use crate::{
     report::{Palette, Report, annotations, html, junit, markdown, text},
     run::process,
@@ -139,7 +140,7 @@ impl ReportOutput {
             Format::Text => text::write(report, self.verbose, self.destination.palette(), out),
             Format::Json => write_json(report, out),
             Format::Junit => junit::write(report, out),
-            Format::Markdown => out.write_all(markdown::report(report).as_bytes()),
+            Format::Markdown => out.write_all(markdown::report_with(report, None, &files_address()).as_bytes()),
             Format::Html => out.write_all(html::report(report).as_bytes()),
             Format::Github => annotations::write(report, out),
         })

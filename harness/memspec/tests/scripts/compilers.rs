@@ -31,6 +31,13 @@ print('graphs reused', torch._dynamo.utils.counters['aot_autograd']['autograd_ca
     }
     assert!(fs::read_dir(project.path("theirs")).map_or(true, |mut files| files.next().is_none()));
     assert!(!project.path("tmp/.triton").exists());
+
+    // The gradient goes to the compiled line, though that has moved since its graph was kept.
+    project.write("train.py", format!("\n{}take(1024)", project.read("train.py")));
+    let report = project.measure("");
+    let sites = report.device()["explanation"]["sites"].as_array().unwrap();
+    let gradient = sites.iter().find(|site| site["by_kind"]["gradients"] == 4 * 4096 * 4096);
+    assert!(gradient.is_some_and(|site| site["site"].as_str().unwrap().starts_with("train.py:13 ")), "{sites:?}");
 }
 
 #[test]

@@ -100,3 +100,25 @@ fn init_makes_a_gate_of_a_command_that_holds_in_another_shell() {
     assert_eq!(project.read("cases/train.yaml"), case);
     assert!(workflow().contains(&format!("{} --requirement=requirements.txt\n", pinned("torch==").unwrap())));
 }
+
+#[test]
+#[ignore = "needs PyTorch"]
+fn the_comment_names_the_dropout_that_was_turned_on() {
+    const GPT: &str = include_str!("kinds/gpt.py");
+    let project = Project::new(&[("src/gpt.py", GPT), ("cases/gpt.yaml", "steps: [script: {path: ../src/gpt.py}]")]);
+    let run = |arguments, status| Ran::of(&mut project.with_python(project.memspec(arguments))).with_status(status).out;
+    run("check --bless", 0);
+    let golden = project.read("golden/gpt.yaml.golden");
+    // Every line moves, and the script holds less as it exits.
+    project.write("src/gpt.py", format!("# A comment.\n{GPT}del model, optimizer\n"));
+    run("check --bless", 0);
+    assert_eq!(project.read("golden/gpt.yaml.golden"), golden);
+
+    project.write("src/gpt.py", GPT.replace("512, 0.0", "512, 0.1"));
+    let comment = run("check --format markdown", 1);
+    let line = 1 + GPT.lines().position(|line| line.contains("F.dropout")).unwrap();
+    // Each of six blocks keeps a mask of 32 × 512 × 512 bytes, but the last has used its own by the time of the peak.
+    let masks = format!("from [`Block.forward`](src/gpt.py#L{line}) (`dropout` +40 MiB");
+    assert!(comment.lines().any(|line| line.starts_with("  - activations +") && line.contains(&masks)), "{comment}");
+    assert!(comment.contains("- `gpt`\n  - new in the run: `dropout`\n"), "{comment}");
+}

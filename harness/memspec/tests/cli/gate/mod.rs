@@ -5,6 +5,7 @@ mod foreign;
 mod released;
 mod remarks;
 mod unseen;
+mod why;
 mod worse;
 
 use crate::project::{Project, Ran};
