@@ -197,7 +197,7 @@ def _launch(operation: Operation, keys: Any, arguments: Arguments, options: Opti
     _thread.name, _thread.written = operation.name, []
     _thread.answer = _thread.answer if answer is None else answer
     try:
-        return marks.around(operation.name, operation.run, keys, arguments, options)
+        return marks.around(operation.name, arguments, operation.run, keys, arguments, options)
     finally:
         catch_up()
         if outer[1] is not None:

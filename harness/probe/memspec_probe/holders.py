@@ -50,7 +50,7 @@ def introduce(root: Module) -> list[Holding]:
         if name(module) is None:
             known = _modules[id(module)] = _Known(module)
             path = f".{path}".removeprefix(wrappers) if len(path) >= len(wrappers) - 1 and path else ""
-            known.name = type(inner).__name__ + _WRAPPED.sub("", path)
+            known.name = type(inner).__name__.removeprefix("FSDP") + _WRAPPED.sub("", path)
     return of_modules() if any(module._parameters for module in members.values()) else []
 
 

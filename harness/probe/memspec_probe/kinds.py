@@ -152,10 +152,15 @@ class _History:
     def _mark(self, block: _Block, origin: Origin) -> Mark:
         """Of the operation that the block was made in or for. One from `empty` has none, so its neighbours tell."""
         mark = self._by_label.get(block.label)
-        if mark and (mark.serial == block.label or mark.task >= 0 or (mark.file, mark.line) == origin[:2]):
+        if mark and mark.serial == block.label:
             return mark
         place = bisect.bisect_right(self._serials, block.born)
         last = self._operations[place - 1] if place else _NO_MARK
+        if mark and origin.kind == "communication":
+            # A wrapper's buffers are not those of the first layer in it.
+            return mark._replace(name="empty", module=last.module and _shared(last.module, mark.module))
+        if mark and (mark.task >= 0 or (mark.file, mark.line) == origin[:2]):
+            return mark
         if origin.is_in_model:
             return (mark if mark and (mark.module or mark.is_recorded) else last)._replace(name="empty")
         if not origin.file and block.label == 0 and block.born:
@@ -166,7 +171,7 @@ class _History:
     def _kind(self, block: _Block, origin: Origin, mark: Mark) -> str:
         is_in_model = bool(mark.module or mark.is_recorded)
         # FSDP gives its modules the weights that it has gathered.
-        if origin.kind == "communication" and block.kind == "parameters" and (is_in_model or mark.task >= 0):
+        if origin.kind == "communication" and block.kind == "parameters" and (origin.is_in_model or mark.task >= 0):
             return origin.kind
         if kind := block.kind or origin.kind:
             return kind

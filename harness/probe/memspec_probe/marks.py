@@ -19,7 +19,7 @@ from torch.optim.optimizer import Optimizer, register_optimizer_step_post_hook, 
 
 from . import holders, sites, steps
 from .mirror import C
-from .operation import tensors
+from .operation import Arguments, tensors
 from .patching import Function, replace
 
 # PyTorch has had labels since 2.10.
@@ -99,11 +99,11 @@ def censuses() -> Iterator[tuple[int, list[holders.Holding]]]:
     return map(marshal.loads, list(_censuses))
 
 
-def around(name: str, run: Function, *arguments: Any) -> Any:
+def around(name: str, operands: Arguments, run: Function, *arguments: Any) -> Any:
     """Runs an operation. Those that it runs in turn are part of it."""
     if _thread.is_in_operation or not IS_POSSIBLE:
         return run(*arguments)
-    before, place, results = _thread.label, _place(), None
+    before, place, results = _thread.label, _place(operands), None
     serial, _thread.is_in_operation = _relabel(), True
     try:
         result = run(*arguments)
@@ -117,7 +117,7 @@ def around(name: str, run: Function, *arguments: Any) -> Any:
 
 def point(name: str) -> None:
     """Stands for an operation that the dispatcher does not see."""
-    around(name, tuple)
+    around(name, (), tuple)
 
 
 def _addresses(results: list[Tensor]) -> list[int] | None:
@@ -134,7 +134,7 @@ def _note(holdings: list[holders.Holding]) -> None:
     _censuses.append(marshal.dumps((_relabel(), holdings)))
 
 
-def _place() -> tuple[str, bool, int, int, bool, str, str, int]:
+def _place(operands: Arguments) -> tuple[str, bool, int, int, bool, str, str, int]:
     """A mark's fields from `phase` to `line`."""
     global _stage
     call, caller = _innermost(sys._getframe(2))
@@ -146,8 +146,10 @@ def _place() -> tuple[str, bool, int, int, bool, str, str, int]:
     is_in_function = not (C._is_fwd_grad_enabled() or C.is_inference_mode_enabled())
     if is_in_function:
         is_recorded = module is None or module.training or _stage == "forward"
+    elif module is None:
+        is_recorded = has_node and C.is_grad_enabled() and any(it.requires_grad for it in tensors(operands))
     else:
-        is_recorded = C.is_grad_enabled() and (has_node or module is not None)
+        is_recorded = C.is_grad_enabled()
     node, task = made - 1, C._current_graph_task_id()
     if task >= 0:
         phase = "backward"

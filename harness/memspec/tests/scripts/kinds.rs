@@ -1,5 +1,10 @@
 //! What holds the memory at the peak. Each script makes its peak at a known moment, so that arithmetic gives the kinds.
 
+use memspec::{
+    case::Device,
+    replay::{Explanation, History, Source, replay},
+    report::Kind,
+};
 use serde_json::{Value, json};
 
 use super::{MIB, Project, Ran, Report, measure};
@@ -31,7 +36,7 @@ fn perceptron(body: &str) -> Report {
 impl Report {
     /// The kinds that are not named are 0, but for the workspaces, which cuBLAS keeps in some releases. Every split adds up.
     #[track_caller]
-    pub(super) fn holds(&self, phase: &str, expected: &[(&str, u64)]) -> &Self {
+    fn holds(&self, phase: &str, expected: &[(&str, u64)]) -> &Self {
         let device = self.device();
         let sum = |all: &Value| all.as_object().unwrap().values().flat_map(Value::as_u64).sum::<u64>();
         let live: u64 = device["explanation"]["live"].as_u64().unwrap_or_else(|| panic!("{}{}", self.json, self.err));
@@ -214,4 +219,94 @@ touched = torch.ones(1 << 30, dtype=torch.uint8)",
     // PyTorch rounds a pinned block up to a power of two.
     assert_eq!(report.device()["host"]["pinned"], (4 + 16) * MIB);
     assert!(report.device()["host"]["resident"].as_u64().unwrap() > 1024 * MIB);
+}
+
+/// Three layers of 4 MiB on each of two ranks, at the end of the second layer's forward pass in a later step.
+fn distributed(wrapping: &str) -> Report {
+    let script = format!(
+        "import os, torch, torch.distributed as dist
+from torch.distributed.fsdp import fully_shard
+torch.cuda.set_device(int(os.environ['LOCAL_RANK']))
+dist.init_process_group('nccl')
+model = layers = torch.nn.Sequential(*(torch.nn.Linear(1024, 1024, bias=False) for _ in range(3))).cuda()
+{wrapping}
+def spike(*_):
+    torch.empty({SPIKE}, dtype=torch.uint8, device='cuda')
+layers[1].register_forward_hook(spike, prepend=True)
+optimizer, batch = torch.optim.Adam(model.parameters()), torch.randn(64, 1024, device='cuda')
+for _ in range(3):
+    model(batch).sum().backward()
+    optimizer.step()
+dist.destroy_process_group()"
+    );
+    Project::new(&[("train.py", &script)]).measure_command("-- torchrun --nproc-per-node 2 train.py")
+}
+
+#[test]
+#[ignore = "needs PyTorch"]
+fn fsdp2_holds_a_share_of_each_kind_and_one_whole_layer() {
+    let report = distributed("for module in (*layers, model): fully_shard(module)");
+    // The layer is gathered into a buffer and copied out of it. The buffer stays until the next layer's has been filled.
+    report.holds(
+        "forward",
+        &[
+            ("parameters", 12 * MIB / 2),
+            ("gradients", 12 * MIB / 2),
+            ("optimizer", 2 * 12 * MIB / 2),
+            ("communication", 2 * 4 * MIB),
+            ("activations", 2 * 4 * 64 * 1024),
+            ("temporaries", SPIKE),
+            ("other", 4 * 64 * 1024),
+        ],
+    );
+    assert_eq!(report.part("module", "Sequential.2", "optimizer"), 2 * 4 * MIB / 2);
+}
+
+#[test]
+#[ignore = "needs PyTorch"]
+fn ddps_buckets_are_a_second_copy_of_the_gradients() {
+    distributed("model = torch.nn.parallel.DistributedDataParallel(layers)").holds(
+        "forward",
+        &[
+            ("parameters", 12 * MIB),
+            ("gradients", 12 * MIB),
+            ("optimizer", 2 * 12 * MIB),
+            ("communication", 12 * MIB),
+            ("activations", 2 * 4 * 64 * 1024),
+            ("temporaries", SPIKE),
+            ("other", 4 * 64 * 1024),
+        ],
+    );
+}
+
+#[test]
+#[ignore = "needs PyTorch"]
+fn each_card_has_its_own_split_and_its_own_history() {
+    let project = Project::with_script(&format!(
+        "{PERCEPTRON}model.down.to('cuda:1').register_forward_pre_hook(lambda _, inputs: inputs[0].to('cuda:1'))
+optimizer = torch.optim.SGD(model.parameters(), momentum=0.9, foreach=False)
+for step in range(200):
+    model(batch).sum().backward()
+    optimizer.step()
+    if step == 120:
+        spike(), torch.empty({SPIKE}, dtype=torch.uint8, device='cuda:1')"
+    ));
+    let report = project.measure("--whole --gpus 2 --snapshot run.pickle");
+    let replayed = replay(&Source::open(&project.path("run.pickle")).unwrap(), &Device::default(), true);
+    for (card, weights) in [4 * UP, 4 * DOWN].into_iter().enumerate() {
+        let by_kind = &report.is("fits").json["devices"][card]["by_kind"];
+        assert_eq!(["parameters", "gradients", "optimizer"].map(|kind| &by_kind[kind]), [weights; 3]);
+
+        let Explanation { history, segments, .. } = &replayed.devices[card].explanation;
+        let History { samples, steps, peak } = history.as_ref().unwrap();
+        assert!(samples.len() <= 1000 && samples.len() < replayed.devices[card].events / 2);
+        assert_eq!(&json!(samples[*peak].live), by_kind);
+        assert_eq!(steps.len(), 200);
+        assert!(steps[119] <= *peak && *peak <= steps[121]);
+        let blocks = segments.iter().flat_map(|segment| &segment.blocks);
+        assert_eq!(
+            blocks.filter(|block| block.kind == Some(Kind::Optimizer)).map(|block| block.requested).sum::<u64>(),
+            weights
+        );
+    }
 }
