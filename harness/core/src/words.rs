@@ -53,3 +53,28 @@ pub fn ranges(numbers: &[u64]) -> String {
     });
     runs.collect::<Vec<_>>().join(", ")
 }
+
+/// Long [`ranges`] as `1-6, 9-14, …, 505-510 (384 in all)`.
+pub fn abridged(ranges: &str) -> String {
+    let spans: Vec<_> = ranges.split(", ").collect();
+    let [first, second, _, _, .., last] = spans[..] else { return ranges.into() };
+    let length = |span: &&str| {
+        let (first, last) = span.split_once('-').unwrap_or((span, span));
+        last.parse::<u64>().ok()?.checked_sub(first.parse().ok()?)?.checked_add(1)
+    };
+    let count = spans.iter().filter_map(length).fold(0, u64::saturating_add);
+    format!("{first}, {second}, …, {last} ({} in all)", crate::units::grouped(count))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn many_ranges_are_abridged_and_counted() {
+        let inner = Vec::from_iter((0..512).filter(|rank| !matches!(rank % 8, 0 | 7)));
+        assert_eq!(abridged(&ranges(&inner)), "1-6, 9-14, …, 505-510 (384 in all)");
+        assert_eq!(abridged("0, 8, 16, 24, 32"), "0, 8, …, 32 (5 in all)");
+        assert_eq!(abridged("0, 8, 16-20, 24"), "0, 8, 16-20, 24");
+    }
+}

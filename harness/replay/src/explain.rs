@@ -3,13 +3,13 @@
 use std::cmp::Reverse;
 
 use foldhash::HashMap;
-use memspec_core::report::{ByKind, Segment};
+use memspec_core::report::{ByKind, Segment, Timeline};
 use memspec_formats::snapshot::{Cache, Snapshot};
 use memspec_reference::allocator::Stream;
 use serde::Serialize;
 
 use super::{
-    History, Split,
+    Split,
     player::Player,
     recording::{Recording, Step},
     request::{Request, Slot, private_pool},
@@ -44,7 +44,7 @@ pub struct Explanation {
     pub split: Option<Split>,
     /// Of the whole run.
     #[serde(skip)]
-    pub history: Option<History>,
+    pub history: Option<Timeline>,
     #[serde(skip)]
     pub segments: Vec<Segment>,
 }

@@ -1,9 +1,9 @@
 //! A replay as a page: the timeline, and the memory at the peak or at the error.
 
 use maud::{Markup, html};
-use memspec_core::{
-    report::html::{map, page, plot},
-    units::{grouped, human},
+use memspec_core::report::{
+    Table,
+    html::{bars, map, page, plot, portrait, stack},
 };
 
 use super::{DeviceReplay, Explanation, Pinned, Replay};
@@ -30,7 +30,7 @@ fn section(device: &DeviceReplay) -> Markup {
     let timeline = (device.events > 0).then(|| plot::draw("Memory over the run", "step", &series));
     html! {
         h2 { "Device " (device.device) " " span class={ "badge " (badge) } { (device.verdict()) } }
-        table { tbody { @for (label, value) in device.summary() { tr { td .note { (label) } td .text { (value) } } } } }
+        (bars::table(&Table::of_labels(device.summary())))
         (moment(&device.explanation, timeline))
         @if let Some(explanation) = &device.reserved_peak { (moment(explanation, None)) }
     }
@@ -51,27 +51,13 @@ fn pinned_section(pinned: &Pinned) -> Markup {
 }
 
 fn moment(explanation: &Explanation, timeline: Option<Markup>) -> Markup {
-    html! {
-        h2 { (explanation.title()) }
+    let breakdown = explanation.breakdown_with(MAX_SITES);
+    let figures = html! {
+        (stack::draw(explanation.history.as_slice()))
         div .figures {
-            @if let Some(timeline) = timeline { (timeline) }
-            (map::draw("Segments at that moment", &explanation.segments))
+            @if let Some(timeline) = timeline.filter(|_| explanation.history.is_none()) { (timeline) }
+            @if breakdown.mosaic.is_none() { (map::draw("Segments at that moment", &explanation.segments)) }
         }
-        div .scroll { table {
-            thead { tr { th { "bytes" } th {} th .text { "memory" } } }
-            tbody {
-                @for (part, bytes) in explanation.parts() {
-                    tr { td { (grouped(bytes)) } td { (human(bytes)) } td .text { (part) } }
-                }
-            }
-        } }
-        div .scroll { table {
-            thead { tr { th { "live bytes" } th {} th { "blocks" } th .text { "call site" } } }
-            tbody {
-                @for (site, bytes, blocks) in explanation.top_sites(MAX_SITES) {
-                    tr { td { (grouped(bytes)) } td { (human(bytes)) } td { (grouped(blocks as u64)) } td .text { code { (site) } } }
-                }
-            }
-        } }
-    }
+    };
+    portrait::breakdown(&breakdown, figures)
 }

@@ -4,6 +4,7 @@
 //! played first, as the `Baseline` that predictions start from.
 
 mod baseline;
+mod breakdown;
 mod caches;
 mod demand;
 mod device;
@@ -33,7 +34,6 @@ pub use demand::{Demand, Room, Witness};
 pub use explain::{Explanation, Moment, RequestReport, Site};
 pub use facts::answer;
 pub use facts::workload_answer;
-pub use history::{History, Sample};
 use memspec_core::case::Device;
 pub use memspec_formats::snapshot::Owner;
 use memspec_reference::allocator::Stats;
@@ -92,7 +92,7 @@ fn replay_device(source: &Source, recording: &Recording, device: &Device, with_f
         |peak: Peak| explain(&Player::new(recording, plan).play_until(|at| at.position == peak.position));
     let mut explanation = if played.failure.is_some() { explain(played) } else { explain_peak(played.allocated_peak) };
     if with_figures && source.snapshot.has_owners() {
-        explanation.history = Some(History::of(&source.snapshot, recording, plan, played));
+        explanation.history = Some(history::of(&source.snapshot, recording, plan, played));
     }
     let reserves_more = played.reserved_peak.level.0 > explanation.reserved + explanation.reserved / 20;
     let reserved_peak = (played.failure.is_none() && reserves_more)

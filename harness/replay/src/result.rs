@@ -198,12 +198,4 @@ impl Explanation {
         }
         parts
     }
-
-    /// The largest `limit` sites and then the rest as one: a name, bytes and blocks.
-    pub fn top_sites(&self, limit: usize) -> Vec<(String, u64, usize)> {
-        let (top, rest) = self.sites.split_at(self.sites.len().min(limit));
-        let (bytes, blocks) = rest.iter().fold((0, 0), |sum, site| (sum.0 + site.bytes, sum.1 + site.blocks));
-        let rest = (!rest.is_empty()).then(|| (format!("({})", counted(rest.len(), "other site")), bytes, blocks));
-        top.iter().map(|site| (printable(&site.site), site.bytes, site.blocks)).chain(rest).collect()
-    }
 }

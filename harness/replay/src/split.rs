@@ -75,8 +75,7 @@ impl Split {
             parts.join(".")
         });
         let (top, rest) = modules.split_at(modules.len().min(limit));
-        let mut others = ByKind::default();
-        rest.iter().flat_map(|module| module.by_kind.iter()).for_each(|(kind, bytes)| others[kind] += bytes);
+        let others = rest.iter().fold(ByKind::default(), |sum, module| sum + module.by_kind);
         let rest = (!rest.is_empty()).then(|| (format!("({})", counted(rest.len(), "other module")), others));
         let named = |module: &Module| (module.module.clone().unwrap_or("(no module)".into()), module.by_kind);
         top.iter().map(named).chain(rest).collect()

@@ -21,6 +21,7 @@ mod journal;
 mod launch;
 mod leak;
 mod needs;
+pub mod portrait;
 pub mod process;
 #[cfg(simgpu)]
 mod progress;
@@ -32,7 +33,6 @@ mod rows;
 pub mod simgpu;
 pub mod snapshots;
 pub mod step;
-pub mod text;
 mod trials;
 mod verdict;
 

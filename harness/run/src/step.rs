@@ -19,7 +19,7 @@ use memspec_reference::allocator::Stats;
 use memspec_replay::{self as replay};
 
 use super::{DEFAULT_TIMEOUT, DeviceRun, Job, Measurement, Permits, Verdict, distinct};
-use crate::{activation, process};
+use crate::{activation, portrait, process};
 
 /// What the one who runs the cases decides about their scripts, and a case cannot.
 #[derive(Debug, Clone, Default)]
@@ -73,6 +73,7 @@ pub fn measure(script: &Script, file: &Path, device: &Device, host: &Host) -> Re
 
 pub fn facts(measurement: Measurement) -> Result<Answer, Gap> {
     let worst = measurement.worst().cloned();
+    let portrait = Some(Box::new(portrait::repeatable(&measurement)));
     let Measurement { verdict, assumptions, conditions, devices, unused_declarations, .. } = measurement;
     match (verdict, worst, unused_declarations.first()) {
         (Verdict::Unknown { reason, crashed: true }, ..) => Err(Gap::Fault(reason)),
@@ -86,6 +87,7 @@ pub fn facts(measurement: Measurement) -> Result<Answer, Gap> {
             let rows = devices.iter().filter(|_| devices.len() > 1).map(row).collect();
             Ok(Answer {
                 rows,
+                portrait,
                 conditions,
                 trains,
                 holders: devices.iter().map(super::holders::of).collect(),

@@ -56,6 +56,7 @@ pub(super) fn record(Step { line, call, .. }: &Step, answer: &Answer) -> StepRep
         figures: RECORDED.into_iter().filter_map(|fact| Some((fact, answer.facts.number(fact)?))).collect(),
         measured: Fact::MEASURED.into_iter().filter_map(|fact| Some((fact, answer.facts.number(fact)?))).collect(),
         rows: answer.rows.clone(),
+        portrait: answer.portrait.clone(),
         ending: ending(answer),
         conditions: answer.conditions.clone(),
         holders: answer.holders.clone(),

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, fmt};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Holders, PeakMap, Row};
+use super::{Holders, PeakMap, Portrait, Row};
 use crate::{
     fact::{Fact, Figures, Refusal},
     words::counted,
@@ -125,6 +125,9 @@ pub struct StepReport {
     /// What holds a script's memory at its peak: on its only card, or for each of its rows. It is null where that is not known.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub holders: Vec<Option<Holders>>,
+    /// What the HTML report shows of a script's run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub portrait: Option<Box<Portrait>>,
 }
 
 /// Whether the work was done: a run that stops short takes less memory.

@@ -2,7 +2,7 @@
 
 use std::{
     collections::BTreeMap,
-    ops::{Index, IndexMut},
+    ops::{Add, Index, IndexMut},
 };
 
 use schemars::JsonSchema;
@@ -24,6 +24,7 @@ use strum::{EnumCount, VariantArray};
     JsonSchema,
     strum::Display,
     strum::EnumString,
+    strum::IntoStaticStr,
     EnumCount,
     VariantArray,
 )]
@@ -46,8 +47,8 @@ pub enum Kind {
 }
 
 /// Bytes for each kind. JSON names them all.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
-#[serde(into = "BTreeMap<Kind, u64>")]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(from = "BTreeMap<Kind, u64>", into = "BTreeMap<Kind, u64>")]
 pub struct ByKind([u64; Kind::COUNT]);
 
 impl ByKind {
@@ -56,7 +57,7 @@ impl ByKind {
     }
 
     pub fn total(self) -> u64 {
-        self.0.iter().sum()
+        self.0.into_iter().fold(0, u64::saturating_add)
     }
 
     /// Those that are not 0.
@@ -64,6 +65,14 @@ impl ByKind {
         let mut kinds: Vec<_> = self.iter().filter(|&(_, bytes)| bytes > 0).collect();
         kinds.sort_by_key(|&(_, bytes)| std::cmp::Reverse(bytes));
         kinds
+    }
+}
+
+impl Add for ByKind {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self(std::array::from_fn(|index| self.0[index] + other.0[index]))
     }
 }
 
@@ -84,5 +93,11 @@ impl IndexMut<Kind> for ByKind {
 impl From<ByKind> for BTreeMap<Kind, u64> {
     fn from(bytes: ByKind) -> Self {
         bytes.iter().collect()
+    }
+}
+
+impl From<BTreeMap<Kind, u64>> for ByKind {
+    fn from(bytes: BTreeMap<Kind, u64>) -> Self {
+        Self(std::array::from_fn(|index| bytes.get(&Kind::VARIANTS[index]).copied().unwrap_or(0)))
     }
 }

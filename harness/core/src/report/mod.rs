@@ -9,10 +9,13 @@ pub mod html;
 pub mod junit;
 mod kinds;
 pub mod markdown;
+mod mosaic;
 mod palette;
+mod portrait;
 mod rows;
 mod segments;
 mod shard;
+mod table;
 pub mod text;
 
 use std::collections::BTreeMap;
@@ -23,12 +26,15 @@ pub use change::{Change, ChangeKind, ConditionChange, Delta, EndingChange, Parti
 pub use diff::{Diff, TimingChange, Unseen};
 pub use holders::{Holders, HoldersChange, Line, Shift, When};
 pub use kinds::{ByKind, Kind};
+pub use mosaic::{Mosaic, Tile};
 pub use palette::Palette;
+pub use portrait::{Breakdown, Portrait, Timeline};
 pub use rows::{Row, RowChange};
 use schemars::JsonSchema;
 pub use segments::{Block, PeakMap, Segment, Use};
 use serde::{Deserialize, Serialize};
 pub use shard::{Scope, Shard, merge};
+pub use table::{Bar, Column, Entry, Table};
 
 use crate::{stored::require_version, units::grouped, words::counted};
 

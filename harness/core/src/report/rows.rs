@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Delta;
-use crate::{fact::Fact, units::human};
+use crate::{fact::Fact, units::human, words::abridged};
 
 /// What some ranks each take of one card.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -101,7 +101,7 @@ fn place(ranks: &str, device: u64) -> String {
     let ranks = ranks.replace(|letter: char| !matches!(letter, '0'..='9' | '-' | ',' | ' '), "");
     match ranks {
         _ if ranks.ends_with(&u64::MAX.to_string()) => format!("cuda:{device}"),
-        _ if ranks.contains(['-', ',']) => format!("ranks {ranks}, cuda:{device}"),
+        _ if ranks.contains(['-', ',']) => format!("ranks {}, cuda:{device}", abridged(&ranks)),
         _ => format!("rank {ranks}, cuda:{device}"),
     }
 }

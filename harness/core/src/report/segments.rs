@@ -36,7 +36,7 @@ pub struct Block {
     pub kind: Option<Kind>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Use {
@@ -78,5 +78,16 @@ impl Segment {
             }));
         }
         listed
+    }
+
+    /// The blocks, with those under `finest` bytes gathered until together they are not.
+    pub(super) fn runs(&self, finest: u64) -> impl Iterator<Item = &[Block]> {
+        let mut gathered = 0_u64;
+        self.blocks.chunk_by(move |last, next| {
+            gathered = gathered.saturating_add(last.size);
+            let joins = gathered < finest && next.size < finest;
+            gathered *= u64::from(joins);
+            joins
+        })
     }
 }

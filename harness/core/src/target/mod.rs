@@ -10,7 +10,7 @@ pub use reference::{Interpreter, Reference};
 use crate::{
     case::{Call, Device},
     fact::{Fact, Facts, Gap, Refusal},
-    report::{Holders, Row, Segment, Setup},
+    report::{Holders, Portrait, Row, Segment, Setup},
 };
 
 pub trait Target: Sync {
@@ -59,6 +59,8 @@ pub struct Answer {
     pub conditions: BTreeMap<String, String>,
     /// A script's ranks and cards, if they make more than one row.
     pub rows: Vec<Row>,
+    /// What a page shows of a script's run.
+    pub portrait: Option<Box<Portrait>>,
     /// Whether a script's optimizer took a step.
     pub trains: bool,
     /// What holds a script's memory at its peak: on its only card, or for each of its rows.

@@ -1,6 +1,7 @@
 //! Where results go, and in which format.
 
 use std::{
+    ffi::OsString,
     fs::File,
     io::{self, BufWriter, Write},
     path::PathBuf,
@@ -18,7 +19,7 @@ use serde::Serialize;
 use super::github::files_address;
 use crate::{
     report::{Palette, Report, annotations, html, junit, markdown, text},
-    run::process,
+    run::{Measurement, portrait, process},
 };
 
 /// For each option that names a file to write. It reserves the file before the command reads anything.
@@ -104,6 +105,44 @@ pub enum MarkdownFormat {
     Text,
     Json,
     Markdown,
+}
+
+/// The forms of a result that can also be a page.
+#[derive(Clone, Copy, Default, ValueEnum)]
+pub enum PageFormat {
+    #[default]
+    Text,
+    Json,
+    Markdown,
+    Html,
+}
+
+#[derive(Args)]
+pub struct RunOutput {
+    /// The form of the result
+    #[arg(long, value_enum, default_value_t)]
+    format: PageFormat,
+    #[command(flatten)]
+    destination: Destination,
+}
+
+impl RunOutput {
+    pub fn emit(&self, measurement: &Measurement, command: &[OsString]) -> Result<()> {
+        let command = Vec::from_iter(command.iter().map(|word| quoted(&word.to_string_lossy()))).join(" ");
+        let portrait = || portrait::of(measurement);
+        self.destination.emit(|out| match self.format {
+            PageFormat::Text => portrait().write(self.destination.palette(), out),
+            PageFormat::Json => write_json(measurement, out),
+            PageFormat::Markdown => out.write_all(portrait().markdown(&command).as_bytes()),
+            PageFormat::Html => out.write_all(html::portrait::page(&portrait(), &command).as_bytes()),
+        })
+    }
+}
+
+/// For a shell. `shlex` alone would quote every `--name=value`.
+fn quoted(word: &str) -> String {
+    let quote = |part| shlex::try_quote(part).map_or(part.into(), String::from);
+    word.split_once('=').map_or_else(|| quote(word), |(name, value)| format!("{}={}", quote(name), quote(value)))
 }
 
 /// The options of every command that gives a [`Report`].

@@ -14,7 +14,7 @@ use clap::Args;
 use memspec_reference::allocator::{ConfError, Settings};
 
 use super::{
-    output::{PlainOutput, output_file},
+    output::{RunOutput, output_file},
     values::{capacity, seconds},
 };
 use crate::{
@@ -40,7 +40,7 @@ pub struct Run {
     #[command(flatten)]
     permits: PermitOptions,
     #[command(flatten)]
-    output: PlainOutput,
+    output: RunOutput,
     /// Such as `python train.py --batch-size 8`
     #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
     command: Vec<OsString>,
@@ -141,8 +141,7 @@ impl Run {
         snapshot.as_deref().map(run::snapshots::reserve_for_ranks).transpose()?;
         let job = Job { snapshot, keep_scratch, verdict_only, ..job.job(command, &permits)? };
         let measurement = job.run()?;
-        output
-            .emit(&measurement, |measurement, out| run::text::write(measurement, output.destination.palette(), out))?;
+        output.emit(&measurement, &job.command)?;
         Ok(measurement.verdict == Verdict::Fits)
     }
 }

@@ -4,6 +4,8 @@
 #![cfg(target_os = "linux")]
 
 mod cards;
+#[path = "../chromium/mod.rs"]
+mod chromium;
 mod collector;
 mod compilers;
 mod concurrency;
@@ -20,6 +22,7 @@ mod libraries;
 mod long;
 mod needs;
 mod numerical;
+mod page;
 #[allow(dead_code, reason = "it is shared with the other tests of the binary")]
 #[path = "../cli/project.rs"]
 mod project;

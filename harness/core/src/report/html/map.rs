@@ -1,11 +1,12 @@
 //! The allocator's segments as bars, cut into their blocks.
 
-use std::cmp::Reverse;
+use std::{cmp::Reverse, collections::BTreeSet};
 
 use maud::{Markup, html};
 
+use super::bars::{keys, percent};
 use crate::{
-    report::{Block, Segment, Use},
+    report::{Block, Mosaic, Segment, Tile, Use},
     units::{grouped, human},
     words::{counted, printable},
 };
@@ -33,26 +34,46 @@ pub fn draw(caption: &str, segments: &[Segment]) -> Markup {
             div .segments {
                 @for segment in shown {
                     span .size { (human(segment.size)) @if streams_differ { ", stream " (segment.stream) } }
-                    div .segment { @for run in runs(segment) { (bar(run, segment.size)) } }
+                    @let finest = if segment.blocks.len() > 16 { segment.size / FINEST } else { 0 };
+                    div .segment { @for run in segment.runs(finest) { (bar(run, segment.size)) } }
                 }
             }
             @if !rest.is_empty() {
-                @let bytes = rest.iter().fold(0_u64, |sum, segment| sum.saturating_add(segment.size));
-                p .note { "… and " (human(bytes)) " in " (counted(rest.len(), "more segment")) "." }
+                (more(rest.len(), rest.iter().fold(0, |sum, segment| sum.saturating_add(segment.size))))
             }
         }
     }
 }
 
-/// The blocks, with the ones that are too fine to see gathered until together they are not.
-fn runs(segment: &Segment) -> impl Iterator<Item = &[Block]> {
-    let (finest, mut gathered) = (segment.size / FINEST, 0_u64);
-    segment.blocks.chunk_by(move |last, next| {
-        gathered = gathered.saturating_add(last.size);
-        let joins = segment.blocks.len() > 16 && gathered < finest && next.size < finest;
-        gathered *= u64::from(joins);
-        joins
-    })
+/// The segments lie end to end, like words on lines.
+pub fn by_kind(Mosaic { line, segments, rest: (count, bytes) }: &Mosaic) -> Markup {
+    let class = |tile: &Tile| match (tile.state, tile.kind) {
+        (Use::Allocated, Some(kind)) => kind.into(),
+        (Use::Allocated, None) => "unsplit",
+        (Use::Awaiting, _) => "awaiting",
+        (Use::Cached, _) => "cached",
+    };
+    let classes: BTreeSet<_> = segments.iter().flatten().map(|tile| (tile.state, tile.kind, class(tile))).collect();
+    let mut classes = Vec::from_iter(classes.into_iter().map(|(.., class)| class));
+    classes.dedup();
+    html! {
+        figure .mosaic {
+            figcaption { "Segments, the largest first, with " (human(*line)) " to a line" (keys(classes)) }
+            div .tiles { @for tiles in segments {
+                @let size = tiles.iter().fold(0_u64, |sum, tile| sum.saturating_add(tile.size));
+                div style={ "width:" (percent(size, *line)) } { @for tile in tiles {
+                    @let about = tile.about.as_ref().map(|about| format!(": {}", printable(about))).unwrap_or_default();
+                    @let share = format!("flex-grow:{:.1}", 1000.0 * tile.size as f64 / size.max(1) as f64);
+                    i class=(class(tile)) style=(share) title={ (class(tile)) ", " (human(tile.size)) (about) } {}
+                } }
+            } }
+            @if *count > 0 { (more(*count, *bytes)) }
+        }
+    }
+}
+
+fn more(segments: usize, bytes: u64) -> Markup {
+    html! { p .note { "… and " (human(bytes)) " in " (counted(segments, "more segment")) "." } }
 }
 
 fn bar(run: &[Block], segment_size: u64) -> Markup {

@@ -1,11 +1,14 @@
 //! The report as one HTML file, with no scripts and nothing to fetch.
 
+pub mod bars;
 pub mod map;
 pub mod plot;
+pub mod portrait;
+pub mod stack;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use super::{CaseReport, ChangeKind, Diff, Outcome, Report, StepReport};
+use super::{CaseReport, ChangeKind, Diff, Outcome, Report};
 use crate::{
     fact::Fact,
     units::{grouped, human},
@@ -80,6 +83,7 @@ fn changes(diff: &Diff) -> Markup {
 
 fn case_section(case: &CaseReport, open: bool) -> Markup {
     let peaks: Vec<_> = case.peaks().map(|(bytes, words)| format!("{} {words}", human(bytes))).collect();
+    let is_portrayed = case.steps.iter().all(|step| step.portrait.is_some());
     html! {
         details .case open[open] {
             summary {
@@ -91,10 +95,15 @@ fn case_section(case: &CaseReport, open: bool) -> Markup {
             @for failure in &case.failures { (problem(case, failure.line, &failure.explained())) }
             @if let Some(gap) = &case.unsupported { (problem(case, gap.line, &format!("unsupported: {}", gap.reason))) }
             @if let Some(why) = &case.known { p .note { "A known difference: " (printable(why)) } }
-            @if let Some(cause) = &case.approximate { p .note { "Device figures are approximate: " (printable(cause)) "." } }
-            @for line in case.steps.iter().flat_map(StepReport::circumstances) { p .note { (printable(&line)) } }
+            @if let Some(cause) = case.approximate.as_ref().filter(|_| !is_portrayed) { p .note { "Device figures are approximate: " (printable(cause)) "." } }
+            @for step in &case.steps {
+                @match &step.portrait {
+                    Some(run) => (portrait::section(run)),
+                    None => @for line in step.circumstances() { p .note { (printable(&line)) } },
+                }
+            }
             div .figures {
-                (memory_plot(case))
+                @if !is_portrayed { (memory_plot(case)) }
                 @if let Some(peak) = &case.peak_map {
                     (map::draw(&format!("Segments at the peak, after step {}", peak.step), &peak.segments))
                 }

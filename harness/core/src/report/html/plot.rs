@@ -13,9 +13,7 @@ const MAX_POINTS: usize = 400;
 pub fn draw(caption: &str, unit: &str, series: &[(&str, Vec<u64>)]) -> Markup {
     let Some(&highest) = series.iter().flat_map(|(_, values)| values).max() else { return html! {} };
     let length = series[0].1.len();
-    // The top is a round number of halves of a power of two, so that the labels are short.
-    let half = (highest.max(4).ilog2() - 1).min(60);
-    let top = highest.div_ceil(1 << half).max(1).saturating_mul(1 << half);
+    let top = round_up(highest);
     let y = |bytes: u64| HEIGHT * (1.0 - bytes as f64 / top as f64);
     let label_every = length.div_ceil(if length < 1000 { 10 } else { 4 });
     html! {
@@ -39,6 +37,12 @@ pub fn draw(caption: &str, unit: &str, series: &[(&str, Vec<u64>)]) -> Markup {
             }
         }
     }
+}
+
+/// The top of an axis is a round number of halves of a power of two, so that the labels are short.
+pub(super) fn round_up(highest: u64) -> u64 {
+    let half = (highest.max(4).ilog2() - 1).min(60);
+    highest.div_ceil(1 << half).max(1).saturating_mul(1 << half)
 }
 
 fn staircase(values: &[u64], y: impl Fn(u64) -> f64) -> String {

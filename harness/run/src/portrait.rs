@@ -1,23 +1,28 @@
-//! A script's measurement for a terminal.
+//! A script's measurement as labelled figures, from which its text, its Markdown and its page are drawn.
 
-use std::{
-    collections::BTreeSet,
-    io::{self, Write},
-};
+use std::collections::BTreeSet;
 
 use memspec_core::{
-    report::{Outcome, Palette},
-    table,
+    report::{Bar, Column::*, Entry, Outcome, Portrait, Table, Timeline},
     units::{exact, grouped, human},
-    words::{counted, printable, ranges},
+    words::{abridged, counted, ranges},
 };
-use memspec_replay::{settings_name, text::write_explanation};
+use memspec_replay::{Explanation, settings_name};
 
-use super::{Advice, DeviceRun, Measurement, Verdict, simgpu::COMMUNICATION_SOURCES};
+use super::{Advice, DeviceRun, Measurement, Verdict, distinct, simgpu::COMMUNICATION_SOURCES};
 
 const MAX_FILES: usize = 3;
+const MAX_TIMELINES: usize = 8;
+const RESIDENT: &str = "host resident";
 
-pub fn write(run: &Measurement, palette: Palette, out: &mut dyn Write) -> io::Result<()> {
+/// For a case's report, which is the same on every run.
+pub(crate) fn repeatable(run: &Measurement) -> Portrait {
+    let mut portrait = of(run);
+    portrait.figures.rows.retain(|row| row.cells[0] != RESIDENT);
+    portrait
+}
+
+pub fn of(run: &Measurement) -> Portrait {
     let gpu = &run.simulated_gpu.name;
     let caught: u64 = run.devices.iter().map(|device| device.stats.ooms).sum();
     let (verdict, outcome, why) = match &run.verdict {
@@ -27,17 +32,30 @@ pub fn write(run: &Measurement, palette: Palette, out: &mut dyn Write) -> io::Re
         }
         Verdict::Fits => ("FITS", Outcome::Passed, String::new()),
         Verdict::DoesNotFit => ("DOES NOT FIT", Outcome::Failed, String::new()),
-        Verdict::Unknown { reason, .. } => ("UNKNOWN", Outcome::Unsupported, format!(": {}", printable(reason))),
+        Verdict::Unknown { .. } => ("UNKNOWN", Outcome::Unsupported, String::new()),
     };
-    writeln!(out, "{} on a simulated {gpu}{why}", palette.paint(verdict, outcome))?;
     let worst = run.worst();
-    if let Some(row) = worst.filter(|row| run.devices.len() > 1 || row.ranks.len() > 1) {
-        write_rows(&run.devices, out)?;
-        let rank = if has_ranks(&run.devices) { format!("rank {}, ", row.rank) } else { String::new() };
-        writeln!(out, "\nThe worst is {rank}card {}", row.card)?;
+    let among_several = worst.filter(|row| run.devices.len() > 1 || row.ranks.len() > 1);
+    let rank = |row: &DeviceRun| if has_ranks(&run.devices) { format!("rank {}, ", row.rank) } else { String::new() };
+    Portrait {
+        verdict: verdict.into(),
+        outcome,
+        setting: format!("on a simulated {gpu}{why}"),
+        reason: if let Verdict::Unknown { reason, .. } = &run.verdict { Some(reason.clone()) } else { None },
+        cards: among_several.map(|_| cards(&run.devices)),
+        worst: among_several.map(|row| format!("{}card {}", rank(row), row.card)),
+        gauge: worst.map(bar),
+        figures: Table::of_labels(lines(run, worst)),
+        timelines: timelines(&run.devices, worst),
+        breakdown: worst.and_then(|row| row.explanation.as_ref()).map(Explanation::breakdown),
     }
+}
+
+fn lines(run: &Measurement, worst: Option<&DeviceRun>) -> Vec<(&'static str, String)> {
     let mut lines = worst.map(figures).unwrap_or_default();
-    lines.extend(advice(&run.advice, gpu));
+    let doubts = distinct(worst.into_iter().chain(&run.devices).flat_map(|row| &row.approximate));
+    lines.extend(doubts.into_iter().map(|cause| ("approximate", cause)));
+    lines.extend(advice(&run.advice, &run.simulated_gpu.name));
     let files: BTreeSet<_> = run.devices.iter().filter_map(|row| Some((row.rank, row.snapshot.as_ref()?))).collect();
     lines.extend(
         files.iter().filter(|_| has_ranks(&run.devices)).map(|(_, file)| ("snapshot", file.display().to_string())),
@@ -59,33 +77,73 @@ pub fn write(run: &Measurement, palette: Palette, out: &mut dyn Write) -> io::Re
         lines.push(("writes", format!("{count}, {bytes}, {fate}")));
         lines.extend(scratch.files.iter().take(MAX_FILES).map(|file| ("", file.display().to_string())));
     }
-    if !lines.is_empty() {
-        table::write(lines.into_iter().map(|(label, value)| [label.into(), printable(&value)]), |_| false, out)?;
-    }
-    worst.iter().flat_map(|row| &row.explanation).try_for_each(|explanation| write_explanation(explanation, out))
+    lines
 }
 
 fn has_ranks(rows: &[DeviceRun]) -> bool {
     rows.iter().any(|row| row.ranks != [0])
 }
 
-fn write_rows(rows: &[DeviceRun], out: &mut dyn Write) -> io::Result<()> {
-    let heads = ["ranks", "card", "peak allocated", "peak reserved", "capacity", "needs", "headroom", "verdict"];
+fn cards(rows: &[DeviceRun]) -> Table {
+    let columns = [
+        ("ranks", Label),
+        ("card", Figure),
+        ("peak allocated", Detail),
+        ("peak reserved", Figure),
+        ("capacity", Detail),
+        ("needs", Detail),
+        ("headroom", Detail),
+        ("verdict", Label),
+    ];
     let cells = |row: &DeviceRun| {
         let verdict = row.fits.map_or("stopped", |fits| if fits { "fits" } else { "does not fit" });
         let [allocated, reserved, capacity] =
             [row.stats.peak_allocated, row.stats.peak_reserved, row.capacity].map(human);
         let [needs, headroom] = [row.needs, row.headroom].map(|bytes| bytes.map(human).unwrap_or_default());
-        [ranges(&row.ranks), row.card.to_string(), allocated, reserved, capacity, needs, headroom, verdict.into()]
+        let ranks = if has_ranks(rows) { abridged(&ranges(&row.ranks)) } else { String::new() };
+        [ranks, row.card.to_string(), allocated, reserved, capacity, needs, headroom, verdict.into()]
     };
-    let first = usize::from(!has_ranks(rows));
-    let lines = [heads.map(String::from)].into_iter().chain(rows.iter().map(cells));
-    table::write(lines.map(|line| line[first..].to_vec()), |column| (1..7).contains(&(column + first)), out)
+    Table::new(&columns, rows.iter().map(|row| Entry::new(cells(row), Some(bar(row))))).trimmed()
+}
+
+fn bar(row: &DeviceRun) -> Bar {
+    let leaked = row.leak.as_ref().map_or(0, |leak| leak.unmeasured);
+    Bar {
+        by_kind: row.by_kind.unwrap_or_default(),
+        unsplit: if row.by_kind.is_some() { leaked } else { row.stats.peak_allocated },
+        reserved: row.stats.peak_reserved,
+        limit: row.limit.unwrap_or(u64::MAX).min(row.capacity),
+    }
+}
+
+/// The first few, and the worst row's.
+fn timelines(rows: &[DeviceRun], worst: Option<&DeviceRun>) -> Vec<Timeline> {
+    let is_worst = |row| worst.is_some_and(|worst| std::ptr::eq(row, worst));
+    let mut traced =
+        Vec::from_iter(rows.iter().filter_map(|row| Some((row, row.explanation.as_ref()?.history.as_ref()?))));
+    traced.sort_by_key(|&(row, _)| !is_worst(row));
+    traced.truncate(MAX_TIMELINES);
+    traced.sort_by_key(|(row, _)| (row.rank, row.device));
+    let marked = |(row, history): (&DeviceRun, &Timeline)| {
+        let ranks = match row.ranks[..] {
+            _ if !has_ranks(rows) => String::new(),
+            [rank] => format!("rank {rank}, "),
+            _ => format!("ranks {}, ", abridged(&ranges(&row.ranks))),
+        };
+        // What a run that fits needs lies along the top of its plot.
+        let needs = row.needs.filter(|_| row.fits == Some(false));
+        let limits = [("capacity", Some(row.capacity)), ("limit", row.limit), ("needs", needs)];
+        Timeline {
+            place: (rows.len() > 1).then(|| format!("{ranks}card {}", row.card)),
+            limits: limits.into_iter().filter_map(|(name, bytes)| Some((name.into(), bytes?))).collect(),
+            ..history.clone()
+        }
+    };
+    traced.into_iter().map(marked).collect()
 }
 
 fn figures(device: &DeviceRun) -> Vec<(&'static str, String)> {
-    let DeviceRun { fits, stats, capacity, limit, headroom, steps, approximate, torch, alloc_conf, variables, .. } =
-        device;
+    let DeviceRun { fits, stats, capacity, limit, headroom, steps, torch, alloc_conf, variables, .. } = device;
     let until = if *fits == Some(true) { "" } else { " until then" };
     let mut lines = vec![
         ("peak allocated", exact(stats.peak_allocated) + until),
@@ -110,7 +168,7 @@ fn figures(device: &DeviceRun) -> Vec<(&'static str, String)> {
     if device.host.pinned > 0 {
         lines.push(("host pinned", exact(device.host.pinned)));
     }
-    lines.push(("host resident", human(device.host.resident) + " at most, as measured"));
+    lines.push((RESIDENT, human(device.host.resident) + " at most, as measured"));
     lines.push(("retries", grouped(stats.retries)));
     if *fits != Some(true) && stats.ooms > 1 {
         lines.push(("ran out", format!("{} times", grouped(stats.ooms))));
@@ -119,7 +177,6 @@ fn figures(device: &DeviceRun) -> Vec<(&'static str, String)> {
     lines.extend(device.leak.iter().map(|leak| ("leak", leak.describe())));
     lines.push(("PyTorch", format!("{torch}, with {}", settings_name(alloc_conf))));
     lines.extend(variables.iter().map(|(name, value)| ("environment", format!("{name}={value}"))));
-    lines.extend(approximate.iter().map(|cause| ("approximate", cause.clone())));
     lines
 }
 
