@@ -63,6 +63,11 @@ pub fn human(bytes: u64) -> String {
     }
 }
 
+/// The change from one size to another, as `+229 MiB`.
+pub fn signed_human(before: u64, after: u64) -> String {
+    format!("{}{}", if after < before { "-" } else { "+" }, human(before.abs_diff(after)))
+}
+
 /// `20,971,520 (20 MiB)`.
 pub fn exact(bytes: u64) -> String {
     format!("{} ({})", grouped(bytes), human(bytes))

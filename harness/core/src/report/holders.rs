@@ -8,8 +8,8 @@ use std::{
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Kind, Row};
-use crate::{units::human, words::counted};
+use super::{ByKind, Kind, Row};
+use crate::{units::signed_human, words::counted};
 
 /// A sentence names this many functions, and for each this many operations.
 const MAX_NAMED: usize = 4;
@@ -55,6 +55,9 @@ pub struct HoldersChange {
     /// Before and after, if the peak has moved. What is held on the way then differs too, whatever the cause.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub moved: Option<(When, When)>,
+    /// The live bytes of every kind.
+    pub before: ByKind,
+    pub after: ByKind,
     /// The kinds that changed. Their parts are functions, whose parts are operations.
     pub kinds: Vec<Shift>,
 }
@@ -73,6 +76,13 @@ pub struct Shift {
 }
 
 impl Holders {
+    fn by_kind(&self) -> ByKind {
+        let sum = |functions: &BTreeMap<_, BTreeMap<_, u64>>| {
+            functions.values().flat_map(BTreeMap::values).copied().fold(0, u64::saturating_add)
+        };
+        BTreeMap::from_iter(self.bytes.iter().map(|(&kind, functions)| (kind, sum(functions)))).into()
+    }
+
     /// `None` if each kind has the same bytes, as when a function is renamed.
     pub fn change_to(&self, new: &Self) -> Option<HoldersChange> {
         let kinds = shifts(&self.bytes, &new.bytes, |kind, before, after| {
@@ -91,6 +101,8 @@ impl Holders {
             added: only(new, self),
             removed: only(self, new),
             moved,
+            before: self.by_kind(),
+            after: new.by_kind(),
             kinds,
         })
     }
@@ -124,9 +136,8 @@ impl Shift {
         self.before.abs_diff(self.after)
     }
 
-    /// `+229 MiB`.
     fn amount(&self) -> String {
-        format!("{}{}", if self.after < self.before { "-" } else { "+" }, human(self.magnitude()))
+        signed_human(self.before, self.after)
     }
 
     /// The parts that have names, as a list. One that is the whole change needs no amount.

@@ -3,11 +3,11 @@
 use anyhow::Result;
 use clap::Args;
 
-use super::output::{Destination, MarkdownFormat, write_json};
+use super::output::{Destination, PageFormat, write_json};
 use crate::{
     diff::{self, Places, Side},
     golden::Tolerance,
-    report::{markdown, text},
+    report::{html, markdown, text},
 };
 
 /// Compares the memory of two runs: folders of goldens, JSON reports, timing reports or git revisions
@@ -24,7 +24,7 @@ pub struct Diff {
     places: Places,
     /// The form of the result
     #[arg(long, value_enum, default_value_t)]
-    format: MarkdownFormat,
+    format: PageFormat,
     #[command(flatten)]
     destination: Destination,
 }
@@ -37,11 +37,12 @@ impl Diff {
             self.max_increase,
         )?;
         self.destination.emit(|out| match self.format {
-            MarkdownFormat::Text => text::write_diff(&diff, out),
-            MarkdownFormat::Json => write_json(&diff, out),
-            MarkdownFormat::Markdown => {
+            PageFormat::Text => text::write_diff(&diff, out),
+            PageFormat::Json => write_json(&diff, out),
+            PageFormat::Markdown => {
                 out.write_all(markdown::diff_with(&diff, &super::github::files_address()).as_bytes())
             }
+            PageFormat::Html => out.write_all(html::diff(&diff).as_bytes()),
         })?;
         Ok(diff.holds())
     }

@@ -117,6 +117,28 @@ fn an_unknown_verdict_gives_its_reason_as_text() {
 }
 
 #[test]
+#[ignore = "needs PyTorch and Chromium"]
+fn a_saved_report_draws_its_script_with_the_peak_before_and_after() {
+    let project = Project::with_script(TRAINING);
+    project.write("cases/a.yaml", "steps: [script: {path: ../train.py}]");
+    project.output("check --bless", 0);
+    project.write("train.py", project.read("train.py").replace("take(128)", "take(320)"));
+    project.output("check --format json --output report.json", 1);
+    let script = "return {
+      sides: all('.shift .bar').map(bar => widths(bar, 192 + 320)),
+      changes: texts('.shift thead + tbody td:last-child').filter(Boolean),
+      plots: all('.area').filter(area => area.checkVisibility()).length,
+      tiled: all('.tiles .optimizer').length,
+    };";
+    let side = |mib| json!({"parameters": 64, "optimizer": 64, "gradients": 64, "temporaries": mib});
+    for (arguments, drawn) in [("merge report.json", 1), ("diff golden report.json", 0)] {
+        let expected =
+            json!({"sides": [side(128), side(320)], "changes": ["+192 MiB"], "plots": drawn, "tiled": drawn});
+        assert_eq!(inspect(&project.output(&format!("{arguments} --format html"), 1), script), expected);
+    }
+}
+
+#[test]
 #[ignore = "needs PyTorch"]
 fn markdown_has_the_figures_in_whole_tables_and_names_in_code() {
     let text = Project::with_script(TRAINING).output("run --gpu t4 --format markdown -- python3 train.py @team", 0);

@@ -1,6 +1,7 @@
 //! The report as one HTML file, with no scripts and nothing to fetch.
 
 pub mod bars;
+mod changes;
 pub mod map;
 pub mod plot;
 pub mod portrait;
@@ -8,7 +9,7 @@ pub mod stack;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use super::{CaseReport, ChangeKind, Diff, Outcome, Report};
+use super::{CaseReport, Diff, Outcome, Report};
 use crate::{
     fact::Fact,
     units::{grouped, human},
@@ -28,7 +29,10 @@ pub fn report(report: &Report) -> String {
             None => {
                 @if let Some(lack) = report.lack_of_goldens() { p .note { "In this check, " (lack) "." } }
             }
-            Some(diff) => @if !diff.is_empty() || !diff.unseen.is_empty() { (changes(diff)) },
+            Some(diff) => @if !diff.is_empty() || !diff.unseen.is_empty() {
+                h2 { "Against the goldens: " (diff.tally()) }
+                (changes::draw(diff))
+            },
         }
         @if !failing.is_empty() {
             h2 { "Not passed" }
@@ -40,6 +44,10 @@ pub fn report(report: &Report) -> String {
         }
     };
     page("memspec report", body)
+}
+
+pub fn diff(diff: &Diff) -> String {
+    page("memspec diff", html! { h1 { "memspec diff" } p #tally { (diff.tally()) } (changes::draw(diff)) })
 }
 
 pub fn page(title: &str, body: Markup) -> String {
@@ -57,28 +65,6 @@ pub fn page(title: &str, body: Markup) -> String {
         }
     };
     page.into_string() + "\n"
-}
-
-fn changes(diff: &Diff) -> Markup {
-    html! {
-        h2 { "Against the goldens: " (diff.tally()) }
-        ul .changes {
-            @for change in &diff.changes {
-                li {
-                    code { (printable(&change.name)) } " in " (printable(&change.key)) ": "
-                    @match change.kind {
-                        ChangeKind::New => "the case has no golden",
-                        ChangeKind::Removed => "the golden has no case",
-                        _ if change.tolerated => (printable(&change.summary())),
-                        _ => (printable(&change.headline())),
-                    }
-                    @if change.approximate.is_some() { " (approximate)" }
-                }
-            }
-            @for unseen in &diff.unseen { li { (unseen.title(printable)) ": " (printable(&unseen.reason)) } }
-        }
-        @for note in &diff.notes { p .note { (printable(note)) } }
-    }
 }
 
 fn case_section(case: &CaseReport, open: bool) -> Markup {
