@@ -53,8 +53,7 @@ pub fn of(run: &Measurement) -> Portrait {
 
 fn lines(run: &Measurement, worst: Option<&DeviceRun>) -> Vec<(&'static str, String)> {
     let mut lines = worst.map(figures).unwrap_or_default();
-    let doubts = distinct(worst.into_iter().chain(&run.devices).flat_map(|row| &row.approximate));
-    lines.extend(doubts.into_iter().map(|cause| ("approximate", cause)));
+    lines.extend(worst.iter().flat_map(|worst| doubts(&run.devices, worst)).map(|cause| ("approximate", cause)));
     lines.extend(advice(&run.advice, &run.simulated_gpu.name));
     let files: BTreeSet<_> = run.devices.iter().filter_map(|row| Some((row.rank, row.snapshot.as_ref()?))).collect();
     lines.extend(
@@ -78,6 +77,27 @@ fn lines(run: &Measurement, worst: Option<&DeviceRun>) -> Vec<(&'static str, Str
         lines.extend(scratch.files.iter().take(MAX_FILES).map(|file| ("", file.display().to_string())));
     }
     lines
+}
+
+/// The worst row's, and then those that only others have, with where.
+fn doubts(rows: &[DeviceRun], worst: &DeviceRun) -> Vec<String> {
+    let placed = |cause: String| {
+        if worst.approximate.contains(&cause) {
+            return cause;
+        }
+        let doubted = rows.iter().filter(|row| row.approximate.contains(&cause));
+        match has_ranks(rows) {
+            true => format!("on {}, {cause}", named("rank", doubted.flat_map(|row| row.ranks.clone()))),
+            false => format!("on {}, {cause}", named("card", doubted.map(|row| row.card))),
+        }
+    };
+    distinct([worst].into_iter().chain(rows).flat_map(|row| &row.approximate)).into_iter().map(placed).collect()
+}
+
+/// `rank 3` or `ranks 1-6, 8`.
+fn named(noun: &str, numbers: impl IntoIterator<Item = u64>) -> String {
+    let numbers = Vec::from_iter(BTreeSet::from_iter(numbers));
+    format!("{noun}{} {}", if numbers.len() == 1 { "" } else { "s" }, abridged(&ranges(&numbers)))
 }
 
 fn has_ranks(rows: &[DeviceRun]) -> bool {
@@ -125,11 +145,7 @@ fn timelines(rows: &[DeviceRun], worst: Option<&DeviceRun>) -> Vec<Timeline> {
     traced.truncate(MAX_TIMELINES);
     traced.sort_by_key(|(row, _)| (row.rank, row.device));
     let marked = |(row, history): (&DeviceRun, &Timeline)| {
-        let ranks = match row.ranks[..] {
-            _ if !has_ranks(rows) => String::new(),
-            [rank] => format!("rank {rank}, "),
-            _ => format!("ranks {}, ", abridged(&ranges(&row.ranks))),
-        };
+        let ranks = if has_ranks(rows) { named("rank", row.ranks.clone()) + ", " } else { String::new() };
         // What a run that fits needs lies along the top of its plot.
         let needs = row.needs.filter(|_| row.fits == Some(false));
         let limits = [("capacity", Some(row.capacity)), ("limit", row.limit), ("needs", needs)];

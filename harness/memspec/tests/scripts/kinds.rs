@@ -1,9 +1,11 @@
 //! What holds the memory at the peak. Each script makes its peak at a known moment, so that arithmetic gives the kinds.
 
+use std::collections::BTreeMap;
+
 use memspec::{
     case::Device,
-    replay::{Explanation, History, Source, replay},
-    report::Kind,
+    replay::{Explanation, Source, replay},
+    report::{ByKind, Kind, Timeline},
 };
 use serde_json::{Value, json};
 
@@ -298,9 +300,10 @@ for step in range(200):
         assert_eq!(["parameters", "gradients", "optimizer"].map(|kind| &by_kind[kind]), [weights; 3]);
 
         let Explanation { history, segments, .. } = &replayed.devices[card].explanation;
-        let History { samples, steps, peak } = history.as_ref().unwrap();
-        assert!(samples.len() <= 1000 && samples.len() < replayed.devices[card].events / 2);
-        assert_eq!(&json!(samples[*peak].live), by_kind);
+        let Timeline { live, reserved, steps, peak, .. } = history.as_ref().unwrap();
+        assert!(reserved.len() <= 500 && reserved.len() < replayed.devices[card].events / 2);
+        let at_peak = BTreeMap::from_iter(live.iter().map(|(&kind, bytes)| (kind, bytes[*peak])));
+        assert_eq!(&json!(ByKind::from(at_peak)), by_kind);
         assert_eq!(steps.len(), 200);
         assert!(steps[119] <= *peak && *peak <= steps[121]);
         let blocks = segments.iter().flat_map(|segment| &segment.blocks);

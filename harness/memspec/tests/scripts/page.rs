@@ -90,13 +90,15 @@ take(640)",
       const area = all('.area').at(-1), [bar] = all('.cards .bar');
       return {
         verdicts: texts('.verdict, .cards td.label'),
-        first: widths(bar, 512).unsplit,
+        first: widths(bar, 512).other,
+        doubts: texts('.prose').filter(text => text.includes('further run')).map(text => text.split(',')[0]),
         heights: ['path.temporaries', '.refused'].map(shape => height(area, shape, 512)),
         words: texts('.above strong, .refusal, .limit'),
       };";
     let expected = json!({
-        "verdicts": ["DOES NOT FIT", "stopped", "does not fit"],
+        "verdicts": ["DOES NOT FIT", "fits", "does not fit"],
         "first": 96,
+        "doubts": ["on card 0"],
         "heights": [32 + 256, 32 + 640],
         "words": ["card 1", "no room for 640 MiB more", "capacity 512 MiB", "needs 672 MiB"],
     });
