@@ -143,14 +143,17 @@ class _History:
         mark = self._mark(block, origin)
         cause = self._causes.get(mark.serial)
         file, line = (cause.file, cause.line) if cause and not origin.file else (origin.file, origin.line)
-        operation = origin.fused or origins.operation((cause and cause.name) or mark.name)
-        if cause and cause.name:
-            operation += " backward"
+        operation = origin.fused or origins.operation(mark.name)
+        # A hook, or the `backward` of an autograd function, has a line and operations of its own.
+        if cause and cause.name and (origin.fused or not origin.file):
+            operation = f"{origin.fused or origins.operation(cause.name)} backward"
         module = block.module or (cause or mark).module
         return _owner(self._kind(block, origin, mark), mark.phase, module, file, line, operation)
 
     def _mark(self, block: _Block, origin: Origin) -> Mark:
         """Of the operation that the block was made in or for. One from `empty` has none, so its neighbours tell."""
+        if not block.born:
+            return _NO_MARK
         mark = self._by_label.get(block.label)
         if mark and mark.serial == block.label:
             return mark
@@ -163,10 +166,11 @@ class _History:
             return mark
         if origin.is_in_model:
             return (mark if mark and (mark.module or mark.is_recorded) else last)._replace(name="empty")
-        if not origin.file and block.label == 0 and block.born:
+        if not origin.file and block.label == 0:
             # The backward pass's thread has no label until its first operation.
             return self._operations[place] if place < len(self._operations) else last
-        return last if not origin.file else _NO_MARK._replace(name="empty", phase=last.phase)
+        has_ended = last.task >= 0 and _next(marks.backward_ends, last.serial) <= block.born
+        return _NO_MARK._replace(name="empty", phase="optimizer" if has_ended else last.phase) if origin.file else last
 
     def _kind(self, block: _Block, origin: Origin, mark: Mark) -> str:
         is_in_model = bool(mark.module or mark.is_recorded)

@@ -201,6 +201,13 @@ model(batch)"
 
 #[test]
 #[ignore = "needs PyTorch"]
+fn what_outlasts_a_backward_pass_is_a_gradient_with_no_module_or_optimizer_to_say_so() {
+    measure("del loss, token\nweight = torch.ones(1 << 20, device='cuda', requires_grad=True)\nweight.exp().sum().backward()\ntake(512)")
+        .holds("optimizer", &[("gradients", 4 * MIB), ("other", 4 * MIB), ("temporaries", SPIKE)]);
+}
+
+#[test]
+#[ignore = "needs PyTorch"]
 fn a_workspace_is_what_an_operation_takes_besides_its_result() {
     let project = Project::with_script("x = torch.randn(512, 512, device='cuda')\ny = x @ x");
     let report =
