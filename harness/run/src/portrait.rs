@@ -52,9 +52,8 @@ pub fn of(run: &Measurement) -> Portrait {
 }
 
 fn lines(run: &Measurement, worst: Option<&DeviceRun>) -> Vec<(&'static str, String)> {
-    let mut lines = worst.map(figures).unwrap_or_default();
+    let mut lines = worst.map(|row| figures(row, advice(&run.advice, &run.simulated_gpu.name))).unwrap_or_default();
     lines.extend(worst.iter().flat_map(|worst| doubts(&run.devices, worst)).map(|cause| ("approximate", cause)));
-    lines.extend(advice(&run.advice, &run.simulated_gpu.name));
     let files: BTreeSet<_> = run.devices.iter().filter_map(|row| Some((row.rank, row.snapshot.as_ref()?))).collect();
     lines.extend(
         files.iter().filter(|_| has_ranks(&run.devices)).map(|(_, file)| ("snapshot", file.display().to_string())),
@@ -158,7 +157,7 @@ fn timelines(rows: &[DeviceRun], worst: Option<&DeviceRun>) -> Vec<Timeline> {
     traced.into_iter().map(marked).collect()
 }
 
-fn figures(device: &DeviceRun) -> Vec<(&'static str, String)> {
+fn figures(device: &DeviceRun, advice: Vec<(&'static str, String)>) -> Vec<(&'static str, String)> {
     let DeviceRun { fits, stats, capacity, limit, headroom, steps, torch, alloc_conf, variables, .. } = device;
     let until = if *fits == Some(true) { "" } else { " until then" };
     let mut lines = vec![
@@ -178,6 +177,7 @@ fn figures(device: &DeviceRun) -> Vec<(&'static str, String)> {
     lines.extend(device.needs.map(|needs| ("needs", needed(needs, device))));
     lines.extend(headroom.map(|headroom| ("headroom", exact(headroom))));
     lines.extend(device.uncertainty.map(|error| ("close", close_call(error, device.communication > 0))));
+    lines.extend(advice);
     if device.managed > 0 {
         lines.push(("managed", exact(device.managed) + " besides, which moves to the host as the card fills"));
     }

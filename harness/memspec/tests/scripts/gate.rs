@@ -65,8 +65,8 @@ torch.empty(int(os.environ['SIZE']) * int(sys.argv[1]), dtype=torch.uint8, devic
       command: python -m package.train '1048576'
       env: {SIZE: 300, PYTHONPATH: src, PYTORCH_CUDA_ALLOC_CONF: 'roundup_power2_divisions:2'}
     expect: {peak_allocated: 384MiB}";
-    let project = Project::new(&[("src/package/train.py", script), ("cases/train.yaml", case)]);
-    let mut check = project.with_python(project.memspec("check --python"));
+    let project = Project::new(&[("src/package/train.py", script), ("train.yaml", case)]);
+    let mut check = project.with_python(project.memspec("check train.yaml --python"));
     check.arg(std::env::var("VIRTUAL_ENV").unwrap()).env_remove("VIRTUAL_ENV").env("PATH", "/usr/bin:/bin");
     Ran::of(&mut check).with_status(0);
 }

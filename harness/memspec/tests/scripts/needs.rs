@@ -86,11 +86,20 @@ for step in range(10_000):
     loss.backward()
     optimizer.step()",
     );
-    let report = project.measure("--capacity 1GiB");
+    let report = project.measure("--capacity 4GiB --verdict-only");
     let needs = figure(report.is("does_not_fit"), "needs");
     assert!((10_000 * MIB..=20_200 * MIB).contains(&needs), "{}", report.json);
     assert_ne!(report.device()["needs_approximate"], json!([]));
     project.measure(&format!("--capacity {needs}")).is("fits");
+}
+
+#[test]
+#[ignore = "needs PyTorch"]
+fn a_trace_that_has_lost_its_start_errs_high() {
+    // Each block makes three events. The trace that is left shows no need for more than a page.
+    let report = crate::measure("take(300)\ntake(400)\nfor _ in range(170_000): torch.empty(1, device='cuda')");
+    assert_eq!(figure(&report, "needs"), (2 + 300 + 400) * MIB);
+    assert!(report.device()["needs_approximate"].to_string().contains("lost the start"));
 }
 
 #[test]

@@ -62,6 +62,7 @@ pub struct Run {
     pub needs: Option<u64>,
     pub headroom: Option<u64>,
     pub uncertainty: Option<u64>,
+    pub communication: u64,
     pub ooms: u64,
     pub approximate: Vec<String>,
 }
@@ -119,6 +120,7 @@ impl Run {
             needs: worst.and_then(|row| row.needs),
             headroom: worst.and_then(|row| row.headroom),
             uncertainty: worst.and_then(|row| row.uncertainty),
+            communication: worst.map_or(0, |row| row.communication),
             ooms: measurement.devices.iter().map(|row| row.stats.ooms).sum(),
             approximate: worst.map(|row| row.approximate.clone()).unwrap_or_default(),
         }

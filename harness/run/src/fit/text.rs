@@ -32,7 +32,8 @@ pub fn write(fit: &Fit, palette: Palette, out: &mut dyn Write) -> io::Result<()>
     table::write([heads].into_iter().chain(runs.iter().map(cells)), |column| column < 5, out)?;
 
     let Some(answer) = fit.runs.iter().find(|run| Some(run.value) == fit.largest) else { return Ok(()) };
-    let mut lines = Vec::from_iter(answer.uncertainty.map(|error| ("close", close_call(error, false))));
+    let mut lines =
+        Vec::from_iter(answer.uncertainty.map(|error| ("close", close_call(error, answer.communication > 0))));
     lines.extend(answer.approximate.iter().map(|cause| ("approximate", cause.clone())));
     lines.extend(fit.assumptions.iter().map(|assumption| ("assumed", assumption.clone())));
     if !lines.is_empty() {

@@ -52,7 +52,7 @@ pub struct Appetite {
 }
 
 impl Appetite {
-    /// The `row` is from a run of `job` that fitted, and whose trials still last.
+    /// The `row` is from a run of `job` that got to its end, and whose trials still last.
     pub fn of(row: &DeviceRun, job: &Job) -> Self {
         let context = job.gpu.profile().context + row.occupied;
         let total = job.capacity() + job.gpu.profile().context;
@@ -76,7 +76,7 @@ impl Appetite {
                 };
                 let reserved = row.evidence.iter().map(reserved).max().unwrap_or(0);
                 let under_cap = ((reserved as f64 / fraction).ceil() as u64).saturating_sub(context);
-                reserved.max(under_cap).min(row.capacity)
+                reserved.max(under_cap).min(if row.fits == Some(true) { row.capacity } else { u64::MAX })
             }
         };
         Self { needs, doubts, demand, fraction, context }

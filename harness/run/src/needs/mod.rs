@@ -23,6 +23,7 @@ const FURTHER_RUNS: usize = 3;
 pub fn complete(measurement: &mut Measurement, job: &Job, input: &Input) -> Vec<Appetite> {
     let appetites = match measurement.verdict {
         Verdict::Fits => measurement.devices.iter().map(|row| Appetite::of(row, job)).collect(),
+        Verdict::DoesNotFit if has_run_through(measurement) => vec![Appetite::of(&measurement.devices[0], job)],
         Verdict::DoesNotFit if !job.verdict_only => {
             from_roomy_run(&mut measurement.devices, job, input).unwrap_or_default()
         }
@@ -39,6 +40,12 @@ pub fn complete(measurement: &mut Measurement, job: &Job, input: &Input) -> Vec<
         measurement.advice = Advice::of(measurement, &appetites);
     }
     appetites
+}
+
+/// Whether its one run on one card never lacked memory, and fails only by what the skipped steps would leak.
+fn has_run_through(Measurement { devices, trials, .. }: &Measurement) -> bool {
+    let is_foretold = |row: &DeviceRun| row.leak.is_some() && row.stats.retries == 0 && !row.communication_failed;
+    trials.count == 1 && matches!(&devices[..], [row] if row.ranks.len() == 1 && is_foretold(row))
 }
 
 fn from_roomy_run(rows: &mut Vec<DeviceRun>, job: &Job, input: &Input) -> Option<Vec<Appetite>> {
