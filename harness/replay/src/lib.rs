@@ -92,7 +92,8 @@ fn replay_device(source: &Source, recording: &Recording, device: &Device, with_f
         |peak: Peak| explain(&Player::new(recording, plan).play_until(|at| at.position == peak.position));
     let mut explanation = if played.failure.is_some() { explain(played) } else { explain_peak(played.allocated_peak) };
     if with_figures && source.snapshot.has_owners() {
-        explanation.history = Some(history::of(&source.snapshot, recording, plan, played));
+        let history = explanation.history.insert(history::of(&source.snapshot, recording, plan, played));
+        history.limits.extend(capacity.map(|bytes| ("capacity".into(), bytes)));
     }
     let reserves_more = played.reserved_peak.level.0 > explanation.reserved + explanation.reserved / 20;
     let reserved_peak = (played.failure.is_none() && reserves_more)

@@ -28,7 +28,7 @@ pub fn draw(diff: &Diff) -> Markup {
             @for unseen in &diff.unseen { li { (unseen.title(printable)) ": " (printable(&unseen.reason)) } }
             @for timing in &diff.timings { li { code { (printable(&timing.name)) } " is " (timing) } }
         }
-        @for note in &diff.notes { p .note { (printable(note)) } }
+        @for note in &diff.notes { p .note { (with_code(note)) } }
     }
 }
 
@@ -47,7 +47,16 @@ fn before_and_after(change: &Change) -> Markup {
             figcaption { "Live bytes at the simulated peak" (bars::legend(&[before, after].map(Bar::from))) }
             (bars::table(&sides))
             (bars::table(&kinds))
-            ul { @for sentence in change.why() { li { (printable(&sentence)) } } }
+            ul { @for sentence in change.why() { li { (with_code(&sentence)) } } }
+        }
+    }
+}
+
+/// What stands between backticks is set as code.
+fn with_code(text: &str) -> Markup {
+    html! {
+        @for (index, part) in printable(text).split('`').enumerate() {
+            @if index % 2 == 1 { code { (part) } } @else { (part) }
         }
     }
 }
