@@ -72,7 +72,7 @@ def in_range() -> Guard:
 def rely_on(guards: Iterable[Guard]) -> None:
     """Notes what the values that the script is reading rest on."""
     for guard in sorted(guards, key=str):
-        if guard is STAND_IN:
+        if guard == STAND_IN:
             use()
         elif (words := f"{guard.words}, at {guard.site}") not in journal.assumptions:
             switchboard.wish(list(guard.ranks), "others")

@@ -31,6 +31,7 @@ HOOKS = {
     "torch.distributed.run": _launcher("determine_local_world_size", "count_local_ranks"),
     "torch.multiprocessing.spawn": _launcher("start_processes", "spawn"),
     "accelerate.commands.launch": _launcher("_validate_launch_command", "check_accelerate"),
+    "deepspeed.launcher.runner": _launcher("parse_args", "check_deepspeed"),
     "lightning.fabric.utilities.device_parser": _launcher("_sanitize_gpu_ids", "check_lightning"),
     "lightning_fabric.utilities.device_parser": _launcher("_sanitize_gpu_ids", "check_lightning"),
 }

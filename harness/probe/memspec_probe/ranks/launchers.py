@@ -100,6 +100,12 @@ def check_accelerate(check: Function, options: Any) -> Any:
     return check(options)
 
 
+def check_deepspeed(parse: Function, *arguments: Any) -> Any:
+    options = parse(*arguments)
+    _want_cards(options.num_gpus)
+    return options
+
+
 def check_lightning(check: Function, cards: list[int], *others: Any, **options: Any) -> Any:
     _want_cards(max(cards, default=0) + 1)
     return check(cards, *others, **options)
