@@ -68,3 +68,10 @@ steps:
   - script: {path: gpt.py, args: ["--batch", "32", "--compile", "default"], gpu: a100-80gb}
     expect:
       peak_reserved: {min: 23925890564, max: 24409241888} # 22.5078 GiB
+---
+name: gpt-2-training-compiled-on-four-cards
+about: Sebastian Raschka's LLMs from Scratch (github.com/rasbt/LLMs-from-scratch, 28c65cd, ch05/10_llm-training-speed), on PyTorch 2.6.
+steps:
+  - script: {command: torchrun --nproc-per-node 4 reports/real-gpu/gpt.py --batch 32 --compile default, gpu: a100-80gb, gpus: 4, timeout: 1800}
+    expect:
+      peak_reserved: {min: 24233205138, max: 24722764837} # 22.7969 GiB

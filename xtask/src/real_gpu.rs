@@ -51,8 +51,9 @@ fn row(case: &Case, found: &CaseReport) -> Option<String> {
     let simulated = *found.steps.first()?.figures.get(&fact)?;
     let [real, simulated] = [real, simulated].map(|bytes| (bytes - before) as f64 / f64::from(1 << 20));
     Some(format!(
-        "| {} | {} | {}`{fact}` | {real:.1} | {simulated:.1} | {:+.2}% | {} |",
+        "| {} | {}{} | {}`{fact}` | {real:.1} | {simulated:.1} | {:+.2}% | {} |",
         case.name,
+        script.gpus.map(|gpus| format!("{gpus} × ")).unwrap_or_default(),
         script.gpu.unwrap_or(Gpu::DEFAULT).profile().name,
         if before > 0 { "The rise of " } else { "" },
         (simulated / real - 1.0) * 100.0,

@@ -33,6 +33,8 @@ meters: dict[int, Callable[[str], dict[str, Any]]] = {}
 joined: dict[int, int] = {}
 # Each is called as the probe ends a script that has shown all that it needs to.
 farewells: list[Callable[[], object]] = []
+# Whether it has read values that were guessed for ranks that did not run.
+has_guessed = False
 _reported: set[int] = set()
 _thread_errors: list[str] = []
 _writing = threading.RLock()
@@ -111,6 +113,7 @@ def write(unknown: str | None = None, is_interrupted: bool = False) -> None:
         "python": sys.executable,
         "unknown": unknown,
         "is_interrupted": is_interrupted,
+        "has_guessed": has_guessed,
         "errors": errors,
         "assumptions": list(assumptions),
         "approximate": list(approximate),

@@ -76,6 +76,7 @@ def rely_on(guards: Iterable[Guard]) -> None:
             use()
         elif (words := f"{guard.words}, at {guard.site}") not in journal.assumptions:
             switchboard.wish(list(guard.ranks), "others")
+            journal.has_guessed |= bool(guard.ranks)
             journal.assumptions[words] = None
 
 

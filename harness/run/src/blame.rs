@@ -3,11 +3,12 @@
 use std::process::ExitStatus;
 
 /// The words in which PyTorch, Triton and Python's bindings pass on a failure of CUDA or one of its libraries.
-const SIGNS: [&str; 19] = [
+const SIGNS: [&str; 20] = [
     "CUDA error",
     "CUDA driver error",
     "cudaError",
     "CUDA_ERROR_",
+    "CUDA_HOME",
     "[CUDA]",
     "CUBLAS_STATUS_",
     "CUDNN_STATUS_",

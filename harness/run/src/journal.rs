@@ -24,6 +24,8 @@ pub struct Entry {
     pub unknown: Option<String>,
     /// Whether it was ended for what became of other ranks.
     pub is_interrupted: bool,
+    /// Whether it read values that were guessed for ranks that did not run.
+    pub has_guessed: bool,
     /// The exceptions that ended it or one of the script's threads, each followed by its causes.
     pub errors: Vec<String>,
     pub assumptions: Vec<String>,

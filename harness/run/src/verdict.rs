@@ -130,7 +130,7 @@ fn failure(errors: &[String], status: ExitStatus, is_simulations: bool) -> Strin
     const WRITES: &str = "; --allow-writes DIR lets it write there";
     const DOWNLOADS: &str = "; --allow-network lets it download, unless HF_HUB_OFFLINE is set";
     const CARDS: &str = "; --gpus N simulates N cards";
-    const ADVICE: [(&str, &str); 15] = [
+    const ADVICE: [(&str, &str); 17] = [
         ("memspec only reads", "; memspec only reads from the Hub, and --allow-network lets the script upload"),
         ("memspec downloads no", "; the file is too large and no safetensors, so download it or pass --allow-network"),
         ("GatedRepoError", "; accept the model's terms, and set HF_TOKEN or run `hf auth login`"),
@@ -145,6 +145,8 @@ fn failure(errors: &[String], status: ExitStatus, is_simulations: bool) -> Strin
         ("invalid device ordinal", CARDS),
         ("Invalid device id", CARDS),
         ("but torch.cuda.device_count() is", CARDS),
+        ("number of accelerators available", CARDS),
+        ("CUDA_HOME", "; an extension that is compiled as it loads, as DeepSpeed's optimizers are, needs CUDA's toolkit"),
         // Lightning's words.
         ("But your machine only has", CARDS),
         ("No module named 'torch'", "; install a CUDA build of PyTorch with `pip install torch`"),

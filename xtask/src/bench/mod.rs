@@ -1,6 +1,7 @@
 //! `cargo xtask bench`: timings and memory, written to `reports/`.
 
 mod cuda;
+mod jobs;
 mod noise;
 mod scaling;
 mod scripts;
@@ -32,6 +33,9 @@ pub struct Bench {
     /// In place of the report, time `run` on the trainings that this file lists, into reports/run.md
     #[arg(long, value_name = "FILE", group = "compared", requires = "peer")]
     scripts: Option<PathBuf>,
+    /// In place of the report, measure and time the distributed trainings that this file lists, into reports/jobs.md
+    #[arg(long, value_name = "FILE", group = "compared", requires = "peer")]
+    jobs: Option<PathBuf>,
     /// The command to compare with, which gets each snapshot, or each script and its arguments, after its own
     #[arg(long, value_name = "WORD", num_args = 1.., requires = "compared", conflicts_with_all = ["bless", "corpus", "noise"])]
     peer: Vec<String>,
@@ -50,6 +54,9 @@ impl Bench {
         }
         if let Some(trainings) = &self.scripts {
             return scripts::run(shell, trainings, &self.peer, &self.python);
+        }
+        if let Some(trainings) = &self.jobs {
+            return jobs::run(shell, trainings, &self.peer, &self.python);
         }
         let measured = timings::measure(shell, 1)?;
         let growth = scaling::measure(shell, &self.corpus)?;

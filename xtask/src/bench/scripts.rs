@@ -27,7 +27,7 @@ pub fn run(shell: &Shell, trainings: &Path, bare: &[String], python: &Path) -> R
          | Script | Card | Bare, s | `memspec run`, s | Ratio | Second run, s | Peak resident MB |\n|---|---|--:|--:|--:|--:|--:|\n",
         super::hardware()?
     );
-    for training in Training::read(trainings)? {
+    for training in Training::read(trainings, false)? {
         let (name, Training { script, args, gpu, .. }) = (training.name(), &training);
         eprintln!("timing {name}");
         let measured = |caches: &Path| {
@@ -55,7 +55,7 @@ pub fn run(shell: &Shell, trainings: &Path, bare: &[String], python: &Path) -> R
 }
 
 /// The seconds that a command takes, and its standard error.
-fn timed(command: &mut Command) -> Result<(f64, String)> {
+pub fn timed(command: &mut Command) -> Result<(f64, String)> {
     let (start, mut log) = (Instant::now(), tempfile::tempfile()?);
     // A pipe would also wait for the compiler's workers, which outlive the peer.
     let status = command.stdout(Stdio::null()).stderr(log.try_clone()?).status()?;

@@ -8,6 +8,7 @@ import importlib
 from collections.abc import Callable
 from types import ModuleType
 
+from .. import journal, sites
 from ..patching import replace
 
 
@@ -25,7 +26,21 @@ def _groups(c10d: ModuleType) -> None:
     groups.install(c10d)
 
 
+def _checkpoints(planner: ModuleType) -> None:
+    from . import groups
+
+    replace(planner, "_validate_global_plan", groups.check_shards)
+
+
+def _remote_calls(rpc: ModuleType) -> None:
+    if hasattr(rpc, "init_rpc"):
+        words = "torch.distributed.rpc is not simulated, and starts at"
+        replace(rpc, "init_rpc", lambda *_, **__: journal.stop(f"{words} {sites.users()}"))
+
+
 HOOKS = {
+    "torch.distributed.checkpoint.default_planner": _checkpoints,
+    "torch.distributed.rpc": _remote_calls,
     "torch.distributed.distributed_c10d": _groups,
     "torch.distributed.launcher.api": _launcher("launch_agent", "launch_agent"),
     "torch.distributed.run": _launcher("determine_local_world_size", "count_local_ranks"),

@@ -91,6 +91,12 @@ def _join(rank: int, world: int) -> None:
     collectives.install()
 
 
+def check_shards(check: Function, plans: list[Any], metadata: Any) -> Any:
+    """A checkpoint lacks the shards of the ranks that are absent."""
+    is_whole = not switchboard.running or len(plans) <= len(switchboard.running)
+    return check(plans, metadata if is_whole else type(metadata)({}))
+
+
 def _keep(thing: Any) -> Any:
     _kept.append(thing)
     return thing

@@ -39,7 +39,12 @@ pub fn of(
     // A rank's error is the cause of what then befalls the other ranks and the launcher.
     let failed = journal.entries.values().filter(|entry| !entry.errors.is_empty() && entry.rank.is_some());
     if let Some(verdict) = failed.min_by_key(|entry| entry.rank).map(|entry| named(own(entry), entry)) {
-        return verdict;
+        return match verdict {
+            Verdict::Unknown { reason, .. } if journal.entries.values().any(|entry| entry.has_guessed) => {
+                Verdict::unknown(reason + "; values had been guessed for ranks that were not run, and --ranks runs more")
+            }
+            verdict => verdict,
+        };
     }
     let is_silent = |user| journal.entries.get(user).is_none_or(|entry| entry.device.is_none());
     if let Some(impasse) = impasse(journal, gathering).filter(|_| !journal.users.iter().any(is_silent)) {
