@@ -35,8 +35,10 @@ impl Training {
     /// How far a run's first row is from what was recorded, as shares of the peaks allocated and reserved.
     pub fn differences(&self, report: &Value) -> Result<[f64; 2]> {
         ensure!(report["verdict"] == "fits", "{} is {}: {}", self.name(), report["verdict"], report["reason"]);
-        let off = |fact: &str, expected: u64| report["devices"][0][fact].as_f64().unwrap_or(0.0) / expected as f64 - 1.0;
-        let (allocated, reserved) = (off("peak_allocated", self.peak_allocated), off("peak_reserved", self.peak_reserved));
+        let off =
+            |fact: &str, expected: u64| report["devices"][0][fact].as_f64().unwrap_or(0.0) / expected as f64 - 1.0;
+        let (allocated, reserved) =
+            (off("peak_allocated", self.peak_allocated), off("peak_reserved", self.peak_reserved));
         // Among several ranks, `record_stream` makes what is reserved a matter of timing.
         let is_timed = self.ranks > 1 && report["devices"][0]["approximate"].to_string().contains("record_stream");
         ensure!(

@@ -35,6 +35,7 @@ joined: dict[int, int] = {}
 farewells: list[Callable[[], object]] = []
 # Whether it has read values that were guessed for ranks that did not run.
 has_guessed = False
+is_interrupted = False
 _reported: set[int] = set()
 _thread_errors: list[str] = []
 _writing = threading.RLock()
@@ -80,18 +81,20 @@ def stop(unknown: str | None) -> NoReturn:
     """Ends the process at once, where the script can neither catch it nor go on to save anything."""
     for farewell in farewells if unknown is None else ():
         farewell()
-    _end(0 if unknown is None else 1, unknown=unknown)
+    _end(0 if unknown is None else 1, unknown)
 
 
 def interrupt() -> NoReturn:
     """Ends a rank for what has become of the others."""
-    _end(1, is_interrupted=True)
+    global is_interrupted
+    is_interrupted = True
+    _end(1, None)
 
 
-def _end(status: int, **how: Any) -> NoReturn:
+def _end(status: int, unknown: str | None) -> NoReturn:
     _writing.acquire()
     try:
-        write(**how)
+        write(unknown)
         for stream in (sys.stdout, sys.stderr):
             with contextlib.suppress(Exception):
                 stream.flush()
@@ -99,7 +102,7 @@ def _end(status: int, **how: Any) -> NoReturn:
         os._exit(status)
 
 
-def write(unknown: str | None = None, is_interrupted: bool = False) -> None:
+def write(unknown: str | None = None) -> None:
     path = os.path.join(FOLDER, str(os.getpid()))
     meter = meters.pop(os.getpid(), None)
     errors = [*_causes(getattr(sys, "last_value", None)), *_thread_errors]

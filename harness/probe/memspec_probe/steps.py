@@ -1,6 +1,7 @@
 """Counts optimizer steps, and ends the run once each optimizer has taken the number that was asked for."""
 
 import functools
+import sys
 import weakref
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -79,7 +80,9 @@ def has_trained() -> bool:
 
 
 def note_shortfall() -> None:
-    """Says what the figures lack, if the script trained less than it seems to."""
+    """Says what the figures lack, if the script trained less than it seems to, and ended of its own accord."""
+    if journal.is_interrupted or hasattr(sys, "last_value"):
+        return
     for tally in _tallies:
         if not tally.has_had_gradients:
             lack = "had no gradients at any step" if tally.steps else "never took a step"

@@ -146,7 +146,10 @@ fn failure(errors: &[String], status: ExitStatus, is_simulations: bool) -> Strin
         ("Invalid device id", CARDS),
         ("but torch.cuda.device_count() is", CARDS),
         ("number of accelerators available", CARDS),
-        ("CUDA_HOME", "; an extension that is compiled as it loads, as DeepSpeed's optimizers are, needs CUDA's toolkit"),
+        (
+            "CUDA_HOME",
+            "; an extension that is compiled as it loads, as DeepSpeed's optimizers are, needs CUDA's toolkit",
+        ),
         // Lightning's words.
         ("But your machine only has", CARDS),
         ("No module named 'torch'", "; install a CUDA build of PyTorch with `pip install torch`"),

@@ -9,7 +9,6 @@ use std::{
 };
 
 use anyhow::Result;
-use memspec::words::ranges;
 use serde_json::Value;
 use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System};
 use xshell::Shell;
@@ -48,7 +47,7 @@ pub fn run(shell: &Shell, trainings: &Path, bare: &[String], python: &Path) -> R
         let (ours, report) = (ours?.0, serde_json::from_str::<Value>(&shell.read_file(file)?)?);
 
         let [allocated, reserved] = training.differences(&report)?.map(|share| share * 100.0);
-        let ran = ranges(&serde_json::from_value::<Vec<u64>>(report["job"]["ranks"].clone())?);
+        let ran = report["job"]["ranks"].to_string().replace(['[', ']'], "").replace(',', ", ");
         page += &format!(
             "| `{name}` | {ranks} × {gpu} | {ran} | {allocated:+.2}% | {reserved:+.2}% | {theirs:.1} | {ours:.1} | {:.2} | {:.1} |\n",
             ours / theirs,
@@ -67,7 +66,8 @@ fn with_peak_resident<T: Send>(work: impl FnOnce() -> T + Send) -> (T, u64) {
         while !worker.is_finished() {
             let kind = ProcessRefreshKind::nothing().with_memory().without_tasks();
             system.refresh_processes_specifics(ProcessesToUpdate::All, true, kind);
-            let descends = |parent| iter::successors(parent, |&pid| system.process(pid)?.parent()).any(|pid| pid == own);
+            let descends =
+                |parent| iter::successors(parent, |&pid| system.process(pid)?.parent()).any(|pid| pid == own);
             let descendants = system.processes().values().filter(|process| descends(process.parent()));
             peak = peak.max(descendants.map(sysinfo::Process::memory).sum());
             thread::sleep(LOOK);

@@ -18,6 +18,7 @@ mod foreign;
 mod gate;
 mod hub;
 mod kinds;
+mod launchers;
 mod libraries;
 mod long;
 mod needs;

@@ -86,7 +86,7 @@ if place: schedule.step(target=torch.zeros(1024, dtype=torch.long, device='cuda'
 else: schedule.step(torch.randn(1024, 64, device='cuda'))");
     let report = project.measure_command("--capacity 500MiB -- torchrun --nnodes 8 --nproc-per-node 8 train.py");
     let fits = [0, 31, 32, 63].map(|rank| report.is("does_not_fit").rank(rank)["fits"].clone());
-    assert_eq!(fits.map(|fits| fits == false), [false, false, true, true]);
+    assert_eq!(fits, [true, true, false, false]);
     assert!(report.mib_of(31) < 100);
 }
 

@@ -14,6 +14,8 @@ use crate::{
 #[derive(Debug, Clone)]
 pub struct Evidence {
     snapshot: PathBuf,
+    /// The card's number in it, which differs among the ranks of one row.
+    device: u64,
     stats: Stats,
     capacity: u64,
     /// What must stay free besides, for a leak or a workspace that was not simulated.
@@ -26,6 +28,7 @@ impl Evidence {
     pub fn of(entry: &Entry, card: &Card) -> Self {
         Self {
             snapshot: entry.snapshot.clone(),
+            device: card.ordinal,
             stats: card.stats,
             capacity: card.capacity,
             margin: card.leak_margin().max(entry.figures().missing_workspace),
@@ -101,14 +104,15 @@ impl Appetite {
 fn demand(row: &DeviceRun, context: u64, fraction: f64) -> Result<Demand, &'static str> {
     let mut demand = Demand::default();
     let mut seen = BTreeSet::new();
-    for Evidence { snapshot, stats, capacity, margin, .. } in row.evidence.iter().filter(|it| seen.insert(&it.snapshot))
+    for Evidence { snapshot, device, stats, capacity, margin, .. } in
+        row.evidence.iter().filter(|it| seen.insert(&it.snapshot))
     {
         if *margin > 0 {
             return Err("it leaves room for a leak or a workspace that was not measured");
         }
         let source = Source::open(snapshot).map_err(|_| "the trace cannot be read")?;
         let room = Room { capacity: *capacity, context };
-        demand.add(&source, Witness { device: row.device, room, fraction, ties: ties(&row.torch), stats: *stats })?;
+        demand.add(&source, Witness { device: *device, room, fraction, ties: ties(&row.torch), stats: *stats })?;
     }
     Ok(demand)
 }

@@ -41,7 +41,9 @@ pub fn of(
     if let Some(verdict) = failed.min_by_key(|entry| entry.rank).map(|entry| named(own(entry), entry)) {
         return match verdict {
             Verdict::Unknown { reason, .. } if journal.entries.values().any(|entry| entry.has_guessed) => {
-                Verdict::unknown(reason + "; values had been guessed for ranks that were not run, and --ranks runs more")
+                Verdict::unknown(
+                    reason + "; values had been guessed for ranks that were not run, and --ranks runs more",
+                )
             }
             verdict => verdict,
         };

@@ -22,5 +22,5 @@ class Regression(lightning.LightningModule):
 
 
 if __name__ == "__main__":
-    trainer = lightning.Trainer(max_epochs=1, devices=2, strategy=sys.argv[1], enable_progress_bar=False)
+    trainer = lightning.Trainer(max_epochs=1, devices=2, strategy=sys.argv[1], enable_checkpointing=False)
     trainer.fit(Regression(), DataLoader(torch.zeros(8, 2048), batch_size=2))

@@ -1,0 +1,66 @@
+//! The commands with which people start distributed jobs.
+
+use serde_json::json;
+
+use super::{Project, Ran, ranks::PRELUDE};
+
+#[test]
+#[ignore = "needs PyTorch"]
+fn a_spawned_rank_that_runs_out_ends_a_parent_that_waits_for_it() {
+    let script = "import torch, torch.distributed as dist, torch.multiprocessing as mp
+def work(me, results):
+    torch.cuda.set_device(me)
+    dist.init_process_group('nccl', init_method='tcp://head.invalid:1234', rank=me, world_size=2)
+    kept = torch.empty((100 + 200 * me) << 20, dtype=torch.uint8, device='cuda')
+    dist.barrier()
+    results.put(me)
+if __name__ == '__main__':
+    results = mp.get_context('spawn').SimpleQueue()
+    mp.spawn(work, [results], nprocs=2, join=False)
+    results.get()";
+    let project = Project::new(&[("train.py", script)]);
+    let report = project.measure("--capacity 200MiB --verdict-only");
+    assert_eq!((report.is("does_not_fit").mib_of(0), &report.rank(1)["fits"]), (100, &json!(false)));
+    assert_eq!(report.json["blocked"], json!([]));
+}
+
+#[test]
+#[ignore = "needs PyTorch"]
+fn the_trainer_shards_its_model_under_accelerate() {
+    let project = Project::new(&[("train.py", include_str!("ranks/trainer.py"))]);
+    let report = project.measure_command("-- accelerate launch --num_processes 2 train.py fsdp");
+    assert!(report.is("fits").err.contains("rank 1 holds 1/2\n"), "{}", report.err);
+}
+
+#[test]
+#[ignore = "needs PyTorch"]
+fn lightning_gets_the_cards_that_it_asks_for() {
+    let project = Project::new(&[("train.py", include_str!("ranks/lightning_module.py"))]);
+    let report = project.measure_command("--steps 2 -- python3 train.py ddp");
+    assert_eq!(report.is("fits").json["job"]["ranks"], json!([0, 1]));
+    // The weights, their gradients and DDP's bucket take 16 MiB each.
+    assert!(report.mib_of(1) >= 3 * 16);
+}
+
+#[test]
+#[ignore = "needs PyTorch"]
+fn a_script_step_with_gpus_is_launched_and_its_golden_has_each_rank() {
+    let script = format!("{PRELUDE}kept = take(100 + 50 * me)");
+    let case = "steps:\n  - script: {path: ../train.py, gpus: 2}\n    expect: {peak_allocated: 150MiB}\n";
+    let project = Project::new(&[("train.py", &script), ("cases/job.yaml", case)]);
+    Ran::of(&mut project.with_python(project.memspec("check --bless"))).with_status(0);
+    let golden = project.read("golden/job.yaml.golden");
+    assert!(
+        [100 << 20, 150 << 20].iter().all(|bytes| golden.contains(&format!("\"peak_allocated\": {bytes}"))),
+        "{golden}"
+    );
+}
+
+#[test]
+#[ignore = "needs PyTorch"]
+fn a_count_of_cards_that_contradicts_the_launcher_is_named() {
+    let project = Project::new(&[("train.py", PRELUDE)]);
+    project
+        .measure_command("--gpus 512 -- torchrun --nproc-per-node 8 train.py")
+        .is_unknown("does not agree with --gpus 512");
+}
