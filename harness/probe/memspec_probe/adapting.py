@@ -74,7 +74,9 @@ def report(stacks: Iterable[list[dict[str, Any]]]) -> list[str]:
 def _handler(file: str, lines: set[int]) -> sites.Site | None:
     """An `except` around one of these lines that may end a lack of memory. A library counts if it speaks of that."""
     source = "".join(linecache.getlines(sites.Site(file, 0).path()))
-    if "except" not in source or not (sites.is_users(file) or _AWARE.search(source)):
+    # PyTorch defines the error, and catches others only to try what a card can do.
+    is_aware = _AWARE.search(source) and not sites.Site(file, 0).short_file().startswith("torch/")
+    if "except" not in source or not (sites.is_users(file) or is_aware):
         return None
     with contextlib.suppress(SyntaxError, ValueError):
         for node in ast.walk(ast.parse(source)):
