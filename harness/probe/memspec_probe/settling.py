@@ -33,7 +33,7 @@ def is_on() -> bool:
 
 def agree(topic: str, value: int) -> list[int]:
     """The value on each rank. They must all skip the same rounds, or their collectives would fall out of step."""
-    return switchboard.poll(topic, value, progress=steps.updates)
+    return switchboard.poll(f"{topic} at {steps.updates}", value, progress=steps.updates)
 
 
 def spend(work: int) -> None:

@@ -114,7 +114,7 @@ fn wait(
     loop {
         // Lightning's first rank is the command itself, and does not wait for the others.
         let status = child.try_wait()?.filter(|_| !switchboard.board.has_ranks());
-        let status = switchboard.board.is_over().then(ExitStatus::default).or(status);
+        let status = switchboard.is_over().then(ExitStatus::default).or(status);
         inputs::ensure_safe()?;
         if status.is_some() || start.elapsed() >= limit {
             return Ok(status);

@@ -142,6 +142,8 @@ for epoch in range(1000):
         for _ in range(30 * (me == 0)): take(1).zero_()
     dist.all_gather_object(epochs := [None] * world, epoch)
     assert epochs == [epoch] * world
+    for batch in torch.utils.data.DataLoader(torch.zeros(100_000 * (me == 0), 8), 4):
+        model.module(batch.cuda())
 kept = take(200)");
     let report = project.measure_command("-- torchrun --nproc-per-node 2 train.py");
     assert!(report.is("fits").mib_of(1) >= 200 && report.json["skipped"] != json!([]));

@@ -129,7 +129,7 @@ def _intercept(operation: Operation, keys: Any, /, *arguments: Any, **options: A
         return run()
     with C.DisableTorchFunction():
         dispatch.catch_up()
-        group = _group(boxed)
+        group = _group(boxed, keys.has(C.DispatchKey.CUDA) or keys.has(C.DispatchKey.SparseCUDA))
         if operation.name in ("send", "recv_"):
             return _between_two(group, named, run)
         if operation.name not in _OPERATORS:
@@ -143,8 +143,10 @@ def _unwatched(call: Function, *arguments: Any, **options: Any) -> Any:
         return call(*arguments, **options)
 
 
-def _group(group: Any) -> _Group:
-    return _describe(group.group_name, tuple(dist.get_process_group_ranks(group)), group.rank())
+def _group(group: Any, is_on_device: bool) -> _Group:
+    """The device's backend and the host's each keep an order of their own."""
+    name = f"{group.group_name} on the {'device' if is_on_device else 'host'}"
+    return _describe(name, tuple(dist.get_process_group_ranks(group)), group.rank())
 
 
 @functools.cache
@@ -239,8 +241,10 @@ def _note_neighbour(group: _Group, other: int) -> None:
     """Ranks that send to each other are stages of a pipeline, which lie evenly spaced in their group."""
     if (group.channel, other) not in _neighbours and (stride := abs(other - group.place)):
         _neighbours.add((group.channel, other))
-        switchboard.wish(group.members[group.place % stride :: stride], "stages")
-        switchboard.wish([group.members[other]])
+        stages = group.members[group.place % stride :: stride]
+        switchboard.wish(stages, "stages")
+        # If they are too many to run, the last still holds the logits.
+        switchboard.wish(stages[-1:], "others")
 
 
 def _need(rank: int, slot: Slot) -> None:

@@ -33,10 +33,11 @@ def start(nodes: tuple[int, int] | None, each: int | None, run: Callable[[Variab
             **{"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": 29500, "TORCHELASTIC_RUN_ID": "none"},
             **{"TORCHELASTIC_RESTART_COUNT": 0, "TORCHELASTIC_MAX_RESTARTS": 0},
         }
+        status = 1
         try:
-            return run({name: str(value) for name, value in variables.items()})
+            return (status := run({name: str(value) for name, value in variables.items()}))
         finally:
-            switchboard.tell("ended", rank=rank)
+            switchboard.tell("ended", rank=rank, has_failed=status != 0)
 
     with ThreadPoolExecutor(len(job["ranks"])) as threads:
         statuses = list(threads.map(see_through, job["ranks"]))

@@ -28,6 +28,7 @@ pub enum Request {
     /// The launcher has seen a rank end.
     Ended {
         rank: Rank,
+        has_failed: bool,
     },
     Cards {
         count: u64,
@@ -71,7 +72,7 @@ pub struct Gathering {
     pub is_launched: bool,
     /// Why the ranks could not go on.
     pub impasse: Option<String>,
-    /// Whether the probe ended one of them early, which explains an impasse near the end.
+    /// Whether the probe ended one of them early, as it had shown enough.
     pub is_cut: bool,
     /// With which the job must be launched again.
     pub recast: Option<Cast>,
@@ -92,6 +93,7 @@ pub struct Board {
     /// The ranks that wait for the rest to join, with the size of the world and where they wait.
     joining: BTreeMap<Rank, (Ticket, u64, String)>,
     exchanges: Exchanges,
+    has_failure: bool,
     is_broken_off: bool,
     pub gathering: Gathering,
     pub outbox: Vec<(Line, Ticket, Vec<u8>)>,
@@ -100,14 +102,28 @@ pub struct Board {
 impl Board {
     pub fn new(cast: Cast, gpus: Option<u64>) -> Self {
         let (states, lines, joining, exchanges, gathering, outbox) = Default::default();
-        Self { cast, gpus, states, lines, joining, exchanges, is_broken_off: false, gathering, outbox }
+        Self {
+            cast,
+            gpus,
+            states,
+            lines,
+            joining,
+            exchanges,
+            has_failure: false,
+            is_broken_off: false,
+            gathering,
+            outbox,
+        }
     }
 
     pub fn handle(&mut self, line: Line, ticket: Ticket, request: Request, payload: Vec<u8>) {
         let rank = self.rank_on(line);
         match (request, rank) {
             (Request::Launch { machines, each }, _) => self.launch(line, ticket, machines, each),
-            (Request::Ended { rank }, _) => _ = self.states.insert(rank, State::Gone),
+            (Request::Ended { rank, has_failed }, _) => {
+                self.states.insert(rank, State::Gone);
+                self.has_failure |= has_failed;
+            }
             (Request::Cards { count }, _) if self.gpus.is_none() && self.states.is_empty() && count <= MOST as u64 => {
                 self.gathering.recast.get_or_insert_with(|| self.cast.clone()).cards = Some(count);
                 self.break_off(None);
@@ -166,6 +182,11 @@ impl Board {
     /// Whether a rank that has joined is still at work.
     pub fn has_ranks(&self) -> bool {
         self.lines.keys().any(|rank| self.states[rank] != State::Gone)
+    }
+
+    /// Whether nothing that the ranks still do can make this launch one that fits.
+    pub fn is_doomed(&self) -> bool {
+        self.has_failure || self.is_broken_off || self.gathering.recast.is_some()
     }
 
     /// Whether the ranks were ended early, so that whatever started them has nothing more to show.
@@ -258,7 +279,7 @@ impl Board {
             return self.deliver(replies);
         }
         let mut waits: Vec<_> = waiting.filter_map(|(_, rank, on)| self.exchanges.find(rank, on)).collect();
-        waits.extend(self.exchanges.oldest().filter(|_| waits.is_empty()));
+        waits.extend(self.exchanges.oldest().filter(|_| waits.is_empty() && !self.gathering.is_cut));
         let describe = |exchange: &&Exchange| {
             let has_ended = exchange.missing().iter().all(|rank| self.states.get(rank) == Some(&State::Gone));
             exchange.describe() + if has_ended { ", which ended without it" } else { "" }
@@ -266,7 +287,8 @@ impl Board {
         let mut lines = Vec::from_iter(BTreeSet::from_iter(waits.iter().map(describe)));
         lines.extend((!self.joining.is_empty()).then(|| self.describe_joining(self.states.keys().copied())));
         if !lines.is_empty() {
-            self.break_off(Some(format!("{NEVER}: {}", lines[..lines.len().min(MAX_WAITS)].join("; "))));
+            let cause = if self.gathering.is_cut { CUT_SHORT } else { NEVER };
+            self.break_off(Some(format!("{cause}: {}", lines[..lines.len().min(MAX_WAITS)].join("; "))));
         }
     }
 
@@ -302,6 +324,7 @@ impl Board {
 }
 
 const NEVER: &str = "a collective can never complete";
+const CUT_SHORT: &str = "one rank was ended after its steps, and another had yet to take them";
 const SEVERAL_JOBS: &str = "the command starts more than one distributed job; measure one at a time";
 const MAX_WAITS: usize = 3;
 
@@ -356,6 +379,17 @@ mod tests {
         assert_eq!((impasse(&board), &board.outbox[..]), ("", &[(0, 2, vec![])][..]));
         board.hang_up(0);
         assert!(impasse(&board).ends_with("waits for rank 1, which ended without it"));
+    }
+
+    #[test]
+    fn a_rank_that_is_cut_excuses_what_is_unmatched_but_no_rank_that_waits() {
+        for (patience, expected) in [(Some(0), ""), (None, CUT_SHORT)] {
+            let mut board = job(2);
+            call(&mut board, 1, "one", "broadcast", patience);
+            board.handle(0, 2, Request::Cut {}, vec![]);
+            [0, 1].into_iter().for_each(|line| board.hang_up(line));
+            assert_eq!(impasse(&board).split(':').next(), Some(expected));
+        }
     }
 
     #[test]

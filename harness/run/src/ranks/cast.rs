@@ -12,7 +12,7 @@ use super::{Layout, Rank, crowding::Crowding};
 
 /// A job of no more ranks is always run whole.
 const FEW: u64 = 4;
-/// The ranks that are run for comparison alone stay within this many.
+/// A rank that is run for comparison alone is left out if its peers would make more than this many.
 pub const SAMPLE: usize = 8;
 /// No more are run unless the user names them, since each takes as much of the host as a script does.
 pub const MOST: usize = 16;
@@ -69,14 +69,19 @@ impl Cast {
         if world <= FEW || (world <= SAMPLE as u64 && !self.peers.is_empty()) {
             return (0..world).collect();
         }
-        let mut ranks = self.with_peers(self.chosen(world).chain(self.required.iter().copied()).chain([0]));
+        let (mut ranks, mut sample) = (self.needed(world), self.with_peers([0].into_iter()));
         for other in [world - 1, 1] {
-            let wider = self.with_peers(ranks.iter().copied().chain([other]));
-            if wider.len() <= SAMPLE {
-                ranks = wider;
+            let more = self.with_peers([other].into_iter());
+            if more.difference(&ranks).count() <= 1 || more.union(&sample).count() <= SAMPLE {
+                ranks.extend(&more);
+                sample.extend(more);
             }
         }
         ranks
+    }
+
+    fn needed(&self, world: u64) -> BTreeSet<Rank> {
+        self.with_peers(self.chosen(world).chain(self.required.iter().copied()).chain([0]))
     }
 
     /// Grants a wish if there is room. That may be by leaving out the rank itself, if it was only a sample.
@@ -87,7 +92,7 @@ impl Cast {
             Reason::Peers | Reason::Stages => next.peers.entry(rank).or_default().extend(wished.clone()),
             Reason::Others => next.required.extend(wished.clone()),
         }
-        let has_room = wished.count() <= MOST && next.ranks(world).len() <= MOST + self.chosen(world).count();
+        let has_room = wished.count() <= MOST && next.needed(world).len() <= MOST + self.chosen(world).count();
         if has_room {
             *self = next;
         }
@@ -135,6 +140,7 @@ mod tests {
         assert_eq!(Cast::default().ranks(512), [0, 1, 511].into());
         assert_eq!(Cast::default().ranks(4), [0, 1, 2, 3].into());
         assert_eq!(Cast::new(Some("5, 7-8, 900".parse().unwrap())).ranks(512), [0, 1, 5, 7, 8, 511].into());
+        assert_eq!(Cast::new(Some("8-15".parse().unwrap())).ranks(64), (8..16).chain([0, 1, 63]).collect());
         assert_eq!(Cast::new(Some("all".parse().unwrap())).ranks(40).len(), 40);
     }
 

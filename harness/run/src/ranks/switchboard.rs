@@ -24,6 +24,8 @@ use super::{
 
 /// If none of the command's processes has worked for this long, no more ranks are on their way.
 const IDLE: Duration = Duration::from_secs(4);
+/// How long the other ranks get to come to rest once a launch is doomed. One may be waiting for a file, unseen.
+const GRACE: Duration = Duration::from_secs(30);
 const LOOK: Duration = Duration::from_millis(100);
 
 #[derive(Deserialize)]
@@ -46,6 +48,7 @@ pub struct Switchboard {
     news: Receiver<(Line, News)>,
     /// When the command was last seen at work, and last looked at.
     seen: (Instant, Instant),
+    doomed_at: Option<Instant>,
 }
 
 impl Switchboard {
@@ -56,7 +59,7 @@ impl Switchboard {
         listener.set_nonblocking(true)?;
         let (sender, news) = mpsc::channel();
         let seen = (Instant::now(), Instant::now());
-        Ok(Self { board, listener, lines: BTreeMap::new(), sender, news, seen })
+        Ok(Self { board, listener, lines: BTreeMap::new(), sender, news, seen, doomed_at: None })
     }
 
     /// Serves the processes of `command` for a while.
@@ -82,7 +85,13 @@ impl Switchboard {
             self.board.close_doors();
             self.send();
         }
+        self.doomed_at = self.doomed_at.or(self.board.is_doomed().then(Instant::now));
         Ok(())
+    }
+
+    /// Whether the command has nothing more to show.
+    pub fn is_over(&self) -> bool {
+        self.board.is_over() || self.doomed_at.is_some_and(|since| since.elapsed() > GRACE)
     }
 
     /// The probe reads on a thread of its own, and a process that has ended needs no reply.

@@ -49,10 +49,10 @@ pub fn of(
         };
     }
     let is_silent = |user| journal.entries.get(user).is_none_or(|entry| entry.device.is_none());
-    if let Some(impasse) = impasse(journal, gathering).filter(|_| !journal.users.iter().any(is_silent)) {
+    if let Some(impasse) = gathering.impasse.as_ref().filter(|_| !journal.users.iter().any(is_silent)) {
         let has_skipped = journal.entries.values().any(|entry| !entry.skipped.is_empty());
         let advice = if has_skipped { "; steps or batches had been skipped, and --whole runs them all" } else { "" };
-        return Verdict::unknown(impasse.to_owned() + advice);
+        return Verdict::unknown(impasse.clone() + advice);
     }
     let ranks: Vec<_> = journal.users.iter().filter_map(|user| journal.entries.get(user)?.rank).collect();
     if let Some(rank) = ranks.iter().find(|rank| ranks.iter().filter(|other| other == rank).count() > 1) {
@@ -67,13 +67,6 @@ pub fn of(
         .map(|entry| named(Verdict::of_process(entry, ExitStatus::default()).given_room(entry.figures()), entry));
     let doubt = spread::of(journal, layout).and_then(|spread| spread::doubt(spread, journal)).map(Verdict::unknown);
     [whole].into_iter().chain(each).chain(doubt).find(|verdict| *verdict != Verdict::Fits).unwrap_or(Verdict::Fits)
-}
-
-/// When the probe ends one rank at some step, the others may be left waiting in that very step.
-pub fn impasse<'a>(journal: &Journal, gathering: &'a Gathering) -> Option<&'a str> {
-    let steps = || journal.ranks().filter_map(|(_, entry)| entry.figures().steps);
-    let is_in_step = steps().max().zip(steps().min()).is_none_or(|(most, fewest)| most <= fewest + 1);
-    gathering.impasse.as_deref().filter(|_| !(gathering.is_cut && is_in_step))
 }
 
 fn named(verdict: Verdict, entry: &Entry) -> Verdict {

@@ -134,7 +134,7 @@ impl Trial {
         };
         let has_erred = journal.entries.values().any(|entry| entry.rank.is_some() && !entry.errors.is_empty())
             || !journal.main().errors.is_empty()
-            || ranks::verdict::impasse(&journal, &gathering).is_some();
+            || gathering.impasse.is_some();
         let has_failed = matches!(verdict, Verdict::Unknown { .. })
             && journal.entries.values().all(|entry| entry.unknown.is_none())
             && matches!(ending, Ending::Exited(status) if !status.success() || has_erred);

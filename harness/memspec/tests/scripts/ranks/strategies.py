@@ -71,7 +71,9 @@ def two_ways():
 
 def saved():
     model = train(sharded(perceptron()), gathers=False)
-    checkpoint.save(model.state_dict(), checkpoint_id="saved")
+    saving = checkpoint.async_save(model.state_dict(), checkpoint_id="saved")
+    dist.all_reduce(torch.ones(1, device="cuda"))
+    saving.result()
     checkpoint.load(model.state_dict(), checkpoint_id="saved")
     return model
 
