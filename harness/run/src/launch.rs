@@ -16,7 +16,7 @@ use super::{Ending, Job, Launched, cache, confine::Confinement};
 use crate::{
     process::{self, Warden},
     progress::Progress,
-    ranks::{Board, Start, Switchboard},
+    ranks::{Board, Layout, Start, Switchboard},
     relay::Relay,
     simgpu::{self, Runtime},
     trials::Stage,
@@ -91,7 +91,8 @@ fn command(job: &Job, stage: &Stage, journal: &Path) -> io::Result<Command> {
     process::prepend(&mut command, "PYTHONPATH", probe.as_os_str());
     command.env("MEMSPEC_RUN", journal).env("MEMSPEC_SIMGPU_USERS", journal).env("PYTHONDONTWRITEBYTECODE", "1");
     simgpu::present(&mut command, job.gpu.profile(), job.capacity());
-    simgpu::connect(&mut command, stage.cast.cards.unwrap_or(job.cards()), job.capacity.is_some());
+    let cards = job.gpus.map(|gpus| Layout::cards_for(gpus.get())).or(stage.cast.cards).unwrap_or(1);
+    simgpu::connect(&mut command, cards, job.capacity.is_some());
     if let Some(conf) = job.alloc_conf.as_ref().filter(|conf| !conf.is_empty()) {
         // Releases before 2.10 read only the second.
         command.envs(["PYTORCH_ALLOC_CONF", "PYTORCH_CUDA_ALLOC_CONF"].into_iter().map(|name| (name, conf)));

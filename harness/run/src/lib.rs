@@ -168,11 +168,6 @@ impl Job {
         Ok((measurement, trials))
     }
 
-    /// The number of cards in one machine. A larger job than any machine holds is taken to run on machines of eight.
-    fn cards(&self) -> u64 {
-        self.gpus.map_or(1, |gpus| if gpus.get() <= 16 { gpus.get() } else { 8 })
-    }
-
     fn capacity(&self) -> u64 {
         let Profile { memory, context, .. } = self.gpu.profile();
         self.capacity.unwrap_or(memory - context)

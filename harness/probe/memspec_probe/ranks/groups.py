@@ -150,7 +150,7 @@ def _is_backends(key: str) -> bool:
 class _Gloo:
     """Gloo connects to every member at once. It takes no device memory, so PyTorch's fake backend serves."""
 
-    def __new__(cls, _: Any, rank: int, size: int, **__: Any) -> Any:
+    def __new__(cls, _: Any, rank: int, size: int, *__: Any, **___: Any) -> Any:
         from torch.testing._internal.distributed.fake_pg import FakeProcessGroup
 
         return _keep(getattr(FakeProcessGroup, "_create_internal", FakeProcessGroup)(rank, size))

@@ -72,8 +72,6 @@ pub struct Gathering {
     pub is_launched: bool,
     /// Why the ranks could not go on.
     pub impasse: Option<String>,
-    /// Whether the probe ended one of them early, as it had shown enough.
-    pub is_cut: bool,
     /// With which the job must be launched again.
     pub recast: Option<Cast>,
 }
@@ -93,6 +91,8 @@ pub struct Board {
     /// The ranks that wait for the rest to join, with the size of the world and where they wait.
     joining: BTreeMap<Rank, (Ticket, u64, String)>,
     exchanges: Exchanges,
+    /// Whether the probe ended a rank early, as it had shown enough.
+    is_cut: bool,
     has_failure: bool,
     is_broken_off: bool,
     pub gathering: Gathering,
@@ -109,6 +109,7 @@ impl Board {
             lines,
             joining,
             exchanges,
+            is_cut: false,
             has_failure: false,
             is_broken_off: false,
             gathering,
@@ -144,7 +145,7 @@ impl Board {
             }
             (Request::Wish { ranks, kind }, Some(rank)) => self.wish(rank, ticket, &ranks, kind),
             (Request::Sorts { sorts }, _) => self.gathering.layout.iter_mut().for_each(|it| it.sorts = sorts.clone()),
-            (Request::Cut {}, _) => self.gathering.is_cut = true,
+            (Request::Cut {}, _) => self.is_cut = true,
             _ => self.answer(line, ticket, &()),
         }
         if self.is_broken_off {
@@ -191,7 +192,7 @@ impl Board {
 
     /// Whether the ranks were ended early, so that whatever started them has nothing more to show.
     pub fn is_over(&self) -> bool {
-        (self.is_broken_off || self.gathering.is_cut) && !self.has_ranks()
+        (self.is_broken_off || self.is_cut) && !self.has_ranks()
     }
 
     fn launch(&mut self, line: Line, ticket: Ticket, machines: Option<(u64, u64)>, each: Option<u64>) {
@@ -279,7 +280,7 @@ impl Board {
             return self.deliver(replies);
         }
         let mut waits: Vec<_> = waiting.filter_map(|(_, rank, on)| self.exchanges.find(rank, on)).collect();
-        waits.extend(self.exchanges.oldest().filter(|_| waits.is_empty() && !self.gathering.is_cut));
+        waits.extend(self.exchanges.oldest().filter(|_| waits.is_empty() && !self.is_cut));
         let describe = |exchange: &&Exchange| {
             let has_ended = exchange.missing().iter().all(|rank| self.states.get(rank) == Some(&State::Gone));
             exchange.describe() + if has_ended { ", which ended without it" } else { "" }
@@ -287,7 +288,7 @@ impl Board {
         let mut lines = Vec::from_iter(BTreeSet::from_iter(waits.iter().map(describe)));
         lines.extend((!self.joining.is_empty()).then(|| self.describe_joining(self.states.keys().copied())));
         if !lines.is_empty() {
-            let cause = if self.gathering.is_cut { CUT_SHORT } else { NEVER };
+            let cause = if self.is_cut { CUT_SHORT } else { NEVER };
             self.break_off(Some(format!("{cause}: {}", lines[..lines.len().min(MAX_WAITS)].join("; "))));
         }
     }

@@ -99,8 +99,9 @@ impl Cast {
         has_room
     }
 
-    pub fn crowded(&self, crowding: Crowding) -> Self {
-        Self { crowding, ..self.clone() }
+    /// A job is given less room only once.
+    pub fn crowded(&self, crowding: Crowding) -> Option<Self> {
+        self.crowding.is_empty().then(|| Self { crowding, ..self.clone() })
     }
 
     /// How it differs from the one `before`, with which the job had this layout.

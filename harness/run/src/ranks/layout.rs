@@ -35,7 +35,7 @@ impl Layout {
         let (fewest, most) = machines.unwrap_or((1, u64::MAX));
         let machines = match (gpus, each) {
             (Some(gpus), Some(each)) => (gpus / each.max(1)).clamp(fewest, most),
-            (Some(gpus), None) => gpus.div_ceil(USUAL_CARDS).clamp(fewest, most),
+            (Some(gpus), None) => (gpus / Self::cards_for(gpus)).clamp(fewest, most),
             (None, _) => most,
         };
         let cards = gpus.map_or(each.unwrap_or(1), |gpus| gpus / machines.max(1));
@@ -56,6 +56,11 @@ impl Layout {
             )),
             _ => Ok(Self { machines, each, cards, ..Self::default() }),
         }
+    }
+
+    /// The cards of each machine of a job with so many, where no launcher says.
+    pub fn cards_for(gpus: u64) -> u64 {
+        if gpus <= MOST_CARDS { gpus } else { USUAL_CARDS }
     }
 
     pub fn world(&self) -> u64 {

@@ -7,8 +7,12 @@ use memspec_core::units::human;
 use super::{
     Cast, Layout, Rank,
     cast::{MOST, Reason, SAMPLE},
+    verdict,
 };
-use crate::journal::{Card, Entry, Journal};
+use crate::{
+    Verdict,
+    journal::{Card, Journal},
+};
 
 /// Shards differ by less than one part in this many of the peak, where a dimension does not divide evenly.
 const SLIGHT: u64 = 100;
@@ -29,8 +33,9 @@ pub fn of(journal: &Journal, layout: &Layout) -> Option<u64> {
     spreads.max()
 }
 
-/// With every rank if there is room, or else with a sample from all over the job.
-pub fn widened(cast: &Cast, layout: &Layout) -> Option<Cast> {
+/// If ranks that ran to their end differ: with every rank if there is room, or else with a sample from all over the job.
+pub fn widened(cast: &Cast, journal: &Journal, layout: &Layout) -> Option<Cast> {
+    of(journal, layout).filter(|_| journal.entries.values().all(|entry| verdict::own(entry) == Verdict::Fits))?;
     let (world, mut wider) = (layout.world(), cast.clone());
     let count = if world <= MOST as u64 { world } else { SAMPLE as u64 };
     let sample: Vec<Rank> = (0..count).map(|place| place * (world - 1) / (count - 1)).collect();
@@ -40,7 +45,7 @@ pub fn widened(cast: &Cast, layout: &Layout) -> Option<Cast> {
 
 /// Why a job whose ranks differ by so much cannot be said to fit, if it cannot.
 pub fn doubt(spread: u64, journal: &Journal) -> Option<String> {
-    let cards = journal.ranks().flat_map(|(_, entry): (_, &Entry)| &entry.figures().cards);
+    let cards = journal.ranks().flat_map(|(_, entry)| &entry.figures().cards);
     let left = cards.filter(|card| card.is_used()).map(Card::headroom).min().filter(|&left| left < spread)?;
     Some(format!("{}, and only {} is left; --ranks chooses more to run", describe(spread), human(left)))
 }

@@ -2,7 +2,7 @@
 
 use std::{num::NonZeroU64, process::ExitStatus};
 
-use super::{Gathering, Layout, crowding, spread};
+use super::{Layout, crowding, spread};
 use crate::{
     Verdict,
     journal::{Entry, Journal},
@@ -20,7 +20,7 @@ pub fn own(entry: &Entry) -> Verdict {
 pub fn of(
     ending: Ending,
     journal: &Journal,
-    gathering: &Gathering,
+    impasse: Option<&str>,
     layout: &Layout,
     steps: Option<NonZeroU64>,
 ) -> Verdict {
@@ -49,10 +49,10 @@ pub fn of(
         };
     }
     let is_silent = |user| journal.entries.get(user).is_none_or(|entry| entry.device.is_none());
-    if let Some(impasse) = gathering.impasse.as_ref().filter(|_| !journal.users.iter().any(is_silent)) {
+    if let Some(impasse) = impasse.filter(|_| !journal.users.iter().any(is_silent)) {
         let has_skipped = journal.entries.values().any(|entry| !entry.skipped.is_empty());
         let advice = if has_skipped { "; steps or batches had been skipped, and --whole runs them all" } else { "" };
-        return Verdict::unknown(impasse.clone() + advice);
+        return Verdict::unknown(impasse.to_owned() + advice);
     }
     let ranks: Vec<_> = journal.users.iter().filter_map(|user| journal.entries.get(user)?.rank).collect();
     if let Some(rank) = ranks.iter().find(|rank| ranks.iter().filter(|other| other == rank).count() > 1) {

@@ -16,7 +16,7 @@ use super::{
     steering::{Steering, Test},
 };
 use crate::{
-    Job, Launched, Permits, Scratch, Verdict,
+    Job, Launched, Permits, Scratch, Verdict, folders,
     journal::{Entry, Journal},
     launch,
     ranks::{self, Cast, Gathering, Layout, Rank, Start, crowding, spread},
@@ -93,6 +93,9 @@ impl Trial {
                 }
                 None => return Ok(trial),
             }
+            if let Some(kept) = trial.scratch.and_then(|scratch| scratch.folder) {
+                let _ = folders::remove(&kept);
+            }
         }
     }
 
@@ -117,15 +120,10 @@ impl Trial {
         let verdict = match (&gathering.layout, &gathering.impasse) {
             (Some(layout), _) => {
                 let crowding = crowding::apply(&mut journal, layout, job.gpu.profile().context);
-                let verdict = ranks::verdict::of(ending, &journal, &gathering, layout, steps);
-                let crowded = crowding.filter(|_| cast.crowding.is_empty()).map(|crowding| cast.crowded(crowding));
-                let is_uneven =
-                    gathering.is_launched && verdict != Verdict::DoesNotFit && spread::of(&journal, layout).is_some();
-                let is_whole = journal.entries.values().all(|entry| ranks::verdict::own(entry) == Verdict::Fits)
-                    || gathering.is_cut;
-                let wider = spread::widened(&cast, layout).filter(|_| is_uneven && is_whole);
+                let crowded = crowding.and_then(|crowding| cast.crowded(crowding));
+                let wider = spread::widened(&cast, &journal, layout).filter(|_| gathering.is_launched);
                 gathering.recast = gathering.recast.take().or(crowded).or(wider);
-                verdict
+                ranks::verdict::of(ending, &journal, gathering.impasse.as_deref(), layout, steps)
             }
             (None, Some(impasse)) if journal.entries.values().all(|entry| entry.errors.is_empty()) => {
                 Verdict::unknown(impasse)
