@@ -19,10 +19,13 @@ pub type Reply = Response<Body>;
 
 /// It follows no redirect and takes no status for an error, since each service has its own rules for those.
 pub fn agent(timeout: Duration) -> Agent {
+    let tls = TlsConfig::builder()
+        // The system's authorities include that of a company's proxy or mirror.
+        .root_certs(RootCerts::PlatformVerifier)
+        .unversioned_rustls_crypto_provider(rustls::crypto::ring::default_provider().into());
     let config = Agent::config_builder()
         .user_agent(concat!("memspec/", env!("CARGO_PKG_VERSION")))
-        // The system's authorities include that of a company's proxy or mirror.
-        .tls_config(TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build())
+        .tls_config(tls.build())
         .timeout_connect(Some(Duration::from_secs(20)))
         .timeout_recv_response(Some(Duration::from_secs(60)))
         .timeout_global(Some(timeout))
