@@ -11,6 +11,7 @@ use crate::units::grouped;
 /// What a fact describes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display)]
 #[strum(serialize_all = "lowercase")]
+#[non_exhaustive]
 pub enum About {
     Tensor,
     Module,
@@ -33,15 +34,46 @@ pub enum Type {
     Numbers,
 }
 
+/// What the judge, the goldens and the reports do with a fact.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Role {
+    /// It is asked for only where a step expects it.
+    Asked,
+    /// As `Asked`, and shown. It varies from run to run or from machine to machine, so it never enters a golden.
+    Measured,
+    /// It is asked for after every step, for the invariants, as are all that follow.
+    Checked,
+    /// A size of the step's subject, which reports and goldens record.
+    Size,
+    /// Memory in use, which carries on from step to step, starting at 0. A golden gives it only where it changes.
+    Running,
+    /// The most that was in use so far, which a golden gives once for the case.
+    Highest,
+}
+
+/// What reports call the greatest value that a fact had in a case.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Peak {
+    pub fact: Fact,
+    pub heading: &'static str,
+    /// These follow the figure.
+    pub words: &'static str,
+}
+
+/// A row is all that the harness needs of a fact: its type, what it describes, its role, and its [`Peak`] if goldens keep one.
 macro_rules! facts {
-    ($($fact:ident: $type:ident, $($about:ident)|+;)*) => {
+    ($($fact:ident: $type:ident, $($about:ident)|+, $role:ident $(, peak($heading:literal, $words:literal))?;)*) => {
         #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
         #[derive(strum::Display, strum::EnumString, strum::IntoStaticStr, strum::VariantNames)]
         #[serde(rename_all = "snake_case")]
         #[strum(serialize_all = "snake_case")]
+        #[non_exhaustive]
         pub enum Fact { $($fact),* }
 
         impl Fact {
+            pub const ALL: &[Self] = &[$(Self::$fact),*];
+            pub(crate) const PEAKS: &[Peak] = &[$($(Peak { fact: Self::$fact, heading: $heading, words: $words },)?)*];
+
             pub fn value_type(self) -> Type {
                 match self { $(Self::$fact => Type::$type),* }
             }
@@ -49,55 +81,60 @@ macro_rules! facts {
             pub fn about(self) -> &'static [About] {
                 match self { $(Self::$fact => &[$(About::$about),+]),* }
             }
+
+            pub(crate) fn role(self) -> Role {
+                match self { $(Self::$fact => Role::$role),* }
+            }
         }
     };
 }
 
 facts! {
-    Shape: Integers, Tensor;
-    Strides: Integers, Tensor;
-    Offset: Count, Tensor;
-    Dtype: Dtype, Tensor;
-    Contiguous: Flag, Tensor;
-    Tensors: Count, Checkpoint;
-    Nelement: Count, Tensor | Checkpoint;
-    ElementSize: Bytes, Tensor;
-    Nbytes: Bytes, Tensor | Checkpoint;
-    StorageNbytes: Bytes, Tensor | Checkpoint;
-    Shares: Names, Tensor;
-    Values: Numbers, Tensor;
-    Getsizeof: Bytes, Tensor;
-    Alignment: Bytes, Tensor;
-    BlockSize: Bytes, Tensor;
-    BlockOffset: Bytes, Tensor;
-    SegmentSize: Bytes, Tensor;
-    Parameters: Count, Module;
-    ParameterBytes: Bytes, Module;
-    BufferBytes: Bytes, Module;
-    FileBytes: Bytes, Checkpoint;
-    DiskBytes: Bytes, Checkpoint;
-    Fits: Flag, Workload;
-    Allocated: Bytes, Machine;
-    Reserved: Bytes, Machine;
-    Requested: Bytes, Machine;
-    Active: Bytes, Machine;
-    InactiveSplit: Bytes, Machine;
-    PeakAllocated: Bytes, Machine;
-    PeakReserved: Bytes, Machine;
-    DeviceAllocs: Count, Machine;
-    DeviceFrees: Count, Machine;
-    Retries: Count, Machine;
-    Ooms: Count, Machine;
-    HostAllocated: Bytes, Machine;
-    RssGrowth: Bytes, Machine;
+    Shape: Integers, Tensor, Checked;
+    Strides: Integers, Tensor, Checked;
+    Offset: Count, Tensor, Checked;
+    Dtype: Dtype, Tensor, Checked;
+    Contiguous: Flag, Tensor, Asked;
+    Tensors: Count, Checkpoint, Checked;
+    Nelement: Count, Tensor | Checkpoint, Checked;
+    ElementSize: Bytes, Tensor, Checked;
+    Nbytes: Bytes, Tensor | Checkpoint, Size;
+    StorageNbytes: Bytes, Tensor | Checkpoint, Size;
+    Shares: Names, Tensor, Asked;
+    Values: Numbers, Tensor, Asked;
+    Getsizeof: Bytes, Tensor, Measured;
+    Alignment: Bytes, Tensor, Measured;
+    BlockSize: Bytes, Tensor, Checked;
+    BlockOffset: Bytes, Tensor, Asked;
+    SegmentSize: Bytes, Tensor, Asked;
+    Parameters: Count, Module, Size;
+    ParameterBytes: Bytes, Module, Size;
+    BufferBytes: Bytes, Module, Size;
+    FileBytes: Bytes, Checkpoint, Size;
+    DiskBytes: Bytes, Checkpoint, Asked;
+    Fits: Flag, Workload, Checked;
+    Allocated: Bytes, Machine, Running;
+    Reserved: Bytes, Machine, Running;
+    Requested: Bytes, Machine, Checked;
+    Active: Bytes, Machine, Checked;
+    InactiveSplit: Bytes, Machine, Asked;
+    PeakAllocated: Bytes, Machine, Highest, peak("Peak allocated", "allocated");
+    PeakReserved: Bytes, Machine, Highest, peak("Peak reserved", "reserved");
+    DeviceAllocs: Count, Machine, Asked;
+    DeviceFrees: Count, Machine, Asked;
+    Retries: Count, Machine, Asked;
+    Ooms: Count, Machine, Asked;
+    HostAllocated: Bytes, Machine, Running, peak("Host", "on the host between steps");
+    RssGrowth: Bytes, Machine, Measured;
 }
 
 impl Fact {
-    /// These vary from run to run or from machine to machine, so they never enter a golden.
-    pub const MEASURED: [Self; 3] = [Self::Getsizeof, Self::Alignment, Self::RssGrowth];
-
     pub fn name(self) -> &'static str {
         self.into()
+    }
+
+    pub(crate) fn with_roles(roles: &[Role]) -> impl Iterator<Item = Self> {
+        Self::ALL.iter().copied().filter(|fact| roles.contains(&fact.role()))
     }
 }
 

@@ -12,6 +12,8 @@ macro_rules! note {
     }};
 }
 
+pub use memspec_reference::{self as reference, DType, Location, MemoryFormat, Scalar};
+
 pub mod case;
 pub mod fact;
 pub mod golden;

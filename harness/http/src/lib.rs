@@ -19,6 +19,7 @@ pub type Reply = Response<Body>;
 
 /// It follows no redirect and takes no status for an error, since each service has its own rules for those.
 pub fn agent(timeout: Duration) -> Agent {
+    #[allow(deprecated, reason = "ring has no post-quantum key exchange, which neither service requires")]
     let tls = TlsConfig::builder()
         // The system's authorities include that of a company's proxy or mirror.
         .root_certs(RootCerts::PlatformVerifier)

@@ -22,7 +22,7 @@ pub fn run(cases: &[Case], target: &dyn Target) -> Report {
 
 /// As [`run()`], with a say in how scripts are run.
 pub fn run_on(cases: &[Case], target: &dyn Target, host: &Host) -> Report {
-    judge::run(cases, target, &Products(host))
+    judge::run_with(cases, target, &Products(host))
 }
 
 pub fn run_case(case: &Case, target: &dyn Target) -> CaseReport {

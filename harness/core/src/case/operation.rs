@@ -17,9 +17,12 @@ pub struct Call {
     pub operation: Operation,
 }
 
+// Targets spell out a variant's fields, so that they ignore none. A new field therefore breaks their builds: add a
+// variant, or a value of a `non_exhaustive` argument such as `Location`, which their last arm calls unsupported.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema, strum::IntoStaticStr, strum::VariantNames)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
+#[non_exhaustive]
 pub enum Operation {
     Empty {
         shape: Vec<i64>,
@@ -190,6 +193,7 @@ pub struct Creation {
 
 /// What an operation gives.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Product {
     /// A tensor on a storage of its own.
     Fresh,

@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde::{Deserialize, Deserializer};
 
 use crate::{
-    fact::{Fact, Figures, Refusal},
+    fact::{Fact, Figures, Peak, Refusal, Role},
     report::{CaseReport, Ending, Holders, Row, StepReport, When},
     stored::require_version,
 };
@@ -15,11 +15,6 @@ pub const SUFFIX: &str = ".golden";
 const VERSION: u32 = 1;
 /// The target of a file that names none.
 const DEFAULT_TARGET: &str = "reference";
-
-/// The figures that carry on from step to step, starting at 0. A file gives them only where they change.
-const RUNNING: [Fact; 3] = [Fact::Allocated, Fact::Reserved, Fact::HostAllocated];
-/// Kept once for the case. The host's peak is the highest that it reaches after a step.
-const PEAKS: [Fact; 3] = [Fact::PeakAllocated, Fact::PeakReserved, Fact::HostAllocated];
 
 /// What is blessed of a case. It has no lines, paths, times or addresses, so only a change in memory changes it.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
@@ -82,7 +77,7 @@ impl MemoryStep {
     }
 
     pub(super) fn drop_peaks(&mut self) {
-        self.figures.retain(|fact, _| !matches!(fact, Fact::PeakAllocated | Fact::PeakReserved));
+        self.figures.retain(|fact, _| fact.role() != Role::Highest);
     }
 
     /// A step of a tensor program that is refused for lack of memory counts as a caught error.
@@ -102,14 +97,15 @@ impl MemoryStep {
     }
 
     pub(super) fn running(&self) -> Figures {
-        RUNNING.into_iter().map(|fact| (fact, self.figures[&fact])).collect()
+        Fact::with_roles(&[Role::Running]).map(|fact| (fact, self.figures[&fact])).collect()
     }
 }
 
 impl Memory {
     pub fn of(case: &CaseReport) -> Self {
         let steps = case.steps.iter().map(MemoryStep::of).collect();
-        let peaks = PEAKS.into_iter().map(|fact| (fact, case.highest(fact))).filter(|&(_, bytes)| bytes > 0);
+        let peaks =
+            Fact::PEAKS.iter().map(|&Peak { fact, .. }| (fact, case.highest(fact))).filter(|&(_, bytes)| bytes > 0);
         Self { name: case.name.clone(), peaks: peaks.collect(), steps, approximate: case.approximate.clone() }
             .carried_on()
     }
@@ -129,14 +125,14 @@ impl Memory {
     }
 
     fn carried_on(mut self) -> Self {
-        let mut running = [0; RUNNING.len()];
+        let mut running = Vec::from_iter(Fact::with_roles(&[Role::Running]).map(|fact| (fact, 0)));
         for step in &mut self.steps {
             // What a script happens to hold as it exits says nothing of what it needs. Older goldens have it.
             if step.is_script() {
-                step.figures.retain(|fact, _| !RUNNING.contains(fact));
+                step.figures.retain(|fact, _| fact.role() != Role::Running);
             }
-            for (fact, bytes) in RUNNING.into_iter().zip(&mut running) {
-                *bytes = *step.figures.entry(fact).or_insert(*bytes);
+            for (fact, bytes) in &mut running {
+                *bytes = *step.figures.entry(*fact).or_insert(*bytes);
             }
         }
         self
@@ -220,7 +216,7 @@ fn render_case(memory: &Memory) -> String {
         memory.steps.iter().map(|MemoryStep { step, fits, ooms, trains, rows, conditions, holders, figures }| {
             let before = previous.replace(figures);
             let is_news = |&(fact, bytes): &(&Fact, &u64)| {
-                !RUNNING.contains(fact) || *bytes != before.map_or(0, |before| before[fact])
+                fact.role() != Role::Running || *bytes != before.map_or(0, |before| before[fact])
             };
             let members: String =
                 figures.iter().filter(is_news).map(|figure| format!(", {}", member(figure))).collect();

@@ -17,6 +17,26 @@ pub trait Sources: Sync {
     fn script(&self, script: &Script, file: &Path, device: &Device) -> Result<Answer, Gap>;
 }
 
+pub(super) struct NoSources;
+
+impl Sources for NoSources {
+    fn checkpoint(&self, _: &Path) -> Result<Answer, Gap> {
+        Err(beyond_the_harness("checkpoint"))
+    }
+
+    fn replay(&self, _: &Path, _: &Device) -> Result<Answer, Gap> {
+        Err(beyond_the_harness("replay"))
+    }
+
+    fn script(&self, _: &Script, _: &Path, _: &Device) -> Result<Answer, Gap> {
+        Err(beyond_the_harness("script"))
+    }
+}
+
+fn beyond_the_harness(step: &str) -> Gap {
+    Gap::Unsupported(format!("a `{step}` step needs the `memspec` crate or command"))
+}
+
 pub(super) struct Dispatch<'a> {
     case: &'a Case,
     target: &'a dyn Target,

@@ -8,30 +8,18 @@ mod known;
 mod record;
 
 use bindings::Bindings;
-use dispatch::Dispatch;
 pub use dispatch::Sources;
+use dispatch::{Dispatch, NoSources};
 pub use known::Known;
 use rayon::prelude::*;
 use record::{blank, record};
 
 use crate::{
     case::{Call, Case, Expect, Expectation, Expected, Operation, Product, Step},
-    fact::{About, Fact, Gap, Value},
+    fact::{About, Fact, Gap, Role, Value},
     report::{CaseReport, Cause, Failure, PeakMap, Report},
     target::{Answer, Run, Target},
 };
-
-/// Asked for after every step: the invariants and the memory report are made of them.
-fn standing_facts(about: About) -> &'static [Fact] {
-    use Fact::*;
-    match about {
-        About::Tensor => &[Shape, Strides, Offset, Dtype, Nelement, ElementSize, Nbytes, StorageNbytes, BlockSize],
-        About::Module => &[Parameters, ParameterBytes, BufferBytes],
-        About::Checkpoint => &[Tensors, Nelement, Nbytes, StorageNbytes, FileBytes],
-        About::Workload => &[Fits, Ooms],
-        About::Machine => &[Allocated, Reserved, Requested, Active, PeakAllocated, PeakReserved, HostAllocated],
-    }
-}
 
 /// A trace or a script has to fit, unless its step says otherwise.
 fn must_fit(Step { line, call, expect }: &Step) -> Option<Expectation> {
@@ -41,7 +29,13 @@ fn must_fit(Step { line, call, expect }: &Step) -> Option<Expectation> {
 }
 
 /// Runs the cases in parallel, on the current rayon pool. The report keeps their order.
-pub fn run(cases: &[Case], target: &dyn Target, sources: &dyn Sources) -> Report {
+///
+/// `checkpoint`, `replay` and `script` steps are unsupported. The `memspec` crate's judge answers them.
+pub fn run(cases: &[Case], target: &dyn Target) -> Report {
+    run_with(cases, target, &NoSources)
+}
+
+pub fn run_with(cases: &[Case], target: &dyn Target, sources: &dyn Sources) -> Report {
     // A thread that waits for a step's own parallel work picks up other cases, and would then wait for its own turn.
     let together = if target.takes_turns() { cases.len() } else { 1 };
     let cases = cases.par_iter().with_min_len(together).map(|case| Trial::of(case, target, sources)).collect();
@@ -151,7 +145,8 @@ impl Trial {
 
     fn wanted(&self, step: &Step) -> Vec<Fact> {
         let subject = self.bindings.subject_of(&step.call).filter(|_| step.expect.error.is_none());
-        let standing = subject.into_iter().chain([About::Machine]).flat_map(standing_facts).copied();
+        let standing = Fact::with_roles(&[Role::Checked, Role::Size, Role::Running, Role::Highest])
+            .filter(|fact| fact.about().iter().any(|&about| about == About::Machine || Some(about) == subject));
         let expected = step.expect.facts.iter().map(|expectation| expectation.fact);
         let mut wanted: Vec<_> = standing.chain(expected).filter(|&fact| fact != Fact::Shares).collect();
         wanted.sort_unstable();

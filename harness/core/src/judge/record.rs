@@ -2,29 +2,11 @@
 
 use crate::{
     case::{Case, Step},
-    fact::{
-        Fact::{self, *},
-        Value,
-    },
+    fact::{Fact, Role, Value},
     report::{CaseReport, Ending, Outcome, StepReport},
     target::Answer,
     words::shortened,
 };
-
-/// All are deterministic, since goldens are made of them.
-const RECORDED: [Fact; 11] = [
-    Nbytes,
-    StorageNbytes,
-    Parameters,
-    ParameterBytes,
-    BufferBytes,
-    FileBytes,
-    Allocated,
-    Reserved,
-    PeakAllocated,
-    PeakReserved,
-    HostAllocated,
-];
 
 pub(super) fn blank(case: &Case) -> CaseReport {
     let file = case.file.to_string_lossy().into_owned();
@@ -48,13 +30,14 @@ pub(super) fn blank(case: &Case) -> CaseReport {
 
 pub(super) fn record(Step { line, call, .. }: &Step, answer: &Answer) -> StepReport {
     let names = call.out.clone().unwrap_or_else(|| call.of.join(", "));
+    let figures = |roles| Fact::with_roles(roles).filter_map(|fact| Some((fact, answer.facts.number(fact)?))).collect();
     StepReport {
         line: *line,
         label: format!("{} {}", call.operation.name(), shortened(&names, 80)).trim_end().into(),
         code: shortened(&call.to_string(), 2000).into(),
         error: answer.refusal.as_ref().map(|&(refusal, _)| refusal),
-        figures: RECORDED.into_iter().filter_map(|fact| Some((fact, answer.facts.number(fact)?))).collect(),
-        measured: Fact::MEASURED.into_iter().filter_map(|fact| Some((fact, answer.facts.number(fact)?))).collect(),
+        figures: figures(&[Role::Size, Role::Running, Role::Highest]),
+        measured: figures(&[Role::Measured]),
         rows: answer.rows.clone(),
         portrait: answer.portrait.clone(),
         ending: ending(answer),
@@ -64,6 +47,6 @@ pub(super) fn record(Step { line, call, .. }: &Step, answer: &Answer) -> StepRep
 }
 
 fn ending(answer: &Answer) -> Option<Ending> {
-    let &Value::Flag(fits) = answer.facts.value(Fits)? else { return None };
-    Some(Ending { fits, ooms: answer.facts.number(Ooms).unwrap_or(u64::from(!fits)), trains: answer.trains })
+    let &Value::Flag(fits) = answer.facts.value(Fact::Fits)? else { return None };
+    Some(Ending { fits, ooms: answer.facts.number(Fact::Ooms).unwrap_or(u64::from(!fits)), trains: answer.trains })
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Holders, PeakMap, Portrait, Row};
 use crate::{
-    fact::{Fact, Figures, Refusal},
+    fact::{Fact, Figures, Refusal, Role},
     words::counted,
 };
 
@@ -184,29 +184,12 @@ impl CaseReport {
 
     /// The recorded facts that are worth a column in a table of the steps: those that are not 0 throughout.
     pub(super) fn columns(&self) -> Vec<Fact> {
-        use Fact::*;
-        let facts = [
-            Nbytes,
-            StorageNbytes,
-            Parameters,
-            ParameterBytes,
-            BufferBytes,
-            FileBytes,
-            HostAllocated,
-            Allocated,
-            Reserved,
-        ];
-        facts.into_iter().filter(|&fact| self.highest(fact) > 0).collect()
+        Fact::with_roles(&[Role::Size, Role::Running]).filter(|&fact| self.highest(fact) > 0).collect()
     }
 
     /// The peaks that are not 0, each with the words that follow its figure.
     pub(super) fn peaks(&self) -> impl Iterator<Item = (u64, &'static str)> {
-        let peaks = [
-            (Fact::HostAllocated, "on the host between steps"),
-            (Fact::PeakAllocated, "allocated"),
-            (Fact::PeakReserved, "reserved"),
-        ];
-        peaks.into_iter().map(|(fact, words)| (self.highest(fact), words)).filter(|&(bytes, _)| bytes > 0)
+        Fact::PEAKS.iter().map(|peak| (self.highest(peak.fact), peak.words)).filter(|&(bytes, _)| bytes > 0)
     }
 
     pub(crate) fn fail(&mut self, failure: Failure) {

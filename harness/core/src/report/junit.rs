@@ -5,62 +5,126 @@ use std::{
     io::{self, Write},
 };
 
-use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
+use maud::{Markup, html};
 
-use super::{CaseReport, Outcome, Report, text};
+use super::{CaseReport, Outcome, Palette, Report, text};
 use crate::words::printable;
 
+struct Suite<'a> {
+    name: &'a str,
+    lack_of_goldens: Option<&'a str>,
+    tests: Vec<Test<'a>>,
+}
+
+struct Test<'a> {
+    name: &'a str,
+    file: &'a str,
+    status: Status,
+    message: &'a str,
+    /// As the terminal shows the case.
+    description: String,
+    remarks: Vec<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Status {
+    Success,
+    Skipped,
+    Failure,
+    Error,
+}
+
 pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
-    let mut junit = quick_junit::Report::new("memspec");
+    let suites = suites(report)?;
+    let all = || suites.iter().flat_map(|suite| &suite.tests);
+    let xml = html! {
+        testsuites name="memspec" tests=(all().count()) skipped=(count(all(), Status::Skipped))
+            failures=(count(all(), Status::Failure)) errors=(count(all(), Status::Error)) {
+            @for suite in &suites { "\n  " (suite.xml()) }
+            "\n"
+        }
+    };
+    writeln!(out, "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n{}", xml.0)
+}
+
+fn suites(report: &Report) -> io::Result<Vec<Suite<'_>>> {
     let changes = report.tolerated().map(|change| ((&change.key, Some(&change.name)), change.summary()));
     let unseen = report.golden.iter().flat_map(|diff| &diff.unseen);
     let unseen = unseen.map(|unseen| ((&unseen.key, unseen.name.as_ref()), unseen.reason.clone()));
     let against_golden: HashMap<_, _> = changes.chain(unseen).collect();
+    let mut suites = Vec::new();
     for cases in report.cases.chunk_by(|a, b| a.file == b.file) {
-        let mut suite = TestSuite::new(printable(&cases[0].file));
-        suite.add_properties(report.lack_of_goldens().map(|lack| ("goldens", lack)));
-        for case in cases {
-            let mut test = test_case(&case.name, &case.file, status(case)?);
-            let golden = against_golden.get(&(&case.key, Some(&case.name))).map(|text| format!("golden: {text}"));
-            let doubt = case.approximate.as_ref().map(|cause| format!("device figures are approximate: {cause}"));
-            let remarks: Vec<_> = golden.iter().chain(&doubt).map(|line| printable(line)).collect();
-            if !remarks.is_empty() {
-                test.set_system_out(remarks.join("\n"));
+        let tests = cases.iter().map(|case| Test::of(case, against_golden.get(&(&case.key, Some(&case.name)))));
+        let tests = tests.collect::<io::Result<_>>()?;
+        suites.push(Suite { name: &cases[0].file, lack_of_goldens: report.lack_of_goldens(), tests });
+    }
+    let orphans = report.orphans().map(|orphan| Test {
+        name: &orphan.name,
+        file: &orphan.key,
+        status: Status::Failure,
+        message: "the golden has no case",
+        description: String::new(),
+        remarks: Vec::new(),
+    });
+    let orphans = Suite { name: "orphaned goldens", lack_of_goldens: None, tests: orphans.collect() };
+    suites.extend(Some(orphans).filter(|suite| !suite.tests.is_empty()));
+    Ok(suites)
+}
+
+fn count<'a>(tests: impl Iterator<Item = &'a Test<'a>>, status: Status) -> usize {
+    tests.filter(|test| test.status == status).count()
+}
+
+impl Suite<'_> {
+    fn xml(&self) -> Markup {
+        let count = |status| count(self.tests.iter(), status);
+        html! {
+            testsuite name=(printable(self.name)) tests=(self.tests.len()) skipped=(count(Status::Skipped))
+                errors=(count(Status::Error)) failures=(count(Status::Failure)) {
+                @if let Some(lack) = self.lack_of_goldens {
+                    "\n    " properties { property name="goldens" value=(lack) {} }
+                }
+                @for test in &self.tests { "\n    " (test.xml()) }
+                "\n  "
             }
-            suite.add_test_case(test);
         }
-        junit.add_test_suite(suite);
     }
-    let mut orphans = TestSuite::new("orphaned goldens");
-    for orphan in report.orphans() {
-        let mut status = TestCaseStatus::non_success(NonSuccessKind::Failure);
-        status.set_message("the golden has no case");
-        orphans.add_test_case(test_case(&orphan.name, &orphan.key, status));
-    }
-    junit.add_test_suites(Some(orphans).filter(|suite| suite.tests > 0));
-    junit.serialize(out).map_err(io::Error::other)
 }
 
-fn test_case(name: &str, file: &str, status: TestCaseStatus) -> TestCase {
-    let mut case = TestCase::new(printable(name), status);
-    case.set_classname(printable(file));
-    case
-}
+impl<'a> Test<'a> {
+    fn of(case: &'a CaseReport, against_golden: Option<&String>) -> io::Result<Self> {
+        let status = match case.outcome {
+            Outcome::Passed => Status::Success,
+            _ if case.holds() => Status::Skipped,
+            Outcome::Failed => Status::Failure,
+            // CI systems count a skipped test as green.
+            Outcome::Unsupported => Status::Error,
+        };
+        let gap = case.unsupported.as_ref().map(|gap| &gap.reason);
+        let message = case.failures.first().map(|failure| &failure.message).or(gap).map_or("", String::as_str);
+        let mut description = Vec::new();
+        if status != Status::Success {
+            text::write_case(case, false, Palette::Plain, &mut description)?;
+        }
+        let description = String::from_utf8_lossy(&description).into();
+        let golden = against_golden.map(|text| format!("golden: {text}"));
+        let doubt = case.approximate.as_ref().map(|cause| format!("device figures are approximate: {cause}"));
+        let remarks = golden.iter().chain(&doubt).map(|line| printable(line)).collect();
+        Ok(Self { name: &case.name, file: &case.file, status, message, description, remarks })
+    }
 
-/// A case that is unsupported and not excused is an error, because CI systems count a skipped one as green.
-fn status(case: &CaseReport) -> io::Result<TestCaseStatus> {
-    let mut status = match case.outcome {
-        Outcome::Passed => return Ok(TestCaseStatus::success()),
-        _ if case.holds() => TestCaseStatus::skipped(),
-        Outcome::Failed => TestCaseStatus::non_success(NonSuccessKind::Failure),
-        Outcome::Unsupported => TestCaseStatus::non_success(NonSuccessKind::Error),
-    };
-    let message =
-        case.failures.first().map(|failure| &failure.message).or(case.unsupported.as_ref().map(|gap| &gap.reason));
-    let mut description = Vec::new();
-    text::write_case(case, false, super::Palette::Plain, &mut description)?;
-    status
-        .set_message(printable(message.map_or("", String::as_str)))
-        .set_description(String::from_utf8_lossy(&description).as_ref());
-    Ok(status)
+    fn xml(&self) -> Markup {
+        let (message, description) = (printable(self.message), &self.description);
+        html! {
+            testcase name=(printable(self.name)) classname=(printable(self.file)) {
+                @match self.status {
+                    Status::Success => {},
+                    Status::Skipped => skipped message=(message) { (description) },
+                    Status::Failure => failure message=(message) { (description) },
+                    Status::Error => error message=(message) { (description) },
+                }
+                @if !self.remarks.is_empty() { system-out { (self.remarks.join("\n")) } }
+            }
+        }
+    }
 }

@@ -74,16 +74,9 @@ fn problem(case: &CaseReport, is_tabled: bool) -> Option<String> {
 fn body(diff: &Diff, files: &str) -> String {
     let mut text = String::new();
     if !diff.changes.is_empty() {
-        let peaks = [
-            (Fact::PeakAllocated, "Peak allocated"),
-            (Fact::PeakReserved, "Peak reserved"),
-            (Fact::HostAllocated, "Host"),
-        ];
-        let moved = |&(fact, _): &(Fact, &str)| {
-            diff.changes.iter().flat_map(|change| &change.peaks).any(|delta| delta.fact == fact)
-        };
-        let (facts, titles): (Vec<_>, String) =
-            peaks.into_iter().filter(moved).map(|(fact, title)| (fact, format!(" {title} |"))).unzip();
+        let moved = |fact| diff.changes.iter().flat_map(|change| &change.peaks).any(|delta| delta.fact == fact);
+        let peaks = Fact::PEAKS.iter().filter(|peak| moved(peak.fact));
+        let (facts, titles): (Vec<_>, String) = peaks.map(|peak| (peak.fact, format!(" {} |", peak.heading))).unzip();
         let rows = limited(diff.changes.iter().map(|change| row(change, &facts)));
         let _ = write!(text, "\n| Case |{titles} First difference |\n|---|{}---|\n{rows}", "--:|".repeat(facts.len()));
     }

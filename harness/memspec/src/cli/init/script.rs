@@ -64,7 +64,7 @@ impl Draft {
     pub fn run(&mut self) -> Result<(Report, Option<Measurement>)> {
         let cases = case::parse(format!("{}.yaml", self.name).as_ref(), self.text().as_bytes())?;
         let sources = Watched { host: &self.host, seen: OnceLock::new() };
-        let report = judge::run(&cases, &Reference, &sources);
+        let report = judge::run_with(&cases, &Reference, &sources);
         let measurement = sources.seen.into_inner();
         let deciding = measurement.iter().flat_map(|seen| &seen.devices).flat_map(|row| row.variables.clone());
         self.env.extend(deciding.filter(|(name, value)| env::var(name).is_ok_and(|ours| ours == *value)));

@@ -41,8 +41,8 @@ fn gated(first: &Scripts, second: &Scripts) -> Project {
     let project = Project::new(&[]);
     let cases = case::parse("a.yaml".as_ref(), b"steps: [script: {path: one.py}, script: {path: two.py}]").unwrap();
     let folder = || Folder::open(&project.path("golden")).unwrap();
-    folder().bless(&judge::run(&cases, &Reference, first), &Census::default()).unwrap();
-    let mut report = judge::run(&cases, &Reference, second);
+    folder().bless(&judge::run_with(&cases, &Reference, first), &Census::default()).unwrap();
+    let mut report = judge::run_with(&cases, &Reference, second);
     folder().gate(&mut report, &Census::default(), None).unwrap();
     project.write("report.json", serde_json::to_string(&report).unwrap());
     project.commit();

@@ -71,8 +71,8 @@ fn gated(later: &Holding) -> Project {
     let project = Project::new(&[]);
     let cases = case::parse("a.yaml".as_ref(), b"steps: [script: {path: train.py}]").unwrap();
     let folder = || Folder::open(&project.path("golden")).unwrap();
-    folder().bless(&judge::run(&cases, &Reference, &BEFORE), &Census::default()).unwrap();
-    let mut report = judge::run(&cases, &Reference, later);
+    folder().bless(&judge::run_with(&cases, &Reference, &BEFORE), &Census::default()).unwrap();
+    let mut report = judge::run_with(&cases, &Reference, later);
     folder().gate(&mut report, &Census::default(), None).unwrap();
     project.write("report.json", serde_json::to_vec(&report).unwrap());
     project
