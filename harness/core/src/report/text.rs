@@ -13,13 +13,11 @@ use crate::{
 /// How many lines of PyTorch lead up to a failure.
 const CONTEXT: usize = 12;
 
-/// `verbose` adds every case's memory, step by step.
+/// Shows the cases that need a look, and counts the rest. `verbose` shows every case, with its memory step by step.
 pub fn write(report: &Report, verbose: bool, palette: Palette, out: &mut dyn Write) -> io::Result<()> {
-    for case in &report.cases {
-        if verbose || (case.known.is_none() && (case.outcome != Outcome::Passed || case.approximate.is_some())) {
-            write_case(case, verbose, palette, out)?;
-            writeln!(out)?;
-        }
+    for case in report.cases.iter().filter(|case| verbose || needs_a_look(case)) {
+        write_case(case, verbose, palette, out)?;
+        writeln!(out)?;
     }
     for (why, cases) in report.known_differences() {
         writeln!(out, "KNOWN {}\n  {}\n", counted(cases.len(), "case"), printable(why))?;
@@ -28,6 +26,10 @@ pub fn write(report: &Report, verbose: bool, palette: Palette, out: &mut dyn Wri
         writeln!(out, "ORPHANED {} ({})\n  the golden has no case\n", printable(&orphan.name), printable(&orphan.key))?;
     }
     report.tolerated().try_for_each(|change| write_change(change, out))?;
+    let optional = report.cases.iter().filter(|case| is_optional_gap(case) && case.known.is_none()).count();
+    if optional > 0 && !verbose {
+        writeln!(out, "unsupported: {}; --verbose says which, and why", counted(optional, "optional case"))?;
+    }
     match &report.golden {
         Some(diff) => {
             write_remarks(diff, out)?;
@@ -38,6 +40,14 @@ pub fn write(report: &Report, verbose: bool, palette: Palette, out: &mut dyn Wri
     }
     let outcome = if report.holds() { Outcome::Passed } else { Outcome::Failed };
     writeln!(out, "{}", palette.paint(&printable(&report.tally()), outcome))
+}
+
+fn needs_a_look(case: &CaseReport) -> bool {
+    !case.holds() || (case.known.is_none() && case.approximate.is_some())
+}
+
+fn is_optional_gap(case: &CaseReport) -> bool {
+    case.outcome == Outcome::Unsupported && case.optional
 }
 
 pub fn write_diff(diff: &Diff, out: &mut dyn Write) -> io::Result<()> {
@@ -76,7 +86,7 @@ fn write_change(change: &Change, out: &mut dyn Write) -> io::Result<()> {
 
 pub(super) fn write_case(case: &CaseReport, verbose: bool, palette: Palette, out: &mut dyn Write) -> io::Result<()> {
     let file = printable(&case.file);
-    let optional = if case.outcome == Outcome::Unsupported && case.optional { ", optional" } else { "" };
+    let optional = if is_optional_gap(case) { ", optional" } else { "" };
     writeln!(
         out,
         "{} {} ({file}:{}{optional})",

@@ -50,6 +50,20 @@ fn unsupported_fails_the_run_unless_the_case_is_optional() {
 }
 
 #[test]
+fn text_only_counts_the_unsupported_cases_that_are_optional_unless_it_is_verbose() {
+    let case = "optional: true\nsteps: [{zeros: {out: x, shape: [1]}, expect: {rss_growth: 0}}]\n";
+    let project = Project::new(&[("cases/a.yaml", case)]);
+    assert_eq!(
+        project.run("check", 0).out,
+        "unsupported: 1 optional case; --verbose says which, and why\n\
+         no goldens were compared\n\
+         1 case on reference: 0 passed, 0 failed, 1 unsupported\n"
+    );
+    let verbose = project.run("check --verbose", 0).out;
+    assert!(verbose.starts_with("UNSUPPORTED a (") && verbose.contains("does not report `rss_growth`"), "{verbose}");
+}
+
+#[test]
 fn the_report_does_not_depend_on_the_threads() {
     let project = Project::new(&[]);
     assert_eq!(project.json("check --jobs 1", 0), project.json("check --jobs 7", 0));
