@@ -18,16 +18,18 @@ use xshell::{Shell, cmd};
 #[derive(Parser)]
 #[command(name = "cargo xtask")]
 enum Task {
-    /// Runs all that CI runs: lints, tests, the suite and, given DATA, conformance. Needs actionlint, Chromium and an
+    /// Runs all that CI runs: lints, tests, the suite and conformance. Needs actionlint, Chromium and an
     /// active Python environment with .ci/requirements.txt
     Ci {
+        /// As for `conformance`
         data: Option<PathBuf>,
         #[command(flatten)]
         libraries: Libraries,
     },
-    /// Checks memspec and the libraries at hand against the answers that were recorded from PyTorch under DATA
+    /// Checks memspec and the libraries at hand against the answers that were recorded from PyTorch
     Conformance {
-        data: PathBuf,
+        /// A folder whose gpu-snapshots/ holds the snapshots from real GPUs, which are then replayed too
+        data: Option<PathBuf>,
         #[command(flatten)]
         libraries: Libraries,
     },
@@ -55,7 +57,7 @@ fn main() -> Result<()> {
     shell.change_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join(".."));
     match Task::parse() {
         Task::Ci { data, libraries } => ci(&shell, data.as_deref(), &libraries),
-        Task::Conformance { data, libraries } => conformance::run(&shell, &data, &libraries),
+        Task::Conformance { data, libraries } => conformance::run(&shell, data.as_deref(), &libraries),
         Task::RealGpu { python } => real_gpu::run(&shell, &python),
         Task::Bench(bench) => bench.run(&shell),
         Task::Fuzz(fuzz) => fuzz.run(&shell),
@@ -92,6 +94,6 @@ fn ci(shell: &Shell, data: Option<&Path>, libraries: &Libraries) -> Result<()> {
     cmd!(shell, "actionlint").run()?;
     cmd!(shell, "cargo test --workspace -- --ignored").run()?;
     real_gpu::run(shell, "python3".as_ref())?;
-    data.map_or(Ok(()), |data| conformance::run(shell, data, libraries))?;
+    conformance::run(shell, data, libraries)?;
     install::run(shell, install::Way::Wheel)
 }

@@ -1,4 +1,4 @@
-//! The checks that need data from outside the repository.
+//! Holds memspec and the libraries to what was recorded from PyTorch.
 
 mod replay;
 mod scripts;
@@ -12,16 +12,15 @@ use xshell::Shell;
 
 use crate::matrix::{self, Libraries};
 
-const SUBJECTS: [&str; 5] = ["tensors", "models", "allocator", "questions", "checkpoints"];
+/// Training scripts, their snapshots, and their peaks under other settings.
+const WORKLOADS: &str = "reports/workloads";
 
-pub fn run(shell: &Shell, data: &Path, libraries: &Libraries) -> Result<()> {
-    let data = std::path::absolute(data)?;
-    replay::run(shell, &data)?;
-    let folders = SUBJECTS.map(|subject| data.join("conformance").join(subject));
-    matrix::run(shell, libraries, &folders)?;
+pub fn run(shell: &Shell, data: Option<&Path>, libraries: &Libraries) -> Result<()> {
+    replay::run(shell, data.map(std::path::absolute).transpose()?.as_deref())?;
+    matrix::run(shell, libraries)?;
     let Some(python) = libraries.with(shell, "transformers")? else { return Ok(()) };
-    scripts::run(shell, &data, &python)?;
-    trainings::run(shell, &data, &python)
+    scripts::run(shell, &python)?;
+    trainings::run(shell, &python)
 }
 
 /// What PyTorch reached when it ran a script.
@@ -37,8 +36,8 @@ struct Row {
 }
 
 impl Row {
-    fn read(shell: &Shell, data: &Path) -> Result<Vec<Self>> {
-        let lines = shell.read_file(data.join("workloads/expected.jsonl"))?;
+    fn read(shell: &Shell) -> Result<Vec<Self>> {
+        let lines = shell.read_file(Path::new(WORKLOADS).join("expected.jsonl"))?;
         ensure!(!lines.trim().is_empty(), "expected.jsonl has no rows");
         Ok(lines.lines().map(serde_json::from_str).collect::<Result<_, _>>()?)
     }

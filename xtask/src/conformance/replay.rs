@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 use xshell::{Shell, cmd};
 
-use super::Row;
+use super::{Row, WORKLOADS};
 
 /// Real GPUs' snapshots, with the allocations, peak reserved and peak allocated bytes that `SOURCES.md` gives for them.
 const GPU_SNAPSHOTS: [(&str, u64, u64, Option<u64>); 6] = [
@@ -18,8 +18,13 @@ const GPU_SNAPSHOTS: [(&str, u64, u64, Option<u64>); 6] = [
     ("no-trace", 0, 11_844_714_496, Some(11_840_159_744)),
 ];
 
-pub fn run(shell: &Shell, data: &Path) -> Result<()> {
-    let memspec = crate::release_binary(shell)?;
+/// `data` is a folder with `gpu-snapshots/`. Those are other people's files, and so are not in the repository.
+pub fn run(shell: &Shell, data: Option<&Path>) -> Result<()> {
+    let (memspec, snapshots) = (crate::release_binary(shell)?, shell.create_temp_dir()?);
+    for file in shell.read_dir(WORKLOADS)?.iter().filter(|file| file.extension().is_some_and(|end| end == "gz")) {
+        let unpacked = cmd!(shell, "gzip --decompress --stdout {file}").output()?.stdout;
+        shell.write_file(snapshots.path().join(file.file_stem().unwrap_or_default()), unpacked)?;
+    }
     let ask = |command: &str, file: &Path, options: &[&str]| -> Result<Value> {
         let output = cmd!(shell, "{memspec} {command} {file} {options...} --format json").ignore_status().read()?;
         serde_json::from_str(&output).with_context(|| format!("cannot {command} {}", file.display()))
@@ -29,16 +34,17 @@ pub fn run(shell: &Shell, data: &Path) -> Result<()> {
         differences.extend((*found != expected).then(|| format!("{subject} is {found}, not {expected}")));
     };
 
-    let rows = Row::read(shell, data)?;
+    let rows = Row::read(shell)?;
     for Row { script, alloc_conf, capacity, peak_allocated, peak_reserved, retries, fits } in &rows {
-        let file = data.join("workloads").join(script).with_extension("pickle");
+        let file = snapshots.path().join(script).with_extension("pickle");
         let replay = ask("replay", &file, &["--alloc-conf", alloc_conf, "--capacity", &capacity.to_string()])?;
         let found = ["peak_allocated", "peak_reserved", "retries", "fits"].map(|fact| &replay["devices"][0][fact]);
         let subject = format!("peaks, retries and fit of {script} under `{alloc_conf}` in {capacity}");
         compare(&subject, &json!(found), json!([peak_allocated, peak_reserved, retries, fits]));
     }
 
-    for (name, allocations, reserved, allocated) in GPU_SNAPSHOTS {
+    let real = Vec::from_iter(data.into_iter().flat_map(|data| GPU_SNAPSHOTS.map(|snapshot| (data, snapshot))));
+    for &(data, (name, allocations, reserved, allocated)) in &real {
         let device = &ask("replay", &data.join(format!("gpu-snapshots/{name}.pickle")), &[])?["devices"][0];
         let placed = json!([device["placements"]["matched"], device["placements"]["total"]]);
         compare(&format!("placed and total of {name}"), &placed, json!([allocations, allocations]));
@@ -49,11 +55,11 @@ pub fn run(shell: &Shell, data: &Path) -> Result<()> {
     }
 
     // PyTorch ran out of memory here with the defaults, and did not with expandable segments.
-    let tuning = ask("tune", &data.join("workloads/gpt2_varlen.pickle"), &["--capacity", "13950255104"])?;
+    let tuning = ask("tune", &snapshots.path().join("gpt2_varlen.pickle"), &["--capacity", "13950255104"])?;
     let advice = tuning["recommended"]["alloc_conf"].as_str().and_then(|conf| conf.split(',').next());
     compare("the advice for gpt2_varlen", &json!(advice), "expandable_segments:True".into());
 
     ensure!(differences.is_empty(), "replay differs from what was recorded:\n{}", differences.join("\n"));
-    println!("replay agrees with {} runs of PyTorch and {} snapshots from real GPUs", rows.len(), GPU_SNAPSHOTS.len());
+    println!("replay agrees with {} runs of PyTorch and {} snapshots from real GPUs", rows.len(), real.len());
     Ok(())
 }

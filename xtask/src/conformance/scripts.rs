@@ -6,18 +6,19 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 use xshell::{Shell, cmd};
 
-use super::Row;
+use super::{Row, WORKLOADS};
 
 const TOLERANCE: f64 = 0.001;
-/// The peaks of allocated memory on the right branch, from the README beside the scripts.
+/// The peaks of allocated memory that PyTorch reached when each script was made to take the right branch.
 const VALUE_DEPENDENT: [(&str, u64); 3] =
     [("trainer.py", 10_703_140_864), ("generate.py", 193_575_424), ("skip_bad_loss.py", 83_927_552)];
 
-pub fn run(shell: &Shell, data: &Path, python: &Path) -> Result<()> {
+pub fn run(shell: &Shell, python: &Path) -> Result<()> {
+    let (workloads, mut rows) = (shell.current_dir().join(WORKLOADS), Row::read(shell)?);
     let (memspec, scratch, shell) = (crate::release_binary(shell)?, shell.create_temp_dir()?, Shell::new()?);
     shell.change_dir(scratch.path());
     let measure = |script: &str, options: &[&str], arguments: &[&str]| -> Result<Value> {
-        let script = data.join("workloads").join(script);
+        let script = workloads.join(script);
         let run =
             cmd!(shell, "{memspec} run --gpu a100-80gb --format json {options...} -- {python} {script} {arguments...}");
         let output = run.ignore_status().output()?;
@@ -37,7 +38,6 @@ pub fn run(shell: &Shell, data: &Path, python: &Path) -> Result<()> {
         }
     };
 
-    let mut rows = Row::read(&shell, data)?;
     // It was recorded without cuDNN's workspaces. `trainings` has the same model with them.
     rows.retain(|row| row.script != "resnet50.py");
     for Row { script, alloc_conf, capacity, peak_allocated, peak_reserved, fits, .. } in &rows {

@@ -8,9 +8,9 @@ use xshell::{Shell, cmd};
 
 use crate::trainings::Training;
 
-pub fn run(shell: &Shell, data: &Path, python: &Path) -> Result<()> {
+pub fn run(shell: &Shell, python: &Path) -> Result<()> {
     let memspec = crate::release_binary(shell)?;
-    for training in Training::read(&data.join("scripts/expected.jsonl"), false)? {
+    for training in Training::read(&shell.current_dir().join("reports/trainings/expected.jsonl"), false)? {
         let Training { script, args, gpu, .. } = &training;
         let run = cmd!(shell, "{memspec} run --gpu {gpu} --format json -- {python} {script} {args...}");
         let output = run.quiet().ignore_status().output()?;

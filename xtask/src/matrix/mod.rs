@@ -15,6 +15,7 @@ use xshell::{Shell, cmd};
 
 /// Kept beside the page, so that a run with only some of the libraries leaves the others' columns as they are.
 const COLUMNS: &str = "reports/conformance.json";
+const RECORDED: &str = "reports/conformance";
 const PAGE: &str = "reports/conformance.md";
 const NUMPY_LACKS: &str = "harness/adapters/python/numpy.lacks.yaml";
 const CANDLE_KNOWN: &str = "harness/adapters/candle/known.yaml";
@@ -38,7 +39,7 @@ impl Libraries {
 }
 
 /// Each library must pass every case that its known differences do not name.
-pub fn run(shell: &Shell, Libraries { python }: &Libraries, recorded: &[PathBuf]) -> Result<()> {
+pub fn run(shell: &Shell, Libraries { python }: &Libraries) -> Result<()> {
     let memspec = crate::release_binary(shell)?;
     cmd!(shell, "cargo build --locked {CANDLE...}").run()?;
 
@@ -63,7 +64,7 @@ pub fn run(shell: &Shell, Libraries { python }: &Libraries, recorded: &[PathBuf]
     };
     let mut holds = true;
     for target in &targets {
-        let check = cmd!(shell, "{memspec} check cases {recorded...} --format json --target {target...}");
+        let check = cmd!(shell, "{memspec} check cases {RECORDED} --format json --target {target...}");
         let report = Report::parse(check.ignore_status().read()?.as_bytes())
             .with_context(|| format!("there is no report from {}", target.join(" ")))?;
         match report.holds() {
