@@ -1,12 +1,16 @@
 //! Installs memspec as users would, and tries each binary in an empty folder.
 
-use std::path::{Path, PathBuf};
+use std::{
+    collections::HashSet,
+    path::{Path, PathBuf},
+};
 
 use anyhow::{Context, Result, ensure};
 use xshell::{Shell, cmd};
 
 /// The crates that the binary's depends on, which come from the same packaging and not from a registry.
-const LIBRARIES: [&str; 7] = [
+const LIBRARIES: [&str; 8] = [
+    "memspec-macros",
     "memspec-reference",
     "memspec-formats",
     "memspec-core",
@@ -15,13 +19,15 @@ const LIBRARIES: [&str; 7] = [
     "memspec-replay",
     "memspec-run",
 ];
+/// What a library may take on by depending on `memspec-core`, with memspec's own crates.
+const MOST_HARNESS_CRATES: usize = 70;
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Way {
     /// `pip install` of a wheel from maturin
     Wheel,
-    /// `cargo install` of the packaged crate
+    /// The packaged crates: the binary, and the harness in a new library's tests
     Crate,
     /// `cargo install --git` of the last commit
     Git,
@@ -32,24 +38,35 @@ pub fn run(shell: &Shell, way: Way) -> Result<()> {
     let (scratch, repository) = (shell.create_temp_dir()?, shell.current_dir().canonicalize()?);
     let (folder, build) = (scratch.path(), repository.join("target"));
     let root = folder.join("installed");
-    match way {
+    let memspec = match way {
         Way::Wheel => {
             let wheels = folder.join("wheels");
             cmd!(shell, "maturin build --release --out {wheels}").run()?;
             cmd!(shell, "python3 -m venv {root}").run()?;
             cmd!(shell, "{root}/bin/pip install --quiet --no-index --find-links {wheels} memspec").run()?;
+            root.join("bin/memspec")
         }
         Way::Crate => {
             let packages = LIBRARIES.iter().chain(&["memspec"]).map(|name| format!("--package={name}"));
             cmd!(shell, "cargo package --no-verify --allow-dirty {packages...}").run()?;
             let unpack = |name: &str| -> Result<PathBuf> {
-                cmd!(shell, "tar -xzf {build}/package/{name}-{VERSION}.crate -C {folder}").run()?;
-                Ok(folder.join(format!("{name}-{VERSION}")))
+                // Without -m the files are dated 2006, and cargo takes an earlier build of them for fresh.
+                cmd!(shell, "tar -mxzf {build}/package/{name}-{VERSION}.crate -C {folder}").run()?;
+                let source = folder.join(format!("{name}-{VERSION}"));
+                for file in ["README.md", "LICENSE-MIT", "LICENSE-APACHE"] {
+                    ensure!(source.join(file).is_file(), "{name} is packaged without {file}");
+                }
+                Ok(source)
             };
-            let patch = |name: &str| Ok(format!("--config=patch.crates-io.{name}.path={:?}", unpack(name)?));
-            let (patches, source) = (LIBRARIES.into_iter().map(patch).collect::<Result<Vec<_>>>()?, unpack("memspec")?);
-            cmd!(shell, "cargo install --path {source} {patches...} --root {root} --target-dir {build}/install")
-                .run()?;
+            let patch = |name: &str| Ok(format!("{name} = {{ path = {:?} }}\n", unpack(name)?));
+            let patches = LIBRARIES.into_iter().map(patch).collect::<Result<String>>()?;
+            // The dependencies that the tests built are not built again.
+            let config = format!("[build]\ntarget-dir = {build:?}\n[patch.crates-io]\n{patches}");
+            shell.write_file(folder.join(".cargo/config.toml"), config)?;
+            try_harness(folder)?;
+            let _inside = shell.push_dir(unpack("memspec")?);
+            cmd!(shell, "cargo build").run()?;
+            build.join("debug/memspec")
         }
         Way::Git => {
             cmd!(
@@ -57,9 +74,30 @@ pub fn run(shell: &Shell, way: Way) -> Result<()> {
                 "cargo install --locked --git file://{repository} memspec --root {root} --target-dir {build}/install"
             )
             .run()?;
+            root.join("bin/memspec")
         }
-    }
-    try_out(&repository.join("cases"), &root.join("bin/memspec"), &shell.create_dir(folder.join("empty"))?)
+    };
+    try_out(&repository.join("cases"), &memspec, &shell.create_dir(folder.join("empty"))?)
+}
+
+/// A new crate beside the unpacked ones runs the suite from its own `cargo test`, with the example as its target.
+fn try_harness(folder: &Path) -> Result<()> {
+    let (shell, harness) = (Shell::new()?, folder.join(format!("memspec-core-{VERSION}")));
+    shell.change_dir(shell.create_dir(folder.join("library"))?);
+    let package = "[package]\nname = \"library\"\nedition = \"2024\"";
+    shell.write_file("Cargo.toml", format!("{package}\n[dev-dependencies]\nmemspec-core = \"{VERSION}\"\n"))?;
+    shell.write_file("src/lib.rs", "")?;
+    shell.copy_file(harness.join("Cargo.lock"), ".")?;
+    shell.copy_file(harness.join("examples/own_library.rs"), shell.create_dir("tests")?)?;
+    shell.copy_file(harness.join("examples/own_library.known.yaml"), shell.create_dir("examples")?)?;
+
+    let tests = cmd!(shell, "cargo test").read()?;
+    ensure!(tests.contains("test built_in::tensors::strides ... ok"), "a case file has no test:\n{tests}");
+    let tree = cmd!(shell, "cargo tree --package memspec-core --edges normal,build --prefix none").read()?;
+    let crates = HashSet::<_>::from_iter(tree.lines().map(|line| line.trim_end_matches(" (*)"))).len();
+    println!("the harness takes {crates} crates");
+    ensure!(crates <= MOST_HARNESS_CRATES, "the harness may take {MOST_HARNESS_CRATES} crates");
+    Ok(())
 }
 
 fn try_out(cases: &Path, memspec: &Path, folder: &Path) -> Result<()> {

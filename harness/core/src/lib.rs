@@ -25,6 +25,7 @@ mod stored;
 pub mod suite;
 pub mod table;
 pub mod target;
+pub mod testing;
 pub mod timing;
 pub mod units;
 pub mod words;

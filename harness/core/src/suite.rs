@@ -21,7 +21,7 @@ use crate::{
 };
 
 static BUILT_IN: Dir = include_dir!("$CARGO_MANIFEST_DIR/cases");
-const BUILT_IN_FOLDER: &str = "cases";
+pub(crate) const BUILT_IN_FOLDER: &str = "cases";
 
 /// Room for a case of a million steps.
 pub const MAX_FILE_BYTES: u64 = 128 << 20;
@@ -89,7 +89,7 @@ pub fn load(paths: &[PathBuf]) -> Result<Vec<Case>, Mistakes> {
     gather(files.into_par_iter().map(|file| file.and_then(|file| case::parse(&file, &read(&file)?))).collect())
 }
 
-fn find(path: &Path) -> impl Iterator<Item = Result<PathBuf, Mistake>> {
+pub(crate) fn find(path: &Path) -> impl Iterator<Item = Result<PathBuf, Mistake>> {
     let is_hidden =
         |entry: &walkdir::DirEntry| entry.depth() > 0 && entry.file_name().as_encoded_bytes().starts_with(b".");
     let entries = WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter();

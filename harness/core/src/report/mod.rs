@@ -5,7 +5,9 @@ mod case;
 mod change;
 mod diff;
 mod holders;
+#[cfg(feature = "markup")]
 pub mod html;
+#[cfg(feature = "markup")]
 pub mod junit;
 mod kinds;
 pub mod markdown;

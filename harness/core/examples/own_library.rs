@@ -1,17 +1,18 @@
 //! How a Rust library holds itself to memspec's suite from its own `cargo test`: implement [`Target`] and [`Run`], and
-//! judge. The library here is a toy with a few operations, so most of the suite is unsupported on it.
+//! call [`case_tests!`]. The library here is a toy with a few operations, so most of the suite is unsupported on it.
 
 use std::{collections::HashMap, rc::Rc};
 
-use memspec::{
+use memspec_core::{
+    DType,
     case::{Call, Creation, Device, Operation},
+    case_tests,
     fact::{Fact, Facts, Gap, Refusal, Value},
     judge,
     report::{Palette, Report, text},
     suite,
     target::{Answer, Run, Target},
 };
-use memspec_reference::DType;
 
 /// The library under test.
 struct Array {
@@ -100,6 +101,10 @@ fn find(fact: Fact, array: &Array) -> Option<Value> {
     })
 }
 
+// `cargo test built_in::tensors::views` runs cases/tensors/views.yaml.
+case_tests!(built_in, memspec_core::testing::Tests::on(Toy).known("examples/own_library.known.yaml"));
+
+/// The same run as a report, to count or render.
 fn conformance() -> Report {
     let mut cases = suite::built_in().expect("the suite is well formed");
     cases.retain(|case| case.file.starts_with("cases/tensors"));

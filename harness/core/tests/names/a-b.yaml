@@ -1,0 +1,3 @@
+steps:
+  - zeros: {out: x, shape: [3]}
+    expect: {nbytes: 12}
