@@ -95,5 +95,6 @@ fn ci(shell: &Shell, data: Option<&Path>, libraries: &Libraries) -> Result<()> {
     cmd!(shell, "cargo test --workspace -- --ignored").run()?;
     real_gpu::run(shell, "python3".as_ref())?;
     conformance::run(shell, data, libraries)?;
+    install::run(shell, install::Way::Crate)?;
     install::run(shell, install::Way::Wheel)
 }
