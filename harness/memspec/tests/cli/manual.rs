@@ -6,7 +6,10 @@
 
 #![cfg(unix)]
 
-use std::{env, fs, path::Path};
+use std::{
+    env, fs,
+    path::{Path, PathBuf},
+};
 
 use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag};
 
@@ -35,32 +38,58 @@ fn all_the_examples_work() {
     follow_pages(true);
 }
 
+#[test]
+fn every_link_leads_to_a_file_and_a_heading() {
+    let mut broken = Vec::new();
+    for page in pages_in("docs").chain(pages_in("reports")).chain(pages_in(".")) {
+        for link in links(&fs::read_to_string(&page).unwrap()).filter(|link| !link.contains("://")) {
+            let (file, anchor) = link.split_once('#').unwrap_or((&link, ""));
+            let file = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
+            if !(file.exists() && (anchor.is_empty() || has_anchor(&fs::read_to_string(file).unwrap(), anchor))) {
+                broken.push(format!("{} links to {link}", page.display()));
+            }
+        }
+    }
+    assert!(broken.is_empty(), "{broken:#?}");
+}
+
+fn root() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
+}
+
+fn pages_in(folder: &str) -> impl Iterator<Item = PathBuf> {
+    let files = fs::read_dir(root().join(folder)).unwrap().map(|entry| entry.unwrap().path());
+    files.filter(|file| file.extension().is_some_and(|it| it == "md"))
+}
+
+fn links(page: &str) -> impl Iterator<Item = String> {
+    Parser::new(page).filter_map(|event| match event {
+        Event::Start(Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. }) => Some(dest_url.into_string()),
+        _ => None,
+    })
+}
+
+/// As GitHub makes them from headings.
+fn has_anchor(page: &str, anchor: &str) -> bool {
+    Parser::new(page).into_offset_iter().any(|(event, place)| {
+        let is_dropped = |c: char| !(c.is_alphanumeric() || " -_".contains(c));
+        matches!(event, Event::Start(Tag::Heading { .. }))
+            && page[place].replace(is_dropped, "").trim().replace(' ', "-").to_lowercase() == anchor
+    })
+}
+
 fn follow_pages(has_pytorch: bool) {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
-    let pages = fs::read_dir(root.join("docs")).unwrap().map(|entry| entry.unwrap().path());
-    let pages = pages.filter(|page| page.extension().is_some_and(|it| it == "md")).chain([root.join("README.md")]);
-    let mut examples = 0;
-    for page in pages {
+    let (root, mut examples) = (root(), 0);
+    for page in pages_in("docs").chain([root.join("README.md")]) {
         let text = fs::read_to_string(&page).unwrap();
         let reader = Reader::new(&root, &text);
         for (language, block) in blocks(&text) {
             if !has_pytorch && NEEDS_PYTORCH.iter().any(|sign| block.contains(sign)) {
-                // What follows may build on it.
-                if language == "sh" { continue } else { break }
+                // What follows may build on a file.
+                if ["sh", "console", "text"].contains(&&*language) { continue } else { break }
             }
             println!("{}:\n{block}", page.display());
             examples += reader.follow(&language, &block);
-        }
-        let links = Parser::new(&text).filter_map(|event| match event {
-            Event::Start(Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. }) => Some(dest_url),
-            _ => None,
-        });
-        for link in links.filter(|link| !link.contains("://") && !link.starts_with('#')) {
-            assert!(
-                page.with_file_name(link.split('#').next().unwrap()).exists(),
-                "{} links to {link}",
-                page.display()
-            );
         }
     }
     assert!(examples >= 15, "only {examples} examples were found");

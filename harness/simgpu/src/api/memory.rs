@@ -25,6 +25,7 @@ calls! { status::runtime;
     fn cudaMemGetInfo(available: Out<u64>, total: Out<u64>) { count(available, total) }
     fn cudaMalloc(address: Out<u64>, size: u64) { address.set(if size == 0 { 0 } else { allocate(size)? }) }
     fn cudaFree(address: u64) {
+        // Unlike hardware, and like the reference, it does not wait for pending work.
         // Freeing nothing is the customary way to make a context.
         if address == 0 {
             context::current()?;
