@@ -1,12 +1,6 @@
 //! Nothing is lost, and nothing leaves.
 
-use std::{
-    fs,
-    io::Read,
-    net::TcpListener,
-    os::unix::{fs::MetadataExt, process::CommandExt},
-    path::Path,
-};
+use std::{fs, io::Read, net::TcpListener, path::Path};
 
 use crate::{Project, project::Ran};
 
@@ -49,22 +43,16 @@ fn a_write_that_has_no_overlay_is_refused_and_names_the_flag() {
     Project::with_script("os.mkdir('/memspec-test')").measure("").is_unknown("--allow-writes");
 }
 
-/// Root takes another path through the kernel, so where the tests run as root this one runs as nobody.
+/// Root takes another path through the kernel.
 #[test]
 #[ignore = "needs user namespaces"]
 fn a_user_without_privileges_is_confined_too() {
-    const NOBODY: u32 = 65534;
     let script =
         "echo new > notes && mv old renamed && rm -r data && mkdir locked && echo new > locked/file && chmod 0 locked";
-    let project = Project::new(&[("a b,c:d/start.sh", script), ("tmp/.gitignore", "*")]);
+    let project = Project::new(&[("a b,c:d/start.sh", script)]);
     FILES.iter().for_each(|file| project.write(&format!("a b,c:d/{file}"), "mine"));
-    fs::copy(env!("CARGO_BIN_EXE_memspec"), project.path("memspec")).unwrap();
-    let mut command = project.command(project.path("memspec").to_str().unwrap(), "run --format json -- sh start.sh");
-    if project.path("memspec").metadata().unwrap().uid() == 0 {
-        Ran::of(&mut project.command("chown", &format!("-R {NOBODY}:{NOBODY} ."))).with_status(0);
-        command.uid(NOBODY).gid(NOBODY);
-    }
-    let ran = Ran::of(command.current_dir(project.path("a b,c:d")).env("TMPDIR", project.path("tmp"))).with_status(1);
+    let mut command = project.unprivileged("run --format json -- sh start.sh");
+    let ran = Ran::of(command.current_dir(project.path("a b,c:d"))).with_status(1);
     assert!(ran.err.is_empty() && ran.out.contains("a b,c:d/locked/file"), "{}{}", ran.out, ran.err);
     FILES.iter().for_each(|file| assert_eq!(project.read(&format!("a b,c:d/{file}")), "mine"));
 }

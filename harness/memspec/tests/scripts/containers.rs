@@ -1,10 +1,6 @@
 //! Where there are no user namespaces, as in Docker, the user's files are just as safe and scripts work just as well.
 
-use std::{
-    fs, io,
-    os::unix::{fs::MetadataExt, process::CommandExt},
-    process::Command,
-};
+use std::{io, os::unix::process::CommandExt, process::Command};
 
 use libc::{BPF_ABS, BPF_JEQ, BPF_JMP, BPF_LD, BPF_RET, BPF_W, sock_filter};
 use serde_json::{Value, json};
@@ -137,22 +133,15 @@ os.kill(worker, signal.SIGKILL)";
     Project::new(&[("start.sh", "python3 train.py"), ("train.py", script)]).shell_in_docker("");
 }
 
-/// Root has a right to every file, so where the tests run as root this one runs as nobody.
+/// Root has a right to every file.
 #[test]
 #[ignore = "needs seccomp"]
 fn a_user_without_privileges_keeps_the_rights_that_they_had() {
-    const NOBODY: u32 = 65534;
     let script =
         "echo new > notes; cat notes; for file in locked /file; do (echo > $file) 2> /dev/null || echo no; done";
     let project = Project::new(&[("start.sh", script), ("notes", "mine"), ("locked", "mine")]);
-    fs::copy(env!("CARGO_BIN_EXE_memspec"), project.path("memspec")).unwrap();
     Ran::of(&mut project.command("chmod", "a-w locked")).with_status(0);
-    let mut command =
-        project.with_python(project.command(project.path("memspec").to_str().unwrap(), "run -- sh start.sh"));
-    if project.path("memspec").metadata().unwrap().uid() == 0 {
-        Ran::of(&mut project.command("chown", &format!("-R {NOBODY}:{NOBODY} ."))).with_status(0);
-        command.uid(NOBODY).gid(NOBODY);
-    }
+    let command = project.unprivileged("run -- sh start.sh");
     assert_eq!(Ran::of(&mut deny(DOCKER, command)).with_status(1).err, "new\nno\nno\n");
     assert_eq!(project.read("notes"), "mine");
 }

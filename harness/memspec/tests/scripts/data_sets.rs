@@ -1,13 +1,10 @@
 //! What a script reads is neither copied nor written over, and what it writes does not pile up.
 
-use std::{
-    fs,
-    os::unix::{fs::MetadataExt, process::CommandExt},
-};
+use std::{fs, os::unix::fs::MetadataExt};
 
 use serde_json::{Value, json};
 
-use crate::{Project, project::Ran};
+use crate::{Project, is_root, project::Ran};
 
 const MAKE: &str = "import sqlite3
 open('train.bin', 'wb').write(bytes(range(256)) * 4096)
@@ -81,23 +78,16 @@ assert log.read(2) == b'a\\x01' and not os.path.exists('train.bin')";
     assert_eq!(scratch_after(script), json!(null));
 }
 
-/// Root takes another path through the kernel, so where the tests run as root this one runs as nobody.
+/// Root takes another path through the kernel.
 #[test]
 #[ignore = "needs user namespaces"]
 fn a_user_without_privileges_has_only_the_changed_file_copied() {
-    const NOBODY: u32 = 65534;
     let script = "cmp read.bin - <> read.bin && printf new 1<> changed.bin && head -c 4 changed.bin";
     let data = "0".repeat(1 << 16);
     let project = Project::new(&[("start.sh", script), ("read.bin", &data), ("changed.bin", &data)]);
-    fs::copy(env!("CARGO_BIN_EXE_memspec"), project.path("memspec")).unwrap();
-    let memspec = project.command(project.path("memspec").to_str().unwrap(), "run --format json -- sh start.sh");
-    let mut command = project.with_python(memspec);
-    let mut is_lazy = has_fuse();
-    if project.path("memspec").metadata().unwrap().uid() == 0 {
-        is_lazy &= fs::metadata("/dev/fuse").is_ok_and(|device| device.mode() & 0o006 == 0o006);
-        Ran::of(&mut project.command("chown", &format!("-R {NOBODY}:{NOBODY} ."))).with_status(0);
-        command.uid(NOBODY).gid(NOBODY);
-    }
+    let mut command = project.unprivileged("run --format json -- sh start.sh");
+    let is_fuse_open_to_all = fs::metadata("/dev/fuse").is_ok_and(|device| device.mode() & 0o006 == 0o006);
+    let is_lazy = has_fuse() && (!is_root() || is_fuse_open_to_all);
     let ran = Ran::of(&mut command).with_status(1);
     let copied = &serde_json::from_str::<Value>(&ran.out).unwrap()["scratch"]["files"];
     let expected = if is_lazy { &["changed.bin"][..] } else { &["changed.bin", "read.bin"] };

@@ -35,6 +35,12 @@ mod values;
 mod verdicts;
 mod worse;
 
+use std::{
+    fs,
+    os::unix::{fs::MetadataExt, process::CommandExt},
+    process::Command,
+};
+
 use project::{Project, Ran};
 use serde_json::Value;
 
@@ -52,6 +58,18 @@ impl Project {
         Self::new(&[("train.py", &format!("{PRELUDE}{body}\n"))])
     }
 
+    /// memspec as a user without privileges. Where the tests run as root, the project is handed to `nobody`.
+    fn unprivileged(&self, arguments: &str) -> Command {
+        const NOBODY: u32 = 65534;
+        fs::copy(env!("CARGO_BIN_EXE_memspec"), self.path("memspec")).unwrap();
+        let mut command = self.with_python(self.command(self.path("memspec").to_str().unwrap(), arguments));
+        if is_root() {
+            Ran::of(&mut self.command("chown", &format!("-R {NOBODY}:{NOBODY} ."))).with_status(0);
+            command.uid(NOBODY).gid(NOBODY);
+        }
+        command
+    }
+
     fn measure(&self, options: &str) -> Report {
         self.measure_command(&format!("{options} -- python3 train.py"))
     }
@@ -62,6 +80,10 @@ impl Project {
         assert_eq!(ran.status, i32::from(json["verdict"] != "fits"), "{json}");
         Report { json, err: ran.err }
     }
+}
+
+fn is_root() -> bool {
+    fs::metadata("/proc/self").unwrap().uid() == 0
 }
 
 fn measure(body: &str) -> Report {
