@@ -2,6 +2,7 @@
 
 #![forbid(unsafe_code)]
 
+pub mod hub;
 mod retry;
 mod wait;
 

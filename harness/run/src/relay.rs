@@ -4,7 +4,6 @@
 
 use std::{
     collections::BTreeMap,
-    env,
     io::{self, BufRead, BufReader, Read, Write},
     net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream},
     process::Command,
@@ -18,20 +17,20 @@ use std::{
 
 use anyhow::{Context, Result, anyhow, ensure};
 use memspec_core::units::human;
-use memspec_http::{Failure, Reply, header, persist};
+use memspec_http::{
+    Failure, Reply, header,
+    hub::{self, MAX_REDIRECTS, PATIENCE},
+    persist,
+};
 use ureq::{
     Agent,
     http::{HeaderMap, Method, Request, StatusCode},
 };
 use url::Url;
 
-const HUB: &str = "https://huggingface.co";
 /// No configuration or tokenizer is this large.
 const MAX_DOWNLOAD: u64 = 1 << 30;
 const MAX_REQUEST: u64 = 1 << 20;
-const MAX_REDIRECTS: usize = 10;
-/// Long enough to wait out a rate limit, whose window is five minutes.
-const PATIENCE: Duration = Duration::from_secs(360);
 /// What the Hub says of a file, which it may say in a redirect.
 const OF_FILE: [&str; 3] = ["x-repo-commit", "x-linked-etag", "x-linked-size"];
 const OF_REPLY: [&str; 8] = [
@@ -55,8 +54,6 @@ pub struct Relay {
 
 struct Upstream {
     agent: Agent,
-    /// With no `/` at its end.
-    endpoint: String,
     relay: String,
 }
 
@@ -65,10 +62,8 @@ impl Relay {
     pub fn attach(command: &mut Command, timeout: Duration) -> io::Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
         let address = listener.local_addr()?;
-        let endpoint = env::var("HF_ENDPOINT").ok().filter(|endpoint| !endpoint.is_empty());
         let upstream = Arc::new(Upstream {
             agent: memspec_http::agent(timeout.min(Duration::from_secs(3600))),
-            endpoint: endpoint.as_deref().unwrap_or(HUB).trim_end_matches('/').into(),
             relay: format!("http://{address}"),
         });
         command.env("HF_ENDPOINT", &upstream.relay).env("MEMSPEC_HUB", &upstream.relay);
@@ -131,8 +126,9 @@ impl Upstream {
     /// Follows redirects, since the script cannot. Gives the last reply, and the headers to pass on.
     fn fetch(&self, request: &Request<()>) -> Result<(Reply, Headers)> {
         let path = request.uri().path_and_query().map_or("/", |path| path.as_str());
-        let endpoint = Url::parse(&self.endpoint).context("HF_ENDPOINT is no address")?;
-        let mut url = Url::parse(&format!("{}/{}", self.endpoint, path.trim_start_matches('/')))?;
+        let endpoint = hub::endpoint()?;
+        let base = endpoint.as_str().trim_end_matches('/');
+        let mut url = Url::parse(&format!("{base}/{}", path.trim_start_matches('/')))?;
         let mut headers = Headers::new();
         for _ in 0..=MAX_REDIRECTS {
             let mut onward = Request::builder().method(request.method()).uri(url.as_str());
@@ -141,11 +137,11 @@ impl Upstream {
                 onward = onward.header(name, value);
             }
             let reply = self.agent.run(onward.header("accept-encoding", "identity").body(())?);
-            let reply = reply.with_context(|| format!("cannot reach {}", url.origin().ascii_serialization()))?;
+            let reply = reply.with_context(|| format!("cannot reach {}", hub::origin(&url)))?;
             headers.extend(chosen(reply.headers(), OF_FILE));
             let Some(location) = header(&reply, "location").filter(|_| reply.status().is_redirection()) else {
                 headers.extend(chosen(reply.headers(), OF_REPLY));
-                headers.extend(header(&reply, "link").map(|links| ("link", self.relayed(links))));
+                headers.extend(header(&reply, "link").map(|links| ("link", self.relayed(links, base))));
                 return Ok((reply, headers));
             };
             // The file's host would add nothing, and its address may be signed for GET alone.
@@ -153,16 +149,14 @@ impl Upstream {
                 headers.insert("content-length", size.into());
                 return Ok((reply, headers));
             }
-            let next = url.join(location)?;
-            ensure!(next.scheme() == "https" || url.scheme() == "http", "the Hub points away from HTTPS");
-            url = next;
+            url = hub::resolved(&url, location)?;
         }
         Err(anyhow!("the Hub redirects more than {MAX_REDIRECTS} times"))
     }
 
     /// Links to the next page of a list. A mirror passes on those to the Hub itself.
-    fn relayed(&self, links: &str) -> String {
-        links.replace(&self.endpoint, &self.relay).replace(HUB, &self.relay)
+    fn relayed(&self, links: &str, endpoint: &str) -> String {
+        links.replace(endpoint, &self.relay).replace(hub::DEFAULT_ENDPOINT, &self.relay)
     }
 }
 

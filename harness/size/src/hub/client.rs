@@ -2,19 +2,19 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Result, anyhow};
 use memspec_core::words::shortened;
-use memspec_http::{Failure, Reply, header};
+use memspec_http::{
+    Failure, Reply, header,
+    hub::{self, DEFAULT_ENDPOINT, MAX_REDIRECTS, origin, resolved},
+};
 use serde_json::Value;
 use ureq::{Agent, http::StatusCode};
 use url::Url;
 
-use super::environment::{self, DEFAULT_ENDPOINT, Token};
+use super::environment::Token;
 
-const MAX_REDIRECTS: usize = 10;
 const TIMEOUT: Duration = Duration::from_secs(300);
-/// Long enough to wait out a rate limit, whose window is five minutes.
-pub(super) const PATIENCE: Duration = Duration::from_secs(360);
 
 #[derive(Clone)]
 pub(super) struct Client {
@@ -44,7 +44,7 @@ pub(super) struct Found {
 
 impl Client {
     pub fn from_environment() -> Result<Self> {
-        Ok(Self { agent: memspec_http::agent(TIMEOUT), endpoint: environment::endpoint()?, token: Token::find()? })
+        Ok(Self { agent: memspec_http::agent(TIMEOUT), endpoint: hub::endpoint()?, token: Token::find()? })
     }
 
     pub fn url<'a>(&self, parts: impl IntoIterator<Item = &'a str>) -> Url {
@@ -77,7 +77,7 @@ impl Client {
     }
 
     /// Redirects are followed here so that the token goes along exactly when the scheme, host and port are the
-    /// endpoint's. Messages never show an address in full, since it may be signed.
+    /// endpoint's.
     fn follow(&self, url: &Url, range: Option<&str>, token: Option<&str>) -> Result<Found, Failure> {
         let (mut url, mut etag) = (url.clone(), None);
         for _ in 0..=MAX_REDIRECTS {
@@ -134,16 +134,6 @@ impl Client {
             _ => return None,
         })
     }
-}
-
-fn resolved(base: &Url, link: &str) -> Result<Url> {
-    let url = base.join(link).context("the server points to an invalid address")?;
-    ensure!(url.scheme() == "https" || base.scheme() == "http", "the server points away from HTTPS");
-    Ok(url)
-}
-
-fn origin(url: &Url) -> String {
-    url.origin().ascii_serialization()
 }
 
 /// The server's own words, from a header, a JSON body or plain text. A page of markup is no message.

@@ -2,10 +2,7 @@
 
 use std::{env, fs, io, path::PathBuf};
 
-use anyhow::{Context, Result, ensure};
-use url::Url;
-
-pub(super) const DEFAULT_ENDPOINT: &str = "https://huggingface.co";
+use anyhow::{Result, ensure};
 
 #[derive(Clone)]
 pub(super) enum Token {
@@ -57,12 +54,6 @@ impl Token {
             _ => format!("{} does not give access to it", self.name()),
         }
     }
-}
-
-pub(super) fn endpoint() -> Result<Url> {
-    let endpoint = Url::parse(&variable("HF_ENDPOINT").unwrap_or(DEFAULT_ENDPOINT.into())).ok();
-    let endpoint = endpoint.filter(|url| matches!(url.scheme(), "http" | "https"));
-    endpoint.context("HF_ENDPOINT is not an http:// or https:// address")
 }
 
 pub(super) fn is_offline() -> bool {

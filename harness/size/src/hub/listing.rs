@@ -3,14 +3,14 @@
 use std::collections::HashSet;
 
 use anyhow::{Context, Result, ensure};
-use memspec_http::{Failure, Reply, persist};
+use memspec_http::{Failure, Reply, hub::PATIENCE, persist};
 use serde::{Deserialize, de::DeserializeOwned};
 use ureq::http::StatusCode;
 use url::Url;
 
 use super::{
     address::Address,
-    client::{Client, PATIENCE, Refusal},
+    client::{Client, Refusal},
 };
 
 const MAX_PAGE_BYTES: u64 = 64 << 20;

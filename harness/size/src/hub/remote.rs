@@ -4,11 +4,11 @@ use std::io::{self, Read, Seek, SeekFrom};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use memspec_core::units::human;
-use memspec_http::{Failure, header, persist};
+use memspec_http::{Failure, header, hub::PATIENCE, persist};
 use ureq::http::StatusCode;
 use url::Url;
 
-use super::client::{Client, Found, PATIENCE};
+use super::client::{Client, Found};
 
 /// A window starts at a size that holds most headers, and grows while the file is read straight on.
 const FIRST_WINDOW: u64 = 128 << 10;
