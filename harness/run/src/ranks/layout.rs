@@ -33,6 +33,9 @@ impl Layout {
     /// From the fewest and most machines and the ranks of each, where a launcher says them, and from `--gpus`.
     pub fn of(machines: Option<(u64, u64)>, each: Option<u64>, gpus: Option<u64>) -> Result<Self, String> {
         let (fewest, most) = machines.unwrap_or((1, u64::MAX));
+        if fewest > most {
+            return Err(format!("the launcher asks for at least {fewest} machines, but at most {most}"));
+        }
         let machines = match (gpus, each) {
             (Some(gpus), Some(each)) => (gpus / each.max(1)).clamp(fewest, most),
             (Some(gpus), None) => (gpus / Self::cards_for(gpus)).clamp(fewest, most),
@@ -115,6 +118,11 @@ mod tests {
         assert_eq!(shape(Some((64, 64)), Some(8), Some(8)), None);
         assert_eq!(shape(Some((3, 3)), Some(2), Some(8)), None);
         assert_eq!(shape(Some((1, 1)), Some(0), None), None);
+    }
+
+    #[test]
+    fn an_empty_range_of_machines_is_refused() {
+        assert_eq!([Some(8), None].map(|gpus| shape(Some((4, 2)), Some(2), gpus)), [None, None]);
     }
 
     #[test]
