@@ -161,6 +161,11 @@ impl Journal {
         self.entries.iter().max_by_key(weight).map_or(&NOTHING, |(_, entry)| entry)
     }
 
+    /// Whether a process used the GPU and left no figures.
+    pub fn has_silent_user(&self) -> bool {
+        self.users.iter().any(|user| self.entries.get(user).is_none_or(|entry| entry.device.is_none()))
+    }
+
     /// The ranks that started CUDA, in order.
     pub fn ranks(&self) -> impl Iterator<Item = (Rank, &Entry)> {
         let mut entries: Vec<_> = self.entries.iter().filter(|(_, entry)| entry.device.is_some()).collect();

@@ -10,6 +10,8 @@ use super::{
     journal::{Card, Entry, Figures, Journal},
 };
 
+pub(crate) const WHOLE_ADVICE: &str = "; steps or batches had been skipped, and --whole runs them all";
+
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[serde(tag = "verdict", rename_all = "snake_case")]
 pub enum Verdict {
@@ -65,7 +67,7 @@ impl Verdict {
                 "the process crashed ({status}), perhaps in a call that the simulated GPU could not carry out"
             ));
         }
-        if journal.users.iter().any(|user| journal.entries.get(user).is_none_or(|entry| entry.device.is_none())) {
+        if journal.has_silent_user() {
             return Self::unknown(format!(
                 "a process used the GPU and left no figures ({status}): it was killed, called os._exit, \
                  is no Python, or was started with PYTHONPATH replaced rather than added to"
@@ -106,7 +108,7 @@ impl Verdict {
         let is_simulations = errors.iter().any(|error| blame::is_simulations(error));
         let reason = failure(errors, status, is_simulations);
         if !is_simulations && !skipped.is_empty() {
-            return Self::unknown(format!("{reason}; steps or batches had been skipped, and --whole runs them all"));
+            return Self::unknown(format!("{reason}{WHOLE_ADVICE}"));
         }
         Self::Unknown { reason, crashed: !is_simulations && cards.iter().any(Card::is_used) }
     }

@@ -59,7 +59,7 @@ pub enum Move {
 
 pub struct Search {
     bounds: RangeInclusive<u64>,
-    /// The number that stands for a script's 1.
+    /// The script gets each number times this.
     step: u64,
     runs: Vec<(u64, Finding)>,
 }
@@ -104,8 +104,8 @@ impl Search {
 
     fn opening(&self) -> Move {
         let (least, most) = (*self.bounds.start(), *self.bounds.end());
-        let mut openings = [FIRST].into_iter().chain(OTHER_OPENINGS).map(|value| value.div_ceil(self.step));
-        let untried = openings.by_ref().map(|number| number.clamp(least, most)).find(|&number| !self.has_run(number));
+        let openings = [FIRST].into_iter().chain(OTHER_OPENINGS).map(|value| value.div_ceil(self.step));
+        let untried = openings.map(|number| number.clamp(least, most)).find(|&number| !self.has_run(number));
         untried.map_or_else(|| Move::Stop(End::Unknown(self.runs[0].0)), Move::Run)
     }
 

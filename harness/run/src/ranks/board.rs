@@ -83,6 +83,7 @@ enum State {
     Gone,
 }
 
+#[derive(Default)]
 pub struct Board {
     cast: Cast,
     gpus: Option<u64>,
@@ -101,20 +102,7 @@ pub struct Board {
 
 impl Board {
     pub fn new(cast: Cast, gpus: Option<u64>) -> Self {
-        let (states, lines, joining, exchanges, gathering, outbox) = Default::default();
-        Self {
-            cast,
-            gpus,
-            states,
-            lines,
-            joining,
-            exchanges,
-            is_cut: false,
-            has_failure: false,
-            is_broken_off: false,
-            gathering,
-            outbox,
-        }
+        Self { cast, gpus, ..Self::default() }
     }
 
     pub fn handle(&mut self, line: Line, ticket: Ticket, request: Request, payload: Vec<u8>) {

@@ -46,8 +46,9 @@ pub struct Switchboard {
     lines: BTreeMap<Line, UnixStream>,
     sender: Sender<(Line, News)>,
     news: Receiver<(Line, News)>,
-    /// When the command was last seen at work, and last looked at.
-    seen: (Instant, Instant),
+    /// When the command was last seen at work.
+    busy_at: Instant,
+    looked_at: Instant,
     doomed_at: Option<Instant>,
 }
 
@@ -58,8 +59,17 @@ impl Switchboard {
         let listener = UnixListener::bind(format!("/proc/self/fd/{}/switchboard", folder.as_raw_fd()))?;
         listener.set_nonblocking(true)?;
         let (sender, news) = mpsc::channel();
-        let seen = (Instant::now(), Instant::now());
-        Ok(Self { board, listener, lines: BTreeMap::new(), sender, news, seen, doomed_at: None })
+        let now = Instant::now();
+        Ok(Self {
+            board,
+            listener,
+            lines: BTreeMap::new(),
+            sender,
+            news,
+            busy_at: now,
+            looked_at: now,
+            doomed_at: None,
+        })
     }
 
     /// Serves the processes of `command` for a while.
@@ -105,11 +115,14 @@ impl Switchboard {
     fn is_idle(&mut self, command: u32) -> bool {
         let now = Instant::now();
         if !self.board.is_gathering() {
-            self.seen.0 = now;
-        } else if now - self.seen.1 > LOOK {
-            self.seen = (if is_at_work(Pid::from_u32(command)) { now } else { self.seen.0 }, now);
+            self.busy_at = now;
+        } else if now - self.looked_at > LOOK {
+            self.looked_at = now;
+            if is_at_work(Pid::from_u32(command)) {
+                self.busy_at = now;
+            }
         }
-        now - self.seen.0 > IDLE
+        now - self.busy_at > IDLE
     }
 }
 

@@ -6,7 +6,7 @@ use super::{Layout, crowding, spread};
 use crate::{
     Verdict,
     journal::{Entry, Journal},
-    verdict::Ending,
+    verdict::{Ending, WHOLE_ADVICE},
 };
 
 /// A process's own, whatever became of the others.
@@ -48,10 +48,9 @@ pub fn of(
             verdict => verdict,
         };
     }
-    let is_silent = |user| journal.entries.get(user).is_none_or(|entry| entry.device.is_none());
-    if let Some(impasse) = impasse.filter(|_| !journal.users.iter().any(is_silent)) {
+    if let Some(impasse) = impasse.filter(|_| !journal.has_silent_user()) {
         let has_skipped = journal.entries.values().any(|entry| !entry.skipped.is_empty());
-        let advice = if has_skipped { "; steps or batches had been skipped, and --whole runs them all" } else { "" };
+        let advice = if has_skipped { WHOLE_ADVICE } else { "" };
         return Verdict::unknown(impasse.to_owned() + advice);
     }
     let ranks: Vec<_> = journal.users.iter().filter_map(|user| journal.entries.get(user)?.rank).collect();

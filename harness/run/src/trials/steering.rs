@@ -12,7 +12,7 @@ pub struct Steering {
     /// By site, a name for it that outlasts a move of its line.
     pub anchors: BTreeMap<String, String>,
     pub last_use: Option<String>,
-    /// With the latest last.
+    /// The one that ran most recently comes last.
     pub tests: Vec<Test>,
     /// Whether the script failed, if it did, by its own choice.
     pub is_deliberate: bool,
@@ -29,7 +29,7 @@ pub struct Test {
     pub site: String,
     /// Whether it is in no installed library.
     pub is_users: bool,
-    /// With the first first.
+    /// The distinct ones, in the order in which they first came.
     pub outcomes: Vec<bool>,
     pub last: bool,
 }
