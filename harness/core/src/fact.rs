@@ -6,7 +6,7 @@ use memspec_reference::{DType, Scalar};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::units::grouped;
+use crate::{level::Level, units::grouped};
 
 /// What a fact describes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display)]
@@ -60,9 +60,10 @@ pub(crate) struct Peak {
     pub words: &'static str,
 }
 
-/// A row is all that the harness needs of a fact: its type, what it describes, its role, and its [`Peak`] if goldens keep one.
+/// A row is all that the harness needs of a fact: its type, what it describes, its role, the least [`Level`] that holds
+/// a target to it, and its [`Peak`] if goldens keep one.
 macro_rules! facts {
-    ($($fact:ident: $type:ident, $($about:ident)|+, $role:ident $(, peak($heading:literal, $words:literal))?;)*) => {
+    ($($fact:ident: $type:ident, $($about:ident)|+, $role:ident, $level:ident $(, peak($heading:literal, $words:literal))?;)*) => {
         #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
         #[derive(strum::Display, strum::EnumString, strum::IntoStaticStr, strum::VariantNames)]
         #[serde(rename_all = "snake_case")]
@@ -85,47 +86,51 @@ macro_rules! facts {
             pub(crate) fn role(self) -> Role {
                 match self { $(Self::$fact => Role::$role),* }
             }
+
+            pub fn level(self) -> Level {
+                match self { $(Self::$fact => Level::$level),* }
+            }
         }
     };
 }
 
 facts! {
-    Shape: Integers, Tensor, Checked;
-    Strides: Integers, Tensor, Checked;
-    Offset: Count, Tensor, Checked;
-    Dtype: Dtype, Tensor, Checked;
-    Contiguous: Flag, Tensor, Asked;
-    Tensors: Count, Checkpoint, Checked;
-    Nelement: Count, Tensor | Checkpoint, Checked;
-    ElementSize: Bytes, Tensor, Checked;
-    Nbytes: Bytes, Tensor | Checkpoint, Size;
-    StorageNbytes: Bytes, Tensor | Checkpoint, Size;
-    Shares: Names, Tensor, Asked;
-    Values: Numbers, Tensor, Asked;
-    Getsizeof: Bytes, Tensor, Measured;
-    Alignment: Bytes, Tensor, Measured;
-    BlockSize: Bytes, Tensor, Checked;
-    BlockOffset: Bytes, Tensor, Asked;
-    SegmentSize: Bytes, Tensor, Asked;
-    Parameters: Count, Module, Size;
-    ParameterBytes: Bytes, Module, Size;
-    BufferBytes: Bytes, Module, Size;
-    FileBytes: Bytes, Checkpoint, Size;
-    DiskBytes: Bytes, Checkpoint, Asked;
-    Fits: Flag, Workload, Checked;
-    Allocated: Bytes, Machine, Running;
-    Reserved: Bytes, Machine, Running;
-    Requested: Bytes, Machine, Checked;
-    Active: Bytes, Machine, Checked;
-    InactiveSplit: Bytes, Machine, Asked;
-    PeakAllocated: Bytes, Machine, Highest, peak("Peak allocated", "allocated");
-    PeakReserved: Bytes, Machine, Highest, peak("Peak reserved", "reserved");
-    DeviceAllocs: Count, Machine, Asked;
-    DeviceFrees: Count, Machine, Asked;
-    Retries: Count, Machine, Asked;
-    Ooms: Count, Machine, Asked;
-    HostAllocated: Bytes, Machine, Running, peak("Host", "on the host between steps");
-    RssGrowth: Bytes, Machine, Measured;
+    Shape: Integers, Tensor, Checked, Observable;
+    Strides: Integers, Tensor, Checked, Exact;
+    Offset: Count, Tensor, Checked, Exact;
+    Dtype: Dtype, Tensor, Checked, Observable;
+    Contiguous: Flag, Tensor, Asked, Exact;
+    Tensors: Count, Checkpoint, Checked, Observable;
+    Nelement: Count, Tensor | Checkpoint, Checked, Observable;
+    ElementSize: Bytes, Tensor, Checked, Observable;
+    Nbytes: Bytes, Tensor | Checkpoint, Size, Observable;
+    StorageNbytes: Bytes, Tensor | Checkpoint, Size, Observable;
+    Shares: Names, Tensor, Asked, Observable;
+    Values: Numbers, Tensor, Asked, Observable;
+    Getsizeof: Bytes, Tensor, Measured, Exact;
+    Alignment: Bytes, Tensor, Measured, Exact;
+    BlockSize: Bytes, Tensor, Checked, Exact;
+    BlockOffset: Bytes, Tensor, Asked, Exact;
+    SegmentSize: Bytes, Tensor, Asked, Exact;
+    Parameters: Count, Module, Size, Observable;
+    ParameterBytes: Bytes, Module, Size, Observable;
+    BufferBytes: Bytes, Module, Size, Observable;
+    FileBytes: Bytes, Checkpoint, Size, Observable;
+    DiskBytes: Bytes, Checkpoint, Asked, Observable;
+    Fits: Flag, Workload, Checked, Observable;
+    Allocated: Bytes, Machine, Running, Exact;
+    Reserved: Bytes, Machine, Running, Exact;
+    Requested: Bytes, Machine, Checked, Observable;
+    Active: Bytes, Machine, Checked, Exact;
+    InactiveSplit: Bytes, Machine, Asked, Exact;
+    PeakAllocated: Bytes, Machine, Highest, Exact, peak("Peak allocated", "allocated");
+    PeakReserved: Bytes, Machine, Highest, Exact, peak("Peak reserved", "reserved");
+    DeviceAllocs: Count, Machine, Asked, Exact;
+    DeviceFrees: Count, Machine, Asked, Exact;
+    Retries: Count, Machine, Asked, Exact;
+    Ooms: Count, Machine, Asked, Exact;
+    HostAllocated: Bytes, Machine, Running, Observable, peak("Host", "on the host between steps");
+    RssGrowth: Bytes, Machine, Measured, Observable;
 }
 
 impl Fact {

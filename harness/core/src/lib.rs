@@ -12,6 +12,7 @@ macro_rules! note {
     }};
 }
 
+pub use level::Level;
 pub use memspec_reference::{self as reference, DType, Location, MemoryFormat, Scalar};
 
 pub mod case;
@@ -20,6 +21,7 @@ pub mod golden;
 pub mod gpu;
 pub mod inputs;
 pub mod judge;
+mod level;
 pub mod report;
 mod stored;
 pub mod suite;

@@ -20,7 +20,7 @@ mod github;
 pub mod judge;
 pub mod target;
 
-pub use memspec_core::{DType, Location, MemoryFormat, Scalar};
+pub use memspec_core::{DType, Level, Location, MemoryFormat, Scalar};
 pub use memspec_core::{case, case_tests, fact, golden, gpu, reference, report, suite, testing, timing, units};
 use memspec_core::{table, words};
 pub use memspec_replay as replay;

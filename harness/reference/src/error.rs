@@ -6,6 +6,9 @@ pub enum Error {
     /// PyTorch refuses these arguments.
     #[error("{0}")]
     Invalid(String),
+    /// PyTorch refuses them only because of the tensor's strides or offset, or for want of negative strides.
+    #[error("{0}")]
+    Layout(String),
     #[error(transparent)]
     OutOfMemory(#[from] OutOfMemory),
     /// The answer depends on values that nothing has set.
@@ -18,13 +21,16 @@ pub enum Error {
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Returns [`Error::Invalid`] with the message unless the condition holds.
+/// Returns an error with the message unless the condition holds. It is [`Error::Invalid`] unless another is named.
 macro_rules! require {
-    ($condition:expr, $($message:tt)+) => {
+    ($condition:expr => $error:ident, $($message:tt)+) => {
         let holds: bool = $condition;
         if !holds {
-            return Err($crate::Error::Invalid(format!($($message)+)));
+            return Err($crate::Error::$error(format!($($message)+)));
         }
+    };
+    ($condition:expr, $($message:tt)+) => {
+        $crate::error::require!($condition => Invalid, $($message)+);
     };
 }
 pub(crate) use require;

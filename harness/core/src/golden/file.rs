@@ -7,6 +7,7 @@ use serde::{Deserialize, Deserializer};
 
 use crate::{
     fact::{Fact, Figures, Peak, Refusal, Role},
+    level::Level,
     report::{CaseReport, Ending, Holders, Row, StepReport, When},
     stored::require_version,
 };
@@ -112,7 +113,7 @@ impl Memory {
 
     /// Takes out the figures that the case's target was asked for and never gave, and names those that were not 0.
     pub(super) fn forget_unreported(&mut self, case: &CaseReport) -> BTreeSet<Fact> {
-        let titles: HashSet<_> = case.steps.iter().map(StepReport::title).collect();
+        let titles: HashSet<_> = case.steps.iter().flat_map(|step| [step.title(), step.label.clone()]).collect();
         let reported: BTreeSet<_> = case.steps.iter().flat_map(|step| step.figures.keys()).collect();
         let steps = self.steps.iter_mut().filter(|step| titles.contains(&step.step)).map(|step| &mut step.figures);
         let mut unreported = BTreeSet::new();
@@ -122,6 +123,21 @@ impl Memory {
         }
         *self = std::mem::take(self).carried_on();
         unreported
+    }
+
+    /// What is left of it at a level. A refusal may be the target's own choice there, and the case holds those that are not.
+    pub(super) fn at(mut self, level: Level) -> Self {
+        if level.is_exact() {
+            return self;
+        }
+        self.peaks.retain(|&fact, _| level.holds(fact));
+        for step in self.steps.iter_mut().filter(|step| !matches!(&*step.step, "script" | "replay")) {
+            step.figures.retain(|&fact, _| level.holds(fact));
+            let mut labels = [Refusal::Invalid, Refusal::OutOfMemory].into_iter();
+            let label = labels.find_map(|refusal| step.step.strip_suffix(&format!(": {refusal}")));
+            step.step.truncate(label.unwrap_or(&step.step).len());
+        }
+        self.carried_on()
     }
 
     fn carried_on(mut self) -> Self {

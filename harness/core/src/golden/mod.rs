@@ -19,6 +19,7 @@ use walkdir::WalkDir;
 
 use crate::inputs;
 use crate::{
+    level::Level,
     report::{CaseReport, Cause, Change, ChangeKind, Diff, Failure, Report, Scope},
     words::printable,
 };
@@ -102,11 +103,17 @@ impl Folder {
 
     /// Fails the cases that differ from their goldens or have none, and lists every change in the report. Any target can be
     /// held to any goldens, but a case is unsupported where its golden has a figure that the target does not report.
+    /// Another target's goldens hold it to the report's level, and its own to every figure, its pools' too.
     pub fn gate(&self, report: &mut Report, census: &Census, tolerance: Option<Tolerance>) -> Result<()> {
         let mut diff = Diff::default();
+        let level = if report.level.is_exact() || self.other_blesser(&report.target).is_none() {
+            Level::Exact
+        } else {
+            report.level
+        };
         for (key, cases) in self.concerned(report.cases.iter_mut().map(|case| (case.key.clone(), case)), census) {
             let mut blessed: BTreeMap<_, _> =
-                self.read(&key)?.into_iter().map(|memory| (memory.name.clone(), memory)).collect();
+                self.read(&key)?.into_iter().map(|memory| (memory.name.clone(), memory.at(level))).collect();
             for case in cases {
                 let mut golden = blessed.remove(&case.name);
                 if !case.is_comparable() {
@@ -121,7 +128,7 @@ impl Folder {
                 if let Some(fact) = unreported.first() {
                     case.unsupported(case.line, &format!("the target does not report `{fact}`, which the golden has"));
                 }
-                let change = compare(&key, golden.as_ref(), Some(&Memory::of(case)), tolerance);
+                let change = compare(&key, golden.as_ref(), Some(&Memory::of(case).at(level)), tolerance);
                 // Whatever the tolerance, a golden has to exist.
                 let change = change.map(|change| Change {
                     tolerated: change.tolerated && change.kind == ChangeKind::Changed,
@@ -185,9 +192,13 @@ impl Folder {
         Ok(blessing)
     }
 
-    fn require_blessed_by(&self, target: &str) -> Result<()> {
+    fn other_blesser(&self, target: &str) -> Option<String> {
         let mut blessers = self.keys.iter().filter_map(|key| file::blessed_by(&fs::read(self.file(key)).ok()?));
-        let Some(other) = blessers.find(|blesser| blesser != target) else { return Ok(()) };
+        blessers.find(|blesser| blesser != target)
+    }
+
+    fn require_blessed_by(&self, target: &str) -> Result<()> {
+        let Some(other) = self.other_blesser(target) else { return Ok(()) };
         let (folder, other, target) = (self.path.display(), printable(&other), printable(target));
         anyhow::bail!("{folder} holds the goldens of {other}; name another folder for {target} with --golden DIR")
     }

@@ -6,6 +6,7 @@ use super::Bindings;
 use crate::{
     case::{Call, Product},
     fact::{Fact, Fact::*, Facts},
+    level::Level,
     report::{Cause, Failure},
     target::Answer,
     units::grouped,
@@ -21,14 +22,14 @@ const ORDERED: [(Fact, Fact); 6] = [
     (StorageNbytes, BlockSize),
 ];
 
-pub(super) fn figures(facts: &Facts, nothing_is_bound: bool) -> impl Iterator<Item = Failure> {
+pub(super) fn figures(facts: &Facts, nothing_is_bound: bool, level: Level) -> impl Iterator<Item = Failure> {
     let named = [
         ("nelement is the product of the shape", nelement(facts)),
         ("nbytes = nelement x element_size", nbytes(facts)),
         ("a view lies inside its storage", inside_storage(facts)),
         (
             "blocks are rounded to the block size",
-            [BlockSize, Allocated].into_iter().find_map(|fact| rounded(facts, fact)),
+            [BlockSize, Allocated].into_iter().filter(|&fact| level.holds(fact)).find_map(|fact| rounded(facts, fact)),
         ),
         ("nothing stays allocated once every name is dropped", nothing_is_bound.then(|| leak(facts)).flatten()),
     ];
@@ -40,8 +41,11 @@ pub(super) fn figures(facts: &Facts, nothing_is_bound: bool) -> impl Iterator<It
     named.into_iter().filter_map(|(invariant, problem)| Some(broken(invariant, problem?))).chain(ordered)
 }
 
-/// `bindings` are those from before the step.
-pub(super) fn sharing(call: &Call, answer: &Answer, bindings: &Bindings) -> Option<Failure> {
+/// `bindings` are those from before the step. Who shares a storage of no bytes cannot be observed.
+pub(super) fn sharing(call: &Call, answer: &Answer, bindings: &Bindings, level: Level) -> Option<Failure> {
+    if !level.is_exact() && answer.facts.number(StorageNbytes) == Some(0) {
+        return None;
+    }
     let (out, storage) = (call.out.as_ref()?, answer.storage?);
     let base = call.of.first().and_then(|base| Some((base, bindings.storage_of(base)?)));
     match (call.operation.product(), base) {
@@ -96,9 +100,9 @@ fn rounded(facts: &Facts, fact: Fact) -> Option<String> {
     Some(format!("{fact} is {}, not a multiple of {BLOCK_SIZE}", grouped(bytes)))
 }
 
-/// `active` may stay above 0, for blocks that a stream still uses.
+/// `active` and `requested` may stay above 0, for blocks that a stream still uses, so `allocated` is believed first.
 fn leak(facts: &Facts) -> Option<String> {
     let left =
         |fact| facts.number(fact).filter(|&bytes| bytes > 0).map(|bytes| format!("{fact} is {}", grouped(bytes)));
-    left(Allocated).or_else(|| left(HostAllocated))
+    left(if facts.number(Allocated).is_some() { Allocated } else { Requested }).or_else(|| left(HostAllocated))
 }

@@ -11,6 +11,7 @@ use serde::Deserialize;
 
 use crate::{
     case::Mistake,
+    level::Level,
     report::{CaseReport, Cause, Failure, Outcome, Report},
     yaml::{self, Content, Error, Node},
 };
@@ -27,6 +28,8 @@ struct Difference {
     unsupported: Option<String>,
     since: Option<String>,
     before: Option<String>,
+    /// The only level at which it is a difference.
+    level: Option<Level>,
 }
 
 impl Known {
@@ -50,7 +53,7 @@ impl Known {
     /// Marks the cases that differ as the list says, and fails those that it names though they pass.
     pub fn apply(&self, report: &mut Report) {
         let version = release(report.setup.version.as_deref().unwrap_or_default());
-        let differences: Vec<_> = self.0.iter().filter(|difference| difference.is_in(&version)).collect();
+        let differences: Vec<_> = self.0.iter().filter(|difference| difference.is_in(&version, report.level)).collect();
         for case in report.cases.iter_mut().filter(|_| !differences.is_empty()) {
             let file = fs::canonicalize(&case.file).unwrap_or_else(|_| case.file.clone().into());
             let Some(difference) = differences.iter().find(|difference| difference.covers(case, &file)) else {
@@ -84,9 +87,11 @@ impl Difference {
         Err(Error::at(node.line, problem))
     }
 
-    fn is_in(&self, version: &[u64]) -> bool {
+    fn is_in(&self, version: &[u64], level: Level) -> bool {
         let reached = |bound: &String| version >= &release(bound)[..];
-        self.since.as_ref().is_none_or(reached) && !self.before.as_ref().is_some_and(reached)
+        self.level.is_none_or(|only| only == level)
+            && self.since.as_ref().is_none_or(reached)
+            && !self.before.as_ref().is_some_and(reached)
     }
 
     fn covers(&self, case: &CaseReport, file: &Path) -> bool {

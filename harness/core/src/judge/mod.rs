@@ -6,6 +6,7 @@ mod dispatch;
 mod invariants;
 mod known;
 mod record;
+mod terms;
 
 use bindings::Bindings;
 pub use dispatch::Sources;
@@ -13,10 +14,12 @@ use dispatch::{Dispatch, NoSources};
 pub use known::Known;
 use rayon::prelude::*;
 use record::{blank, record};
+use terms::Terms;
 
 use crate::{
     case::{Call, Case, Expect, Expectation, Expected, Operation, Product, Step},
     fact::{About, Fact, Gap, Role, Value},
+    level::Level,
     report::{CaseReport, Cause, Failure, PeakMap, Report},
     target::{Answer, Run, Target},
 };
@@ -39,7 +42,7 @@ pub fn run_with(cases: &[Case], target: &dyn Target, sources: &dyn Sources) -> R
     // A thread that waits for a step's own parallel work picks up other cases, and would then wait for its own turn.
     let together = if target.takes_turns() { cases.len() } else { 1 };
     let cases = cases.par_iter().with_min_len(together).map(|case| Trial::of(case, target, sources)).collect();
-    Report { setup: target.setup(), ..Report::new(target.name(), cases) }
+    Report { setup: target.setup(), level: target.level(), ..Report::new(target.name(), cases) }
 }
 
 pub fn run_case(case: &Case, target: &dyn Target, sources: &dyn Sources) -> CaseReport {
@@ -63,6 +66,7 @@ fn map_peak(report: &CaseReport, case: &Case, target: &dyn Target) -> Option<Pea
 }
 
 struct Trial {
+    level: Level,
     report: CaseReport,
     bindings: Bindings,
     /// Why figures are approximate, with each cause once.
@@ -74,29 +78,33 @@ struct Stopped;
 
 impl Trial {
     fn of(case: &Case, target: &dyn Target, sources: &dyn Sources) -> CaseReport {
-        let mut trial = Self { report: blank(case), bindings: Bindings::default(), doubts: Vec::new() };
-        trial.report.complete = trial.run(case, Dispatch::new(case, target, sources)).is_ok();
+        let level = target.level();
+        let mut trial = Self { level, report: blank(case), bindings: Bindings::default(), doubts: Vec::new() };
+        let terms = Terms::of(case, level);
+        trial.report.complete = trial.run(case, &terms, Dispatch::new(case, target, sources)).is_ok();
+        if case.steps.iter().any(|step| Terms::exact(step).ask_something()) && !terms.iter().any(Terms::ask_something) {
+            // It has shown nothing, and no change to the target could make it, so it neither passes nor fails the run.
+            trial.report.unsupported(case.line, "only the exact level holds what it expects");
+            trial.report.optional = true;
+        }
         trial.report.approximate = (!trial.doubts.is_empty()).then(|| trial.doubts.join("; "));
         trial.report
     }
 
-    fn run(&mut self, case: &Case, mut run: Dispatch) -> Result<(), Stopped> {
-        for (index, step) in case.steps.iter().enumerate() {
-            self.step(&mut run, step, Some(index + 1))?;
+    fn run(&mut self, case: &Case, terms: &[Terms], mut run: Dispatch) -> Result<(), Stopped> {
+        for (index, (step, terms)) in case.steps.iter().zip(terms).enumerate() {
+            self.step(&mut run, step, terms, Some(index + 1))?;
         }
         // Whatever is left is dropped, so that a leak shows in every case.
         let call = Call { out: None, of: self.bindings.names(), operation: Operation::Del };
         let line = case.steps.last().map_or(case.line, |step| step.line);
-        if call.of.is_empty() {
-            Ok(())
-        } else {
-            self.step(&mut run, &Step { line, call, expect: Expect::default() }, None)
-        }
+        let last = Step { line, call, expect: Expect::default() };
+        if last.call.of.is_empty() { Ok(()) } else { self.step(&mut run, &last, &Terms::exact(&last), None) }
     }
 
-    fn step(&mut self, run: &mut dyn Run, step: &Step, number: Option<usize>) -> Result<(), Stopped> {
-        let Step { line, call, expect } = step;
-        let mut answer = run.step(call, &self.wanted(step)).map_err(|gap| {
+    fn step(&mut self, run: &mut dyn Run, step: &Step, terms: &Terms, number: Option<usize>) -> Result<(), Stopped> {
+        let (line, Terms { call, expect, either_way }) = (&step.line, terms);
+        let mut answer = run.step(call, &self.wanted(terms)).map_err(|gap| {
             self.report.steps.extend(number.map(|_| record(step, &Answer::default())));
             self.stop(*line, number, gap)
         })?;
@@ -104,18 +112,18 @@ impl Trial {
         self.doubts.extend(answer.approximation.take().filter(|doubt| !self.doubts.contains(doubt)));
 
         let refusal = answer.refusal.as_ref().map(|&(refusal, _)| refusal);
-        if refusal != expect.error {
+        if refusal != expect.error && !either_way {
             self.report.fail(compare::refusal(expect.error, &answer).at(*line, number));
             return Err(Stopped);
         }
         let mut broken = Vec::new();
         if refusal.is_none() {
-            broken.extend(invariants::sharing(call, &answer, &self.bindings));
+            broken.extend(invariants::sharing(call, &answer, &self.bindings, self.level));
             self.bindings.apply(call, answer.storage);
         }
         // A trace or a script reports on a device of its own, which the case's names say nothing about.
         let own_device = matches!(call.operation.product(), Product::Figures(_));
-        broken.extend(invariants::figures(&answer.facts, self.bindings.is_empty() && !own_device));
+        broken.extend(invariants::figures(&answer.facts, self.bindings.is_empty() && !own_device, self.level));
         broken.into_iter().for_each(|failure| self.report.fail(failure.at(*line, number)));
 
         for expectation in expect.facts.iter().chain(&must_fit(step)) {
@@ -143,11 +151,11 @@ impl Trial {
         Ok(())
     }
 
-    fn wanted(&self, step: &Step) -> Vec<Fact> {
-        let subject = self.bindings.subject_of(&step.call).filter(|_| step.expect.error.is_none());
+    fn wanted(&self, Terms { call, expect, .. }: &Terms) -> Vec<Fact> {
+        let subject = self.bindings.subject_of(call).filter(|_| expect.error.is_none());
         let standing = Fact::with_roles(&[Role::Checked, Role::Size, Role::Running, Role::Highest])
             .filter(|fact| fact.about().iter().any(|&about| about == About::Machine || Some(about) == subject));
-        let expected = step.expect.facts.iter().map(|expectation| expectation.fact);
+        let expected = expect.facts.iter().map(|expectation| expectation.fact);
         let mut wanted: Vec<_> = standing.chain(expected).filter(|&fact| fact != Fact::Shares).collect();
         wanted.sort_unstable();
         wanted.dedup();

@@ -12,7 +12,7 @@ use crate::words::printable;
 
 struct Suite<'a> {
     name: &'a str,
-    lack_of_goldens: Option<&'a str>,
+    properties: Vec<(&'a str, String)>,
     tests: Vec<Test<'a>>,
 }
 
@@ -52,11 +52,14 @@ fn suites(report: &Report) -> io::Result<Vec<Suite<'_>>> {
     let unseen = report.golden.iter().flat_map(|diff| &diff.unseen);
     let unseen = unseen.map(|unseen| ((&unseen.key, unseen.name.as_ref()), unseen.reason.clone()));
     let against_golden: HashMap<_, _> = changes.chain(unseen).collect();
+    let level = (!report.level.is_exact()).then(|| ("level", report.level.to_string()));
+    let properties: Vec<_> =
+        report.lack_of_goldens().map(|lack| ("goldens", lack.into())).into_iter().chain(level).collect();
     let mut suites = Vec::new();
     for cases in report.cases.chunk_by(|a, b| a.file == b.file) {
         let tests = cases.iter().map(|case| Test::of(case, against_golden.get(&(&case.key, Some(&case.name)))));
         let tests = tests.collect::<io::Result<_>>()?;
-        suites.push(Suite { name: &cases[0].file, lack_of_goldens: report.lack_of_goldens(), tests });
+        suites.push(Suite { name: &cases[0].file, properties: properties.clone(), tests });
     }
     let orphans = report.orphans().map(|orphan| Test {
         name: &orphan.name,
@@ -66,7 +69,7 @@ fn suites(report: &Report) -> io::Result<Vec<Suite<'_>>> {
         description: String::new(),
         remarks: Vec::new(),
     });
-    let orphans = Suite { name: "orphaned goldens", lack_of_goldens: None, tests: orphans.collect() };
+    let orphans = Suite { name: "orphaned goldens", properties: Vec::new(), tests: orphans.collect() };
     suites.extend(Some(orphans).filter(|suite| !suite.tests.is_empty()));
     Ok(suites)
 }
@@ -81,8 +84,8 @@ impl Suite<'_> {
         html! {
             testsuite name=(printable(self.name)) tests=(self.tests.len()) skipped=(count(Status::Skipped))
                 errors=(count(Status::Error)) failures=(count(Status::Failure)) {
-                @if let Some(lack) = self.lack_of_goldens {
-                    "\n    " properties { property name="goldens" value=(lack) {} }
+                @if !self.properties.is_empty() {
+                    "\n    " properties { @for (name, value) in &self.properties { property name=(name) value=(value) {} } }
                 }
                 @for test in &self.tests { "\n    " (test.xml()) }
                 "\n  "

@@ -38,7 +38,7 @@ use serde::{Deserialize, Serialize};
 pub use shard::{Scope, Shard, merge};
 pub use table::{Bar, Column, Entry, Table};
 
-use crate::{stored::require_version, units::grouped, words::counted};
+use crate::{level::Level, stored::require_version, units::grouped, words::counted};
 
 const VERSION: u32 = 1;
 
@@ -50,6 +50,9 @@ pub struct Report {
     pub target: String,
     #[serde(default, skip_serializing_if = "Setup::is_empty")]
     pub setup: Setup,
+    /// What the target was held to. It is left out where it is `exact`.
+    #[serde(default, skip_serializing_if = "Level::is_exact")]
+    pub level: Level,
     pub summary: Summary,
     /// The part of the suite whose cases were all run, by this run or its fellow shards. Under `--filter` there is none.
     pub scope: Scope,
@@ -108,6 +111,7 @@ impl Report {
             version: VERSION,
             target: target.into(),
             setup: Setup::default(),
+            level: Level::default(),
             summary,
             scope: Scope::whole(),
             built_in: false,
@@ -177,7 +181,8 @@ impl Report {
             notes.filter(|&(count, _)| count > 0).map(|(count, noun)| format!("; {}", counted(count, noun))).collect();
         let (cases, target) =
             (counted(self.cases.len(), if self.built_in { "built-in case" } else { "case" }), self.target_in_full());
-        format!("{cases} on {target}: {passed} passed, {failed} failed, {unsupported} unsupported{notes}")
+        let level = self.level.remark();
+        format!("{cases} on {target}{level}: {passed} passed, {failed} failed, {unsupported} unsupported{notes}")
     }
 
     pub(crate) fn recount(&mut self) {

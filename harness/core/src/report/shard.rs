@@ -64,10 +64,14 @@ impl FromStr for Shard {
 pub fn merge(mut reports: Vec<Report>) -> Result<Report> {
     reports.sort_by_key(|report| report.shard.map(|shard| shard.index));
     let last = reports.last().context("there is no report to merge")?;
-    let (target, setup, shard) = (last.target.clone(), last.setup.clone(), last.shard);
+    let (target, setup, level, shard) = (last.target.clone(), last.setup.clone(), last.level, last.shard);
     ensure!(
         reports.iter().all(|report| report.target == target && report.setup == setup),
         "the reports come from different targets"
+    );
+    ensure!(
+        reports.iter().all(|report| report.level == level),
+        "the reports are of different levels; give every run the same --level"
     );
     if let Some(Shard { count, run, .. }) = shard {
         ensure!(
@@ -102,7 +106,7 @@ pub fn merge(mut reports: Vec<Report>) -> Result<Report> {
         ensure!(seen.insert((&case.file, &case.name)), "`{}` of {} is in two reports", case.name, case.file);
     }
     let merged = Report::new(&target, cases.into_iter().map(|(_, case)| case).collect());
-    Ok(Report { setup, scope: Scope(scope), built_in, golden, blessed, ..merged })
+    Ok(Report { setup, level, scope: Scope(scope), built_in, golden, blessed, ..merged })
 }
 
 fn joined_goldens(reports: &mut [Report]) -> Diff {

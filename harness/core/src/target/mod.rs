@@ -10,6 +10,7 @@ pub use reference::{Interpreter, Reference};
 use crate::{
     case::{Call, Device},
     fact::{Fact, Facts, Gap, Refusal},
+    level::Level,
     report::{Holders, Portrait, Row, Segment, Setup},
 };
 
@@ -18,6 +19,11 @@ pub trait Target: Sync {
 
     fn setup(&self) -> Setup {
         Setup::default()
+    }
+
+    /// How much of PyTorch's behaviour the judge holds it to.
+    fn level(&self) -> Level {
+        Level::Exact
     }
 
     /// Whether [`Run::segments`] is worth running a case again for.

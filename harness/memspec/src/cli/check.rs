@@ -10,7 +10,7 @@ use anyhow::{Result, bail, ensure};
 use clap::Args;
 use memspec_core::{inputs, note};
 
-use super::{output::ReportOutput, run::PermitOptions, target::TargetOptions};
+use super::{level::LevelOption, output::ReportOutput, run::PermitOptions, target::TargetOptions};
 use crate::{
     case::{Case, Operation},
     golden::{Census, Folder, Mirror, Tolerance},
@@ -32,6 +32,8 @@ pub struct Check {
     paths: Vec<PathBuf>,
     #[command(flatten)]
     target: TargetOptions,
+    #[command(flatten)]
+    level: LevelOption,
     /// A list of the target's known differences, which do not fail the run; may be repeated
     #[arg(long, value_name = "FILE")]
     known: Vec<PathBuf>,
@@ -101,7 +103,8 @@ impl Check {
         let host = Host { python: self.target.python.clone(), permits: self.permits.permits() };
         let mut known = known_differences(target.name())?;
         self.known.iter().try_for_each(|file| known.add(file))?;
-        let mut report = Report { scope, built_in, shard, ..judge::run_on(&cases, &*target, &host) };
+        let mut report =
+            Report { scope, built_in, shard, ..judge::run_on(&cases, &self.level.level.of(&*target), &host) };
         report.cases.iter_mut().zip(&cases).for_each(|(report, case)| report.key = mirror.key(&case.file));
         refuse_past_limits(&report)?;
         known.apply(&mut report);

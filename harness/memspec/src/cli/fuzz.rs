@@ -13,7 +13,7 @@ use clap::{Args, ValueEnum};
 use indicatif::ProgressBar;
 use memspec_core::note;
 
-use super::{output::PlainOutput, target::TargetOptions};
+use super::{level::LevelOption, output::PlainOutput, target::TargetOptions};
 use crate::{
     fuzz::{self, Search, Subject},
     table,
@@ -26,6 +26,8 @@ use crate::{
 pub struct Fuzz {
     #[command(flatten)]
     target: TargetOptions,
+    #[command(flatten)]
+    level: LevelOption,
     /// How many programs to try
     #[arg(long, short = 'n', value_name = "N", default_value = "1000")]
     programs: NonZeroU64,
@@ -49,11 +51,12 @@ impl Fuzz {
     pub fn run(self) -> Result<bool> {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(self.jobs.map_or(0, NonZeroUsize::get)).build()?;
         let target = self.target.open(false)?;
+        let target = self.level.level.of(&*target);
         let subjects = if self.subject.is_empty() { Subject::value_variants() } else { &self.subject };
         let seed = self.seed.unwrap_or_else(|| RandomState::new().hash_one(()) % 1_000_000);
         let bar = ProgressBar::new(self.programs.get());
         let search =
-            pool.install(|| fuzz::search(&*target, subjects, seed, self.programs.get(), |done| bar.set_position(done)));
+            pool.install(|| fuzz::search(&target, subjects, seed, self.programs.get(), |done| bar.set_position(done)));
         bar.finish_and_clear();
 
         self.output.emit(&search, write_text)?;
@@ -80,12 +83,14 @@ fn write_text(search: &Search, out: &mut dyn Write) -> io::Result<()> {
     let steps =
         search.steps.iter().map(|(operation, count)| (operation.to_string(), vec![count.succeeded, count.refused]));
     write_counts(&["steps", "succeeded", "refused"], steps, out)?;
-    let (target, seed) = (printable(&search.target), search.seed);
+    let (target, level, seed) = (printable(&search.target), search.level.remark(), search.seed);
     match &search.finding {
         Some(finding) => {
-            writeln!(out, "{target} and the reference disagree (seed {seed}):\n\n{}", finding.case.trim_end())
+            writeln!(out, "{target} and the reference disagree{level} (seed {seed}):\n\n{}", finding.case.trim_end())
         }
-        None if search.holds() => writeln!(out, "no disagreement between {target} and the reference (seed {seed})"),
+        None if search.holds() => {
+            writeln!(out, "no disagreement between {target} and the reference{level} (seed {seed})")
+        }
         None => writeln!(out, "nothing was compared: {target} supports none of the programs"),
     }
 }

@@ -8,6 +8,7 @@ mod fit;
 mod fuzz;
 mod github;
 mod init;
+mod level;
 mod merge;
 mod output;
 mod replay;

@@ -30,6 +30,7 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use crate::{
+    Level,
     case::{Case, Device},
     judge,
     report::{CaseReport, Outcome},
@@ -60,6 +61,7 @@ pub enum Subject {
 #[derive(Debug, Default, Serialize)]
 pub struct Search {
     pub target: String,
+    pub level: Level,
     pub seed: u64,
     pub programs: BTreeMap<Subject, Programs>,
     /// The steps that the target carried out, by operation.
@@ -83,7 +85,7 @@ pub struct Steps {
 
 /// Tries `count` programs, taking the subjects in turn, and stops at the first disagreement.
 pub fn search(target: &dyn Target, subjects: &[Subject], seed: u64, count: u64, progress: impl Fn(u64)) -> Search {
-    let mut search = Search { target: target.name().into(), seed, ..Search::default() };
+    let mut search = Search { target: target.name().into(), level: target.level(), seed, ..Search::default() };
     let subject = |number: u64| subjects[(number % subjects.len() as u64) as usize];
     for first in (0..count).step_by(BATCH as usize) {
         let trial = |number| {
@@ -95,7 +97,8 @@ pub fn search(target: &dyn Target, subjects: &[Subject], seed: u64, count: u64, 
             search.count(subject(number), &case, &report);
             if report.outcome == Outcome::Failed {
                 let (case, report) = shrink(target, subject(number), seed, number).unwrap_or((case, report));
-                search.finding = Some(Finding::new(format!("fuzz-{seed}-{number}"), &search.target, &case, &report));
+                let target = format!("{}{}", search.target, search.level.remark());
+                search.finding = Some(Finding::new(format!("fuzz-{seed}-{number}"), &target, &case, &report));
                 return search;
             }
             progress(number + 1);

@@ -13,6 +13,7 @@ mod github_api;
 mod goldens;
 #[cfg(target_os = "linux")]
 mod interrupts;
+mod levels;
 mod limits;
 mod manual;
 mod mistakes;

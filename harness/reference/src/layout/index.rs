@@ -40,7 +40,8 @@ impl Layout {
                 }
                 (Item::Slice { start, stop, step }, Some(size)) => {
                     let step = step.unwrap_or(1);
-                    require!(step > 0, "step {step} is not positive");
+                    require!(step != 0, "step {step} is not positive");
+                    require!(step > 0 => Layout, "step {step} is not positive");
                     let clamp = |bound: i64| if bound < 0 { (bound + size).max(0) } else { bound.min(size) };
                     let (first, end) = (start.map_or(0, clamp), stop.map_or(size, clamp));
                     let count = if end > first { (end - first - 1) / step + 1 } else { 0 };

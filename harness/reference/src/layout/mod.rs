@@ -33,7 +33,7 @@ impl Layout {
         }
         require!(shape.len() == strides.len(), "shape {shape:?} and strides {strides:?} differ in length");
         require!(shape.iter().all(|&size| size >= 0), "shape {shape:?} has a negative size");
-        require!(strides.iter().all(|&stride| stride >= 0), "strides {strides:?} include a negative one");
+        require!(strides.iter().all(|&stride| stride >= 0) => Layout, "strides {strides:?} include a negative one");
         require!(offset >= 0, "offset {offset} is negative");
         product(&shape)?;
         Ok(Self { shape, strides, offset })

@@ -22,7 +22,7 @@ impl Layout {
     pub fn view(&self, shape: &[i64]) -> Result<Self> {
         self.regroup(shape)?.ok_or_else(|| {
             let Self { shape: old, strides, .. } = self;
-            crate::Error::Invalid(format!(
+            crate::Error::Layout(format!(
                 "shape {old:?} with strides {strides:?} has no view as {shape:?}; use reshape"
             ))
         })
@@ -80,18 +80,15 @@ impl Layout {
         if old == new {
             return Ok(self.clone());
         }
-        require!(self.strides.last() == Some(&1), "changing the element size needs a last dimension of stride 1");
-        let rescale = |elements: i64| {
-            require!(
-                old > new || elements % (new / old) == 0,
-                "{elements} elements of {old} B do not divide into {new} B"
-            );
-            if old > new { mul(elements, old / new) } else { Ok(elements / (new / old)) }
-        };
+        require!(self.rank() > 0, "a 0-dimensional tensor cannot change its element size");
         let last = self.rank() - 1;
+        let divides = |elements: i64| old > new || elements % (new / old) == 0;
+        require!(divides(self.shape[last]), "{} elements of {old} B do not divide into {new} B", self.shape[last]);
+        require!(self.strides[last] == 1 => Layout, "changing the element size needs a last dimension of stride 1");
         let mut layout = self.clone();
         for count in layout.strides[..last].iter_mut().chain([&mut layout.shape[last], &mut layout.offset]) {
-            *count = rescale(*count)?;
+            require!(divides(*count) => Layout, "{count} elements of {old} B do not divide into {new} B");
+            *count = if old > new { mul(*count, old / new)? } else { *count / (new / old) };
         }
         Self::new(layout.shape, layout.strides, layout.offset)
     }

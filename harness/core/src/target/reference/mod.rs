@@ -10,7 +10,7 @@ use memspec_reference::{Error, Gpu, Machine, Tensor, allocator::SimulatedDevice,
 use super::{Answer, Run, Target};
 use crate::{
     case::{Call, Device},
-    fact::{Fact, Facts, Gap, Refusal},
+    fact::{Fact, Facts, Gap, Refusal, Value},
     report::Segment,
 };
 
@@ -44,12 +44,9 @@ enum Object {
 
 impl Run for Interpreter {
     fn step(&mut self, call: &Call, wanted: &[Fact]) -> Result<Answer, Gap> {
-        let refusal = match self.carry_out(call) {
-            Ok(result) => {
-                self.names.extend(call.out.clone().zip(result));
-                None
-            }
-            Err(Error::Invalid(why)) => Some((Refusal::Invalid, why)),
+        let refusal = match self.attempt(call) {
+            Ok(()) => None,
+            Err(Error::Invalid(why) | Error::Layout(why)) => Some((Refusal::Invalid, why)),
             Err(Error::OutOfMemory(why)) => Some((Refusal::OutOfMemory, why.to_string())),
             Err(error) => return Err(gap(error)),
         };
@@ -95,6 +92,18 @@ impl Interpreter {
 
     pub fn reserved(&self) -> u64 {
         self.machine.allocator().stats().reserved
+    }
+
+    pub(crate) fn attempt(&mut self, call: &Call) -> Result<(), Error> {
+        let result = self.carry_out(call)?;
+        self.names.extend(call.out.clone().zip(result));
+        Ok(())
+    }
+
+    /// A numeric fact about the machine, or about the subject of the step that was last carried out.
+    pub(crate) fn figure(&self, fact: Fact, call: &Call) -> Option<u64> {
+        let subject = call.subject().and_then(|name| self.names.get(name));
+        if let Ok(Value::Number(number)) = facts::find(fact, &self.machine, subject)? { Some(number) } else { None }
     }
 
     fn check_allocator(&mut self) -> Result<(), Gap> {
