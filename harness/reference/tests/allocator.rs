@@ -85,14 +85,19 @@ fn many_holes_of_one_size_are_refilled_from_the_oldest_on() {
 
 #[test]
 fn among_many_holes_of_near_sizes_the_smallest_and_then_the_first_is_taken() {
+    const HOLES: usize = 900;
     let mut allocator = Allocator::default();
+    // One segment holds them all, so that their offsets settle ties.
+    let whole = allocator.allocate(8 << 30, Stream::DEFAULT).unwrap();
+    allocator.free(whole);
+    let (lesser, greater) = (4 * MIB, 4 * MIB + 512);
     let mut allocate = |size| allocator.allocate(size, Stream::DEFAULT).unwrap();
-    let sizes = (0..200).map(|nth| if nth % 3 == 0 { 8704 } else { 8192 });
-    let mut holes: Vec<_> = sizes.map(|size| (allocate(size), allocate(512)).0).collect();
+    let sizes = (0..HOLES).map(|nth| if nth % 3 == 0 { greater } else { lesser });
+    let mut holes: Vec<_> = sizes.map(|size| (allocate(size), allocate(2 * MIB)).0).collect();
     let mut places: Vec<_> = holes.iter().map(|hole| allocator.placement(hole).unwrap()).collect();
-    (1..=200).rev().for_each(|left| allocator.free(holes.swap_remove(7919 % left)));
+    (1..=HOLES).rev().for_each(|left| allocator.free(holes.swap_remove(7919 % left)));
     places.sort_by_key(|place| (place.size, place.offset));
-    for size in [8704, 8192].repeat(50).into_iter().chain([8192; 100]) {
+    for size in [greater, lesser].repeat(HOLES / 4).into_iter().chain([lesser; HOLES / 2]) {
         let best = places.remove(places.iter().position(|place| place.size >= size).unwrap());
         let block = allocator.allocate(size, Stream::DEFAULT).unwrap();
         assert_eq!(allocator.address(&block), Some(best.address));

@@ -1,5 +1,7 @@
 //! Blocks and segments.
 
+use std::hint::select_unpredictable;
+
 use super::arena::{Arena, Id};
 
 /// One allocation from the device, or one range of addresses for an expandable segment.
@@ -45,15 +47,14 @@ pub(super) enum State {
 /// A free block's place in its bin.
 #[derive(Clone, Copy)]
 pub(super) struct Links {
-    pub bin: u8,
-    /// Whether it is in the bin's list, and not in its tree.
-    pub listed: bool,
+    pub bin: u16,
     pub better: Option<Id>,
     pub worse: Option<Id>,
 }
 
 impl Links {
-    pub const UNLISTED: Self = Self { bin: 0, listed: false, better: None, worse: None };
+    /// Of a block in no bin.
+    pub const UNLISTED: Self = Self { bin: u16::MAX, better: None, worse: None };
 }
 
 /// What free blocks are sorted by. The order of the fields is the order of preference.
@@ -113,6 +114,12 @@ impl Block {
         self.prev.is_none() & self.next.is_none()
     }
 
+    /// What it adds to `inactive_split` while it is cached.
+    #[inline]
+    pub fn stranded(&self) -> u64 {
+        select_unpredictable(self.is_whole_segment(), 0, self.size)
+    }
+
     #[inline]
     pub fn key(&self, id: Id) -> Key {
         Key { size: self.size, rank: self.rank, offset: self.offset, id }
@@ -132,10 +139,29 @@ impl Arena<Block> {
         remainder
     }
 
+    /// Joins a block with those of its neighbours that are alike, and returns the whole. `unlist` gets each of those first.
+    #[inline(always)]
+    pub fn merge(&mut self, id: Id, is_alike: fn(&Block) -> bool, mut unlist: impl FnMut(&mut Self, Id)) -> Id {
+        let Block { prev, next, .. } = self[id];
+        if is_alike(&self[next])
+            && let Some(next) = next
+        {
+            unlist(self, next);
+            self.absorb(id, next);
+        }
+        if is_alike(&self[prev])
+            && let Some(prev) = prev
+        {
+            unlist(self, prev);
+            self.absorb(prev, id);
+            return prev;
+        }
+        id
+    }
+
     /// The reverse of [`Self::split`].
     #[inline(always)]
-    pub fn absorb_next(&mut self, id: Id) {
-        let absorbed = self[id].next.expect("only a block with a neighbour merges");
+    fn absorb(&mut self, id: Id, absorbed: Id) {
         let Block { size, next, .. } = self[absorbed];
         self.remove(absorbed);
         self[next].prev = Some(id);

@@ -57,7 +57,10 @@ impl FromStr for Settings {
                 "large_segment_size_mb" => settings.large_segment_size = parser.megabytes(OWN_SEGMENT_FROM + MIB)?,
                 "max_split_size_mb" => splits.push(parser.megabytes(0)?),
                 "max_non_split_rounding_mb" => roundings.push(parser.megabytes(0)?),
-                "roundup_power2_divisions" => parser.divisions(&mut settings.divisions)?,
+                "roundup_power2_divisions" => {
+                    parser.divisions(&mut settings.divisions)?;
+                    settings.divides = settings.divisions.iter().any(|&count| count > 1);
+                }
                 "garbage_collection_threshold" => {
                     let share = parser.float()?;
                     parser.require(share > 0.0 && share < 1.0, "must lie strictly between 0 and 1")?;

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::{
     Allocator, Device,
-    arena::Id,
+    arena::{Arena, Id},
     block::{Block, Key, State},
     pool,
     settings::PAGE,
@@ -25,7 +25,9 @@ impl<D: Device> Allocator<D> {
     }
 
     /// A block that borders unmapped addresses counts as the size it could grow to, so best fit passes over it.
-    pub(super) fn spare_growable(&mut self, pool: usize, mut best: Key) -> Key {
+    #[inline(never)]
+    pub(super) fn spare_growable(&mut self, pool: usize, id: Id) -> Id {
+        let mut best = self.blocks[id].key(id);
         while self.potential(best) > best.size
             && let Some(next) = self.pools[pool].free.after(&self.blocks, best)
         {
@@ -36,7 +38,7 @@ impl<D: Device> Allocator<D> {
             }
             best = next;
         }
-        best
+        best.id
     }
 
     fn potential(&self, key: Key) -> u64 {
@@ -130,7 +132,9 @@ impl<D: Device> Allocator<D> {
         self.device.unmap(self.address_of(&self.blocks[id]), end - start, page);
         self.count_released(end - start);
 
-        let id = self.merge(id, Block::is_unmapped, Self::unlist_unmapped);
+        let (gaps, base) = (&mut self.pools[block.pool as usize].unmapped, self.segments[block.segment].address);
+        let unlist = |blocks: &mut Arena<Block>, gap: Id| _ = gaps.remove(&base.wrapping_add(blocks[gap].offset));
+        let id = self.blocks.merge(id, Block::is_unmapped, unlist);
         if self.blocks[id].is_whole_segment() {
             let (address, size) = self.remove_segment(id);
             self.device.release_addresses(address, size);

@@ -1,152 +1,153 @@
 //! A pool's free blocks in best-fit order, which is the hot spot of a replay.
 //!
 //! Blocks are spread over bins by size, eight bins to a power of two, and a bitmap tells which bins have any. A bin is a
-//! short sorted list that is linked through the blocks, so that one is taken out with no search. A crowded bin puts the
-//! rest into a tree, so that no operation takes linear time.
+//! short sorted list that is linked through the blocks, so that one is taken out with no search. What a crowded bin has no
+//! room for goes into a tree, so that no operation takes linear time.
 
-use std::{collections::BTreeSet, hint::select_unpredictable, iter::successors, ops::Bound};
+use std::{collections::BTreeSet, iter::successors, ops::Bound};
 
 use super::{
     arena::{Arena, Id},
     block::{Block, Key, Links},
 };
 
-const BINS: usize = u128::BITS as usize;
-const MAX_LISTED: u32 = 64;
-
-pub(super) struct FreeList {
-    /// The [`class`] of the first bin. That bin takes the smaller blocks too, and the last takes the larger.
-    first_class: usize,
-    bins: Vec<Bin>,
-    /// A bit for each bin that has blocks.
-    occupied: u128,
-}
+const BINS: usize = 512;
+const WORD: usize = u64::BITS as usize;
+const MAX_LISTED: u32 = 256;
 
 #[derive(Default)]
+pub(super) struct FreeList {
+    /// Up to the last that was ever used.
+    bins: Vec<Bin>,
+    /// A bit for each bin that has blocks.
+    occupied: [u64; BINS / WORD],
+    overflow: BTreeSet<Key>,
+}
+
+#[derive(Clone, Copy, Default)]
 struct Bin {
     /// The head of the list.
     best: Option<Id>,
-    overflow: BTreeSet<Key>,
-    /// In the list and the tree together.
     count: u32,
 }
 
-/// The exponent of a size and the three bits after its first, which a float has side by side.
+/// The place of a size's first bit, and the three bits after it.
 #[inline]
-fn class(size: u64) -> usize {
-    ((size as i64 as f64).to_bits() >> (f64::MANTISSA_DIGITS - 4)) as usize
+fn bin_of(size: u64) -> usize {
+    let power = (size | 8).ilog2();
+    (power * 8) as usize + (size >> (power - 3)) as usize % 8
 }
 
 impl FreeList {
-    pub fn for_sizes_from(size: u64) -> Self {
-        Self { first_class: class(size), bins: Vec::new(), occupied: 0 }
-    }
-
-    #[inline]
-    fn bin_of(&self, size: u64) -> usize {
-        class(size).saturating_sub(self.first_class).min(BINS - 1)
-    }
-
     #[inline(always)]
     pub fn insert(&mut self, blocks: &mut Arena<Block>, id: Id) {
-        let bin = self.bin_of(blocks[id].size);
-        if bin >= self.bins.len() {
-            self.bins.resize_with(bin + 1, Bin::default);
+        let key = blocks[id].key(id);
+        let index = bin_of(key.size);
+        let Some(bin) = self.bins.get_mut(index).filter(|bin| bin.count < MAX_LISTED) else {
+            return self.insert_without_room(blocks, key);
+        };
+        bin.count += 1;
+        self.occupied[index / WORD] |= 1 << (index % WORD);
+        let (mut better, mut worse) = (None, bin.best);
+        while let Some(other) = worse
+            && blocks[other].key(other).precedes(&key)
+        {
+            (better, worse) = (worse, blocks[other].links.worse);
         }
-        blocks[id].links = Links { bin: bin as u8, ..self.bins[bin].insert(blocks, id) };
-        self.occupied |= 1 << bin;
+        blocks[id].links = Links { bin: index as u16, better, worse };
+        *bin.link_from(blocks, better) = Some(id);
+        blocks[worse].links.better = Some(id);
+    }
+
+    #[cold]
+    fn insert_without_room(&mut self, blocks: &mut Arena<Block>, key: Key) {
+        if bin_of(key.size) < self.bins.len() {
+            blocks[key.id].links = Links::UNLISTED;
+            self.overflow.insert(key);
+        } else {
+            self.bins.resize(bin_of(key.size) + 1, Bin::default());
+            self.insert(blocks, key.id);
+        }
     }
 
     #[inline(always)]
     pub fn remove(&mut self, blocks: &mut Arena<Block>, id: Id) {
-        let index = blocks[id].links.bin;
-        let bin = &mut self.bins[usize::from(index)];
-        bin.remove(blocks, id);
-        self.occupied ^= u128::from(bin.count == 0) << index;
+        let Links { bin: index, better, worse } = blocks[id].links;
+        let index = usize::from(index);
+        let Some(bin) = self.bins.get_mut(index) else { return self.remove_unlisted(&blocks[id], id) };
+        bin.count -= 1;
+        self.occupied[index % BINS / WORD] ^= u64::from(bin.count == 0) << (index % WORD);
+        *bin.link_from(blocks, better) = worse;
+        blocks[worse].links.better = better;
     }
 
-    /// The best fit: the first key of at least this size.
+    #[cold]
+    fn remove_unlisted(&mut self, block: &Block, id: Id) {
+        self.overflow.remove(&block.key(id));
+    }
+
+    /// The best fit: the first block of at least this size.
     #[inline(always)]
-    pub fn first_of_size(&self, blocks: &Arena<Block>, size: u64) -> Option<Key> {
+    pub fn first_of_size(&self, blocks: &Arena<Block>, size: u64) -> Option<Id> {
+        let listed = self.first_listed(blocks, bin_of(size), |id| blocks[id].size >= size);
+        if self.overflow.is_empty() {
+            return listed;
+        }
         // This bound comes after every key of a smaller size.
-        let bound = Key { size: size - 1, rank: u64::MAX, offset: u64::MAX, id: Id::FIRST };
-        self.search(blocks, self.bin_of(size), bound, |key| key.size >= size)
+        self.or_unlisted(blocks, listed, Key { size: size - 1, rank: u64::MAX, offset: u64::MAX, id: Id::FIRST })
     }
 
     pub fn after(&self, blocks: &Arena<Block>, bound: Key) -> Option<Key> {
-        self.search(blocks, self.bin_of(bound.size), bound, |key| bound.precedes(key))
+        let listed = self.first_listed(blocks, bin_of(bound.size), |id| bound.precedes(&blocks[id].key(id)));
+        self.or_unlisted(blocks, listed, bound).map(|id| blocks[id].key(id))
     }
 
     /// The keys of at least this size, in order.
     pub fn at_least(&self, blocks: &Arena<Block>, size: u64) -> impl Iterator<Item = Key> {
-        successors(self.first_of_size(blocks, size), |&key| self.after(blocks, key))
+        successors(self.first_of_size(blocks, size).map(|id| blocks[id].key(id)), |&key| self.after(blocks, key))
     }
 
     pub fn iter(&self, blocks: &Arena<Block>) -> impl Iterator<Item = Key> {
         self.at_least(blocks, super::BLOCK_SIZE)
     }
 
-    /// The first key after `bound`, from `bin` on. `is_after` is the cheapest way to tell.
+    /// The first block of a bin that will do, or else the first of any later bin.
     #[inline(always)]
-    fn search(&self, blocks: &Arena<Block>, bin: usize, bound: Key, is_after: impl Fn(&Key) -> bool) -> Option<Key> {
-        let mut candidates = self.occupied & (u128::MAX << bin);
-        while candidates != 0 {
-            let found = self.bins[candidates.trailing_zeros() as usize].search(blocks, bound, &is_after);
-            if found.is_some() {
-                return found;
+    fn first_listed(&self, blocks: &Arena<Block>, index: usize, will_do: impl Fn(Id) -> bool) -> Option<Id> {
+        let mut next = self.bins.get(index)?.best;
+        while let Some(id) = next {
+            if will_do(id) {
+                return next;
             }
-            candidates &= candidates - 1;
+            next = blocks[id].links.worse;
         }
-        None
+        let mut word = index / WORD;
+        let mut later = self.occupied[word] & (!1 << (index % WORD));
+        while later == 0 {
+            word += 1;
+            later = *self.occupied.get(word)?;
+        }
+        self.bins[word * WORD + later.trailing_zeros() as usize].best
+    }
+
+    /// The better of `listed` and the tree's first block after `bound`.
+    #[inline(never)]
+    fn or_unlisted(&self, blocks: &Arena<Block>, listed: Option<Id>, bound: Key) -> Option<Id> {
+        // A crowd is mostly of one size, so its ends seldom leave anything to search.
+        let unlisted = match (self.overflow.first(), self.overflow.last()) {
+            (_, Some(last)) if !bound.precedes(last) => None,
+            (Some(first), _) if bound.precedes(first) => Some(first),
+            _ => self.overflow.range((Bound::Excluded(bound), Bound::Unbounded)).next(),
+        };
+        let is_better = |key: &&Key| listed.is_none_or(|id| key.precedes(&blocks[id].key(id)));
+        unlisted.filter(is_better).map(|key| key.id).or(listed)
     }
 }
 
 impl Bin {
-    /// Returns the links that the block is to have.
-    #[inline(always)]
-    fn insert(&mut self, blocks: &mut Arena<Block>, id: Id) -> Links {
-        let key = blocks[id].key(id);
-        self.count += 1;
-        if self.count > MAX_LISTED {
-            self.overflow.insert(key);
-            return Links::UNLISTED;
-        }
-        let (mut better, mut worse) = (None, self.best);
-        while let Some(other) = worse
-            && blocks[other].key(other).precedes(&key)
-        {
-            (better, worse) = (worse, blocks[other].links.worse);
-        }
-        *self.link_from(blocks, better) = Some(id);
-        blocks[worse].links.better = Some(id);
-        Links { listed: true, better, worse, ..Links::UNLISTED }
-    }
-
-    #[inline(always)]
-    fn remove(&mut self, blocks: &mut Arena<Block>, id: Id) {
-        let Links { listed, better, worse, .. } = blocks[id].links;
-        self.count -= 1;
-        if listed {
-            *self.link_from(blocks, better) = worse;
-            blocks[worse].links.better = better;
-        } else {
-            self.overflow.remove(&blocks[id].key(id));
-        }
-    }
-
-    #[inline(always)]
-    fn search(&self, blocks: &Arena<Block>, bound: Key, is_after: impl Fn(&Key) -> bool) -> Option<Key> {
-        let ids = successors(self.best, |&id| blocks[id].links.worse);
-        let listed = ids.map(|id| blocks[id].key(id)).find(is_after);
-        if self.overflow.is_empty() {
-            return listed;
-        }
-        self.overflow.range((Bound::Excluded(bound), Bound::Unbounded)).copied().take(1).chain(listed).min()
-    }
-
     /// The link that leads on from a block, or else into the list.
     #[inline(always)]
     fn link_from<'a>(&'a mut self, blocks: &'a mut Arena<Block>, block: Option<Id>) -> &'a mut Option<Id> {
-        select_unpredictable(block.is_some(), &mut blocks[block].links.worse, &mut self.best)
+        if block.is_some() { &mut blocks[block].links.worse } else { &mut self.best }
     }
 }

@@ -56,6 +56,14 @@ pub struct Stats {
     pub ooms: u64,
 }
 
+impl Stats {
+    /// `change` wraps where it is negative. PyTorch leaves expandable segments out.
+    #[inline(always)]
+    fn count_stranded(&mut self, pool: &Pool, change: u64) {
+        self.inactive_split = self.inactive_split.wrapping_add(select_unpredictable(pool.expandable, 0, change));
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("no room for {requested} bytes: {allocated} are allocated and {reserved} reserved, of {limit}")]
 pub struct OutOfMemory {
@@ -164,14 +172,24 @@ impl<D: Device> Allocator<D> {
             Some(id) => id,
             None => self.obtain(pool, size).ok_or_else(|| self.out_of_memory(requested))?,
         };
-        self.uncache(id);
-        let block = &self.blocks[id];
-        let Pool { no_split, expandable, .. } = self.pools[block.pool as usize];
-        if !no_split && self.settings.splits(size, block.size - size, expandable) {
-            let remainder = self.blocks.split(id, size);
-            self.cache(remainder);
-        }
+        self.take(id, size);
         Ok(self.hand_out(id, requested))
+    }
+
+    /// Takes a cached block out of its pool, and leaves there what `size` does not need.
+    #[inline(always)]
+    fn take(&mut self, id: Id, size: u64) {
+        let block = &self.blocks[id];
+        let pool = &mut self.pools[block.pool as usize];
+        let (spare, mut stranded) = (block.size - size, block.stranded().wrapping_neg());
+        pool.free.remove(&mut self.blocks, id);
+        if !pool.no_split & self.settings.splits(size, spare, pool.expandable) {
+            let remainder = self.blocks.split(id, size);
+            self.blocks[remainder].state = State::Cached { since: self.large_requests };
+            pool.free.insert(&mut self.blocks, remainder);
+            stranded = stranded.wrapping_add(spare);
+        }
+        self.stats.count_stranded(pool, stranded);
     }
 
     pub fn free(&mut self, allocation: Allocation) {
@@ -225,15 +243,15 @@ impl<D: Device> Allocator<D> {
 
     #[inline(always)]
     fn best_fit(&mut self, pool: usize, size: u64) -> Option<Id> {
-        let mut key = self.pools[pool].free.first_of_size(&self.blocks, size)?;
+        let mut id = self.pools[pool].free.first_of_size(&self.blocks, size)?;
         if self.pools[pool].expandable {
-            key = self.spare_growable(pool, key);
+            id = self.spare_growable(pool, id);
         }
-        self.settings.may_serve(size, key.size).then_some(key.id)
+        self.settings.may_serve(size, self.blocks[id].size).then_some(id)
     }
 
     /// Returns a block that nothing uses any more to its pool.
-    #[inline]
+    #[inline(always)]
     fn retire(&mut self, id: Id) {
         let block = &self.blocks[id];
         self.stats.active -= block.size;
@@ -242,53 +260,38 @@ impl<D: Device> Allocator<D> {
     }
 
     /// Returns the merged block.
-    #[inline]
+    #[inline(always)]
     fn merge_and_cache(&mut self, id: Id) -> Id {
-        let merged = self.merge(id, Block::is_cached, Self::uncache);
-        self.cache(merged);
+        let Block { size, pool, .. } = self.blocks[id];
+        let pool = &mut self.pools[pool as usize];
+        let merged = self.blocks.merge(
+            id,
+            Block::is_cached,
+            #[inline(always)]
+            |blocks, id| pool.free.remove(blocks, id),
+        );
+        let block = &mut self.blocks[merged];
+        block.state = State::Cached { since: self.large_requests };
+        // The neighbours that it took in were all stranded.
+        self.stats.count_stranded(pool, block.stranded().wrapping_sub(block.size - size));
+        pool.free.insert(&mut self.blocks, merged);
         merged
     }
 
-    /// Joins a block with those of its neighbours that are alike, and returns the whole.
-    #[inline(always)]
-    fn merge(&mut self, id: Id, is_alike: fn(&Block) -> bool, unlist: fn(&mut Self, Id)) -> Id {
-        let Block { prev, next, .. } = self.blocks[id];
-        if is_alike(&self.blocks[next])
-            && let Some(next) = next
-        {
-            unlist(self, next);
-            self.blocks.absorb_next(id);
-        }
-        if is_alike(&self.blocks[prev])
-            && let Some(prev) = prev
-        {
-            unlist(self, prev);
-            self.blocks.absorb_next(prev);
-            return prev;
-        }
-        id
-    }
-
-    #[inline(always)]
     fn cache(&mut self, id: Id) {
-        self.blocks[id].state = State::Cached { since: self.large_requests };
-        let block = &self.blocks[id];
-        self.stats.inactive_split += self.stranded(block);
-        self.pools[block.pool as usize].free.insert(&mut self.blocks, id);
+        let block = &mut self.blocks[id];
+        let pool = &mut self.pools[block.pool as usize];
+        block.state = State::Cached { since: self.large_requests };
+        self.stats.count_stranded(pool, block.stranded());
+        pool.free.insert(&mut self.blocks, id);
     }
 
     /// Takes a block out of its pool, which has to happen before its size or its neighbours change.
-    #[inline(always)]
     fn uncache(&mut self, id: Id) {
         let block = &self.blocks[id];
-        self.stats.inactive_split -= self.stranded(block);
-        self.pools[block.pool as usize].free.remove(&mut self.blocks, id);
-    }
-
-    /// What a cached block adds to `inactive_split`. PyTorch leaves expandable segments out.
-    #[inline]
-    fn stranded(&self, block: &Block) -> u64 {
-        select_unpredictable(block.is_whole_segment() | self.pools[block.pool as usize].expandable, 0, block.size)
+        let pool = &mut self.pools[block.pool as usize];
+        self.stats.count_stranded(pool, block.stranded().wrapping_neg());
+        pool.free.remove(&mut self.blocks, id);
     }
 
     /// Adds a segment as one block, in no pool yet.
@@ -326,6 +329,7 @@ impl<D: Device> Allocator<D> {
         self.stats.reserved -= size;
     }
 
+    #[cold]
     fn out_of_memory(&self, requested: u64) -> OutOfMemory {
         let Stats { allocated, reserved, .. } = self.stats;
         OutOfMemory { requested, allocated, reserved, limit: self.process_limit().unwrap_or(self.device.capacity()) }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{BLOCK_SIZE, PrivatePool, SMALL_LIMIT, Stream, arena::Id, free_list::FreeList};
+use super::{PrivatePool, Stream, arena::Id, free_list::FreeList};
 
 /// The pools of streams alternate with private ones, so that finding the first kind takes no look-up.
 #[inline]
@@ -39,7 +39,7 @@ pub(super) struct Pool {
 
 impl Pool {
     pub fn new(index: usize, expandable: bool) -> Self {
-        let free = FreeList::for_sizes_from(if is_large(index) { SMALL_LIMIT } else { BLOCK_SIZE });
+        let free = FreeList::default();
         let stream = Stream((index / 4) as u16);
         Self { free, unmapped: BTreeMap::new(), stream, private: None, expandable, no_split: false, reach: 0 }
     }

@@ -1,5 +1,7 @@
 //! The allocator's settings, and the size rules that follow from them.
 
+use std::hint::select_unpredictable;
+
 use serde::{Deserialize, Serialize};
 
 pub(super) const MIB: u64 = 1 << 20;
@@ -35,6 +37,8 @@ pub struct Settings {
     pub(super) max_split_size: u64,
     pub(super) max_non_split_rounding: u64,
     pub(super) divisions: [u64; INTERVALS],
+    /// Whether any of those is set.
+    pub(super) divides: bool,
     pub(super) garbage_collection_threshold: Option<f64>,
     pub(super) memory_fraction: f64,
     pub(super) expandable_segments: bool,
@@ -48,6 +52,7 @@ impl Default for Settings {
             max_split_size: u64::MAX,
             max_non_split_rounding: 20 * MIB,
             divisions: [0; INTERVALS],
+            divides: false,
             garbage_collection_threshold: None,
             memory_fraction: 1.0,
             expandable_segments: false,
@@ -80,6 +85,10 @@ impl Settings {
     /// If `requested` is 0.
     #[inline]
     pub fn round(&self, requested: u64) -> u64 {
+        assert!(requested > 0, "a request for no bytes gets no block");
+        if !self.divides {
+            return (requested + BLOCK_SIZE - 1) & !(BLOCK_SIZE - 1);
+        }
         let power = requested.ilog2();
         let divisions = self.divisions[(power.saturating_sub(MIB.ilog2()) as usize).min(INTERVALS - 1)];
         let divided = divisions > 1 && requested > divisions.saturating_mul(BLOCK_SIZE);
@@ -115,10 +124,7 @@ impl Settings {
 
     #[inline]
     pub(super) fn splits(&self, size: u64, remainder: u64, expandable: bool) -> bool {
-        if size <= SMALL_LIMIT || expandable {
-            remainder >= BLOCK_SIZE
-        } else {
-            size < self.max_split_size && remainder > SMALL_LIMIT
-        }
+        let if_large = (size < self.max_split_size) & (remainder > SMALL_LIMIT);
+        select_unpredictable((size <= SMALL_LIMIT) | expandable, remainder >= BLOCK_SIZE, if_large)
     }
 }

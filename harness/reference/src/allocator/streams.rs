@@ -48,10 +48,13 @@ impl<D: Device> Allocator<D> {
     }
 
     /// Makes a freed block wait for the streams recorded on it. Returns whether there are any.
+    #[inline]
     pub(super) fn await_streams(&mut self, id: Id) -> bool {
-        if self.uses.recorded.is_empty() {
-            return false;
-        }
+        !self.uses.recorded.is_empty() && self.await_recorded(id)
+    }
+
+    #[cold]
+    fn await_recorded(&mut self, id: Id) -> bool {
         let Some(mut streams) = self.uses.recorded.remove(&id) else { return false };
         // A capture can end only once the streams in it have joined, so nothing is left to wait for on those.
         streams.retain(|_, in_capture| !(*in_capture && self.capturing));
@@ -85,6 +88,7 @@ impl<D: Device> Allocator<D> {
         }
     }
 
+    #[cold]
     fn collect_passed(&mut self) {
         self.take_up_deferred();
         let mut events = std::mem::take(&mut self.uses.events);
