@@ -14,6 +14,12 @@ inputs:
   allow-writes:
     description: A folder in which script steps really write. By default, all that they write is discarded.
     default: ""
+  time-on:
+    description: A target on which to time cases, such as numpy. A case that is slower than its baseline fails the job.
+    default: ""
+  timed-cases:
+    description: The folder or file of cases to time. By default, all the cases.
+    default: ""
   comment-id:
     description: Tells this job's comment from those of other memspec jobs.
     default: memory
@@ -25,6 +31,9 @@ outputs:
   html:
     description: The path of the HTML report.
     value: ${{ steps.check.outputs.html }}
+  timings:
+    description: With time-on, the path of the timing report.
+    value: ${{ steps.check.outputs.timings }}
 
 runs:
   using: composite
@@ -77,6 +86,8 @@ runs:
         GOLDEN: ${{ inputs.golden }}
         MAX_INCREASE: ${{ inputs.max-increase }}
         ALLOW_WRITES: ${{ inputs.allow-writes }}
+        TIME_ON: ${{ inputs.time-on }}
+        TIMED_CASES: ${{ inputs.timed-cases }}
         COMMENT_ID: ${{ inputs.comment-id }}
         BASE: ${{ github.event.pull_request.base.sha }}
         GITHUB_TOKEN: ${{ inputs.token }}
@@ -88,10 +99,16 @@ runs:
           ${ALLOW_WRITES:+"--allow-writes=$ALLOW_WRITES"} --format json --output "$out/report.json" -- "$CASES" || [ $? -eq 1 ]
         "$memspec" merge "$out/report.json" --format html --output "$out/report.html" || [ $? -eq 1 ]
         echo "html=$out/report.html" >> "$GITHUB_OUTPUT"
+        if [ -n "$TIME_ON" ]; then
+          GITHUB_TOKEN='' "$memspec" bench --target="$TIME_ON" --golden="$GOLDEN" --format json --output "$out/timings.json" \
+            -- "${TIMED_CASES:-$CASES}" || [ $? -eq 1 ]
+          echo "timings=$out/timings.json" >> "$GITHUB_OUTPUT"
+        fi
         if [ -n "$BASE" ]; then
           # The merge that is checked out may have a later first parent than the event's base.
           for commit in "$BASE" $(git cat-file commit HEAD | sed -n '2s/^parent //p'); do
             git cat-file -e "$commit" 2>/dev/null || git fetch --quiet --depth 1 origin "$commit" || true
           done
         fi
-        "$memspec" github "$out/report.json" --base="$BASE" --cases="$CASES" --golden="$GOLDEN" --comment-id="$COMMENT_ID"
+        "$memspec" github "$out/report.json" ${TIME_ON:+"$out/timings.json"} \
+          --base="$BASE" --cases="$CASES" --golden="$GOLDEN" --comment-id="$COMMENT_ID"

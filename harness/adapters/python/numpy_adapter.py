@@ -190,7 +190,8 @@ class NumpyCase(protocol.Case):
             if arguments["dtype"] not in np.sctypeDict:
                 raise Unsupported(f"NumPy has no such dtype: {arguments['dtype']}")
             arguments["dtype"] = np.dtype(arguments["dtype"])
-        return OPERATIONS[operation](*inputs, **arguments)
+        with self.working():
+            return OPERATIONS[operation](*inputs, **arguments)
 
     def identify(self, value: Any) -> int:
         return self.storages.identify(owner(value), owner(value).nbytes)
@@ -203,6 +204,7 @@ if __name__ == "__main__":
     abilities = {
         "operations": NumpyCase.operations,
         "facts": [*TENSOR_FACTS, "host_allocated", "rss_growth"],
+        "timed": True,
     }
     protocol.send({"protocol": 1, "name": "numpy", "version": np.__version__, **abilities})
     protocol.Server().serve(NumpyCase)

@@ -7,11 +7,15 @@ import math
 import os
 import re
 import sys
+import time
 import warnings
 import weakref
 from collections.abc import Callable, Collection, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, NoReturn, TypeVar
+
+if sys.platform != "win32":
+    import resource
 
 Json = dict[str, Any]
 T = TypeVar("T")
@@ -124,6 +128,32 @@ class Storages:
         return self._alive[key][0]
 
 
+class Stopwatch:
+    """Sums the time spent inside `with`, less that for which other programs had the processor."""
+
+    def __init__(self) -> None:
+        self.seconds = 0.0
+
+    def __enter__(self) -> None:
+        self._before = _switches(), time.process_time()
+        self._start = time.perf_counter()
+
+    def __exit__(self, *_: object) -> None:
+        elapsed = time.perf_counter() - self._start
+        (waits, interruptions), busy = self._before
+        # Processor time misses a wait of the library's own, as for a GPU, so it stands in only where there was none.
+        busy, now = time.process_time() - busy, _switches()
+        self.seconds += min(elapsed, busy) if now[0] == waits and now[1] > interruptions else elapsed
+
+
+def _switches() -> tuple[int, int]:
+    """How often this process has given up the processor, and how often it was taken away."""
+    if sys.platform == "win32":
+        return 0, 0
+    usage = resource.getrusage(resource.RUSAGE_SELF)
+    return usage.ru_nvcsw, usage.ru_nivcsw
+
+
 class Case:
     """One case under way. A library fills in the methods that are left open."""
 
@@ -133,9 +163,14 @@ class Case:
         self.device = device
         self.names: dict[str, Any] = {}
         self.storages = Storages()
+        self.stopwatch: Stopwatch | None = None
+
+    def working(self) -> AbstractContextManager[None]:
+        """Surrounds the library's share of a step, which is what `memspec bench` times."""
+        return self.stopwatch or nullcontext()
 
     def carry_out(self, operation: str, inputs: list[Any], arguments: Json) -> Any:
-        """Returns the result. Each call that the library may refuse goes through `attempt`."""
+        """Returns the result. Each call that the library may refuse goes through `attempt`, inside `working`."""
         raise NotImplementedError
 
     def refusal(self, error: Exception) -> str:
@@ -164,6 +199,8 @@ class Case:
             reply = self._describe(refused.error)
         if reply or operation == "module":
             gc.collect()  # Tracebacks and modules leave cycles, which may hold tensors.
+        if self.stopwatch:
+            return {**reply, "seconds": self.stopwatch.seconds}
         about = of if out is None else [out]
         subject = self.names.get(about[0]) if len(about) == 1 else None
         reply["storage"] = None if subject is None else self.identify(subject)
@@ -175,14 +212,18 @@ class Case:
 
     def _bind(self, out: str | None, operation: str, of: list[str], arguments: Json) -> None:
         if operation == "del":
-            for name in of:
-                del self.names[name]
+            with self.working():
+                for name in of:
+                    del self.names[name]
         elif operation != "inspect":
             for key in arguments.keys() & {"other", "mask", "source"}:
                 arguments[key] = self.names.get(arguments[key], number(arguments[key]))
             result = self.carry_out(operation, [self.names[name] for name in of], arguments)
             if out is not None:
-                self.names[out] = result
+                result, self.names[out] = self.names.get(out), result
+            if result is not None:
+                with self.working():
+                    del result
 
     def _describe(self, error: Exception) -> Json:
         return {"error": self.refusal(error), "message": str(error).partition("\n")[0] or type(error).__name__}
@@ -216,8 +257,9 @@ class Server:
                     case {"start": device}:
                         case = start(device)
                         send({})
-                    case {"step": step, "facts": wanted}:
+                    case {"step": step, "facts": wanted, **rest}:
                         [(operation, arguments)] = step.items()
+                        case.stopwatch = Stopwatch() if rest.get("timed") else None
                         send(case.step(operation, arguments, wanted))
                     case {"locate": _}:
                         send({"pid": case.locate()})

@@ -116,13 +116,15 @@ class TorchCase(protocol.Case):
         if "memory_format" in arguments:
             arguments["memory_format"] = MEMORY_FORMATS[arguments["memory_format"]]
         if not self.gpu.started:
-            return self.call(operation, inputs, arguments)
+            with self.working():
+                return self.call(operation, inputs, arguments)
 
         if "mask" in arguments and self.is_made_up(arguments["mask"]):
             raise Unsupported("a simulated GPU cannot mask, since it holds no values")
         blocks_before, bytes_before = self.gpu.handed_out()
-        with self.gpu.watched(fetches=operation == "to"):
+        with self.gpu.watched(fetches=operation == "to"), self.working():
             result = self.call(operation, inputs, arguments)
+            self.gpu.finish()
         self.gpu.forget()
         if isinstance(result, Tensor):
             storage, (blocks, nbytes) = self.identify(result), self.gpu.handed_out()
@@ -195,7 +197,8 @@ class TorchCase(protocol.Case):
 
 def main() -> None:
     server, gpu = protocol.Server(), choose_gpu(real="--real-gpu" in sys.argv)
-    protocol.send({"protocol": 1, "name": "torch", "version": torch.__version__, "device": gpu.name, "facts": FACTS})
+    abilities = {"device": gpu.name, "facts": FACTS, "timed": True}
+    protocol.send({"protocol": 1, "name": "torch", "version": torch.__version__, **abilities})
     server.serve(lambda device: TorchCase(device, gpu, server))
 
 

@@ -63,6 +63,9 @@ class Gpu:
         """Surrounds a step, and raises `Unsupported` if the device did not act as the case assumes."""
         raise NotImplementedError
 
+    def finish(self) -> None:
+        """Waits for a step's kernels, where any really run."""
+
     def forget(self) -> None:
         """Drops what has been read of the allocator, which is otherwise read only once."""
         self._statistics = self._segments = None
@@ -159,6 +162,9 @@ class RealGpu(Gpu):
             raise Unsupported("a real GPU's capacity cannot be set")
         if device.get("ties") == "address":
             raise Unsupported("a real GPU's addresses cannot be set")
+
+    def finish(self) -> None:
+        torch.cuda.synchronize()
 
     @contextmanager
     def watched(self, fetches: bool) -> Iterator[None]:

@@ -80,6 +80,10 @@ impl Target for AtLevel<'_> {
         self.1.takes_turns()
     }
 
+    fn times_round_trips(&self) -> bool {
+        self.1.times_round_trips()
+    }
+
     fn start(&self, device: &Device) -> Result<Box<dyn Run + '_>, Gap> {
         self.1.start(device)
     }

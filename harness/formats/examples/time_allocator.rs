@@ -1,6 +1,7 @@
-//! Times the model of the allocator on the requests of a snapshot's first trace: `time_allocator SNAPSHOT`.
+//! Times the model of the allocator on the requests of a snapshot's first trace: `time_allocator SNAPSHOT [EVENTS]`.
 //!
-//! It prints names and figures in turn, or nothing if the trace starts mid-run.
+//! It prints names and figures in turn, or nothing if the trace starts mid-run. The file EVENTS gets the requests, for a
+//! peer to time.
 
 use std::{collections::HashMap, error::Error, fs::File, time::Instant};
 
@@ -21,6 +22,10 @@ fn main() -> Result<(), Box<dyn Error>> {
             let Some(slot) = slots.remove(&event.address) else { return Ok(()) };
             events.push((slot, 0));
         }
+    }
+
+    if let Some(file) = std::env::args_os().nth(2) {
+        std::fs::write(file, String::from_iter(events.iter().map(|(slot, size)| format!("{slot} {size}\n"))))?;
     }
 
     let (mut best, mut stats) = (f64::INFINITY, Default::default());

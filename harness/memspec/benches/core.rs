@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, fs, hint::black_box, path::Path, time::Duration};
 
 use criterion::{Criterion, SamplingMode, Throughput};
-use memspec::{case, judge, suite, target::Reference};
+use memspec::{case, judge, suite, target::Reference, timing::calibration_loop};
 use memspec_reference::{
     Layout,
     allocator::{Allocator, SimulatedDevice, Stream},
@@ -40,25 +40,16 @@ fn main() {
         Criterion::default().warm_up_time(warm_up).measurement_time(measurement).sample_size(20).nresamples(1001);
     let slowdown = std::env::var("MEMSPEC_BENCH_SLOWDOWN").map_or(1, |times| times.parse().expect("a whole number"));
     let mut bench = Bench { criterion: criterion.configure_from_args(), slowdown };
-    bench.time("calibration", "before", 1, calibration);
+    bench.time("calibration", "before", 1, calibration_loop);
     layouts(&mut bench);
     allocator(&mut bench);
     harness(&mut bench);
-    bench.time("calibration", "after", 1, calibration);
+    bench.time("calibration", "after", 1, calibration_loop);
 }
 
 fn random_numbers() -> impl Iterator<Item = u64> {
     std::iter::successors(Some(1_u64), |state| Some(state.wrapping_mul(6364136223846793005).wrapping_add(1)))
         .map(|state| state >> 33)
-}
-
-/// Branches, pointers and small allocations, like the code under test, but none of that code.
-fn calibration() -> usize {
-    let mut map = BTreeMap::new();
-    for number in random_numbers().take(black_box(1000)) {
-        map.insert(number % 256, vec![number; 4]);
-    }
-    map.len()
 }
 
 fn layouts(bench: &mut Bench) {

@@ -13,6 +13,8 @@ use ureq::{
 };
 
 const PAGE_SIZE: usize = 100;
+/// GitHub refuses a comment of more than 65,536 characters.
+const MAX_COMMENT_BYTES: usize = 65_000;
 const MAX_PAGE_BYTES: u64 = 64 << 20;
 const TIMEOUT: Duration = Duration::from_secs(30);
 /// Long enough for a secondary rate limit, which lasts a minute. A job should not wait out an hourly one.
@@ -51,7 +53,7 @@ impl PullRequest {
         let marker = format!("<!-- memspec {} -->\n", id.escape_default().to_string().replace('>', "&gt;"));
         let issues = format!("repos/{}/issues", self.repository);
         let comments = format!("{issues}/{}/comments", self.number);
-        let body = json!({ "body": format!("{marker}{text}") });
+        let body = json!({ "body": within_limit(format!("{marker}{text}")) });
         let me = api.user()?;
         // GitHub may carry out a request and yet answer 5xx, so each try at posting looks for the comment first.
         persist(PATIENCE, || match api.find(&comments, &marker, me.as_ref())? {
@@ -66,6 +68,15 @@ impl PullRequest {
             None => Ok(()),
         })
     }
+}
+
+/// Cuts between lines, so that no code span is left open.
+fn within_limit(text: String) -> String {
+    if text.len() <= MAX_COMMENT_BYTES {
+        return text;
+    }
+    let end = text.as_bytes()[..MAX_COMMENT_BYTES].iter().rposition(|&byte| byte == b'\n').unwrap_or(0);
+    format!("{}\n\n… The job summary has the rest.\n", &text[..end])
 }
 
 struct Api<'a> {

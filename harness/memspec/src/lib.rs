@@ -17,9 +17,11 @@ pub mod cli;
 pub mod diff;
 pub mod fuzz;
 mod github;
+mod hardware;
 pub mod judge;
 pub mod target;
 
+pub use hardware::hardware;
 pub use memspec_core::{DType, Level, Location, MemoryFormat, Scalar};
 pub use memspec_core::{case, case_tests, fact, golden, gpu, reference, report, suite, testing, timing, units};
 use memspec_core::{table, words};

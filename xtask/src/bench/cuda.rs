@@ -10,7 +10,7 @@ pub fn run(shell: &Shell) -> Result<()> {
         let report = format!(
             "# Allocation on a GPU\n\nMeasured by `cargo xtask bench` on {}.\n\
              The method is in [the manual](../docs/gpu.md).\n\n{results}\n",
-            super::hardware()?
+            memspec::hardware()
         );
         shell.write_file("reports/cuda.md", &report)?;
         println!("{report}");

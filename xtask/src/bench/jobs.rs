@@ -27,7 +27,7 @@ pub fn run(shell: &Shell, trainings: &Path, bare: &[String], python: &Path) -> R
          The method is in [the manual](../docs/benchmarks.md#jobs).\n\n\
          | Script | Cards | Ranks run | Allocated, off by | Reserved, off by | One bare rank, s | `memspec run`, s | Ratio | Host, GB |\n\
          |---|---|---|--:|--:|--:|--:|--:|--:|\n",
-        super::hardware()?
+        memspec::hardware()
     );
     for training in Training::read(trainings, true)? {
         let (name, Training { script, args, gpu, ranks, .. }) = (training.name(), &training);

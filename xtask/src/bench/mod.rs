@@ -3,10 +3,12 @@
 mod cuda;
 mod jobs;
 mod noise;
+mod peer;
 mod scaling;
 mod scripts;
 mod snapshots;
 mod synthetic;
+mod targets;
 mod timings;
 
 use std::path::PathBuf;
@@ -16,41 +18,42 @@ use memspec::timing;
 use sysinfo::System;
 use xshell::Shell;
 
+/// The recorded cases that run on a target. Those of checkpoints only read files.
+const CORPUS: [&str; 3] =
+    ["reports/conformance/allocator", "reports/conformance/models", "reports/conformance/tensors"];
+
 #[derive(clap::Args)]
 pub struct Bench {
     /// Also make these timings the baseline in golden/
     #[arg(long)]
     bless: bool,
-    /// The case folders that are run once and ten times over, to show how cost grows [default: a generated corpus]
-    #[arg(long, value_name = "DIR", num_args = 1..)]
-    corpus: Vec<PathBuf>,
-    /// In place of the report, test the timing gate on ten unchanged runs and a slowed one; takes twelve times as long
-    #[arg(long, conflicts_with_all = ["bless", "corpus"])]
-    noise: bool,
-    /// In place of the report, time `replay` on these snapshots and on generated ones, into reports/replay.md
-    #[arg(long, value_name = "FILE", num_args = 1.., group = "compared", requires = "peer")]
-    snapshots: Vec<PathBuf>,
+    /// In place of the report, test the timing gate on ten unchanged runs and on slowed ones, into reports/noise*.md
+    #[arg(long, value_name = "ON", num_args = 0..=1, default_missing_value = "benchmarks", conflicts_with = "bless")]
+    noise: Option<noise::Subject>,
+    /// In place of the report, time `replay` on the recorded snapshots, generated ones and any FILE, into reports/replay.md
+    #[arg(long, value_name = "FILE", num_args = 0.., conflicts_with_all = ["bless", "noise", "compared"])]
+    snapshots: Option<Vec<PathBuf>>,
     /// In place of the report, time `run` on the trainings that this file lists, into reports/run.md
     #[arg(long, value_name = "FILE", group = "compared", requires = "peer")]
     scripts: Option<PathBuf>,
     /// In place of the report, measure and time the distributed trainings that this file lists, into reports/jobs.md
     #[arg(long, value_name = "FILE", group = "compared", requires = "peer")]
     jobs: Option<PathBuf>,
-    /// The command to compare with, which gets each snapshot, or each script and its arguments, after its own
-    #[arg(long, value_name = "WORD", num_args = 1.., requires = "compared", conflicts_with_all = ["bless", "corpus", "noise"])]
+    /// The command to compare with, which gets each script and its arguments, after its own
+    #[arg(long, value_name = "WORD", num_args = 1.., requires = "compared", conflicts_with_all = ["bless", "noise"])]
     peer: Vec<String>,
-    /// The Python that loads the snapshots or runs the scripts
+    /// A Python with PyTorch and NumPy
     #[arg(long, value_name = "PROGRAM", default_value = "python3")]
     python: PathBuf,
 }
 
 impl Bench {
     pub fn run(self, shell: &Shell) -> Result<()> {
-        if self.noise {
-            return noise::run(shell);
+        if let Some(subject) = self.noise {
+            return noise::run(shell, subject, &self.python);
         }
-        if !self.snapshots.is_empty() {
-            return snapshots::Snapshots { files: &self.snapshots, peer: &self.peer, python: &self.python }.run(shell);
+        if let Some(files) = &self.snapshots {
+            return snapshots::run(shell, files, &self.python);
         }
         if let Some(trainings) = &self.scripts {
             return scripts::run(shell, trainings, &self.peer, &self.python);
@@ -59,12 +62,14 @@ impl Bench {
             return jobs::run(shell, trainings, &self.peer, &self.python);
         }
         let measured = timings::measure(shell, 1)?;
-        let growth = scaling::measure(shell, &self.corpus)?;
+        let growth = scaling::measure(shell)?;
+        let targets = targets::measure(shell, &self.python)?;
         cuda::run(shell)?;
         let report = format!(
-            "# Benchmarks\n\nMeasured by `cargo xtask bench` on {}.\nThe method is in [the manual](../docs/benchmarks.md).\n\n\
-             ## Timings\n\n{}\n## Growth\n\n{growth}",
+            "# Benchmarks\n\nMeasured by `cargo xtask bench` on {}{}.\nThe method is in [the manual](../docs/benchmarks.md).\n\n\
+             ## Timings\n\n{}\n## The reference beside PyTorch\n\n{targets}\n## Growth\n\n{growth}",
             measured.timings.hardware,
+            load(),
             measured.table(),
         );
         let json = serde_json::to_string_pretty(&measured.timings)? + "\n";
@@ -82,11 +87,7 @@ impl Bench {
     }
 }
 
-fn hardware() -> Result<String> {
-    let mut system = System::new()?;
-    system.refresh_cpu_all();
-    system.refresh_memory();
-    let processor = system.cpus().first().map_or("an unknown processor", |cpu| cpu.brand().trim());
-    let (threads, gib) = (system.cpus().len(), system.total_memory() as f64 / f64::from(1 << 30));
-    Ok(format!("{processor}, {threads} threads, {gib:.0} GiB, {}", System::long_os_version().unwrap_or_default()))
+/// What else the machine was doing, as the end of a sentence.
+fn load() -> String {
+    System::load_average().map_or(String::new(), |load| format!(", at a load average of {:.1}", load.five))
 }

@@ -1,7 +1,6 @@
 //! How the time and the resident memory of `memspec check` grow with ten times the input.
 
 use std::{
-    path::{Path, PathBuf},
     process::{Command, Stdio},
     thread,
     time::{Duration, Instant},
@@ -19,16 +18,13 @@ pub struct Cost {
     pub resident_bytes: u64,
 }
 
-pub fn measure(shell: &Shell, corpus: &[PathBuf]) -> Result<String> {
+pub fn measure(shell: &Shell) -> Result<String> {
     let memspec = crate::release_binary(shell)?;
     let scratch = shell.create_temp_dir()?;
-    let mut files: Vec<_> = suite::load(corpus)?.into_iter().map(|case| case.file).collect();
+    let corpus = super::CORPUS.map(|folder| shell.current_dir().join(folder));
+    let mut files: Vec<_> = suite::load(&corpus)?.into_iter().map(|case| case.file).collect();
     files.dedup();
-    let texts = if corpus.is_empty() {
-        (0..16).map(|_| (0..100).map(|case| program(case, 25)).collect()).collect()
-    } else {
-        files.iter().map(std::fs::read_to_string).collect::<Result<Vec<String>, _>>()?
-    };
+    let texts = files.iter().map(std::fs::read_to_string).collect::<Result<Vec<String>, _>>()?;
 
     let mut table = String::from(
         "| Input | Steps | Seconds | Peak resident MiB | Time grew | Memory grew |\n|---|--:|--:|--:|--:|--:|\n",
@@ -47,7 +43,7 @@ pub fn measure(shell: &Shell, corpus: &[PathBuf]) -> Result<String> {
                 .enumerate()
                 .try_for_each(|(number, text)| shell.write_file(folder.join(format!("{number}.yaml")), text))?;
             let steps: usize = suite::load(std::slice::from_ref(&folder))?.iter().map(|case| case.steps.len()).sum();
-            let cost = best_of_three(&memspec, &folder)?;
+            let cost = best_of_three(Command::new(&memspec).arg("check").arg(&folder))?;
             let growth = first.as_ref().map_or(" | ".into(), |first| {
                 format!(
                     "{:.1}x | {:.1}x",
@@ -82,8 +78,8 @@ fn program(number: usize, steps: usize) -> String {
     format!("---\nname: generated-{number}\nsteps:\n{}", (0..steps).map(step).collect::<String>())
 }
 
-fn best_of_three(memspec: &Path, folder: &Path) -> Result<Cost> {
-    let costs = (0..3).map(|_| cost_of(Command::new(memspec).arg("check").arg(folder))).collect::<Result<Vec<_>>>()?;
+pub fn best_of_three(command: &mut Command) -> Result<Cost> {
+    let costs = (0..3).map(|_| cost_of(command)).collect::<Result<Vec<_>>>()?;
     Ok(costs.into_iter().min_by(|a, b| a.seconds.total_cmp(&b.seconds)).expect("there are three"))
 }
 

@@ -25,7 +25,7 @@ pub fn run(shell: &Shell, trainings: &Path, bare: &[String], python: &Path) -> R
         "# The cost of run\n\nMeasured by `cargo xtask bench --scripts` on {}.\n\
          The method is in [the manual](../docs/benchmarks.md#scripts).\n\n\
          | Script | Card | Bare, s | `memspec run`, s | Ratio | Second run, s | Peak resident MB |\n|---|---|--:|--:|--:|--:|--:|\n",
-        super::hardware()?
+        memspec::hardware()
     );
     for training in Training::read(trainings, false)? {
         let (name, Training { script, args, gpu, .. }) = (training.name(), &training);

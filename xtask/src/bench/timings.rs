@@ -3,12 +3,9 @@
 use std::{collections::BTreeMap, path::Path};
 
 use anyhow::{Context, Result};
-use memspec::timing::{Timing, Timings};
+use memspec::timing::{ROUNDS, Rounds, Timing, Timings};
 use serde::Deserialize;
 use xshell::{Shell, cmd};
-
-/// Each is a process of its own, so that the interval includes what differs between processes.
-const ROUNDS: usize = 9;
 
 pub struct Measured {
     pub timings: Timings,
@@ -19,7 +16,7 @@ pub struct Measured {
 /// `slowdown` does every benchmark's work that many times over.
 pub fn measure(shell: &Shell, slowdown: u32) -> Result<Measured> {
     cmd!(shell, "cargo bench --package memspec --bench core --no-run").quiet().run()?;
-    let (mut ratios, mut calibrations) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
+    let (mut results, mut calibrations) = (BTreeMap::<_, Rounds>::new(), Vec::new());
     for number in 1..=ROUNDS {
         eprintln!("round {number} of {ROUNDS}");
         let mut times = round(shell, slowdown)?;
@@ -27,12 +24,12 @@ pub fn measure(shell: &Shell, slowdown: u32) -> Result<Measured> {
             times.extract_if(.., |name, _| name.starts_with("calibration/")).map(|(_, ns)| ns).reduce(f64::min);
         let calibration = calibration.context("the calibration loop did not run")?;
         calibrations.push(calibration);
-        times.into_iter().for_each(|(name, ns)| ratios.entry(name).or_default().push(four_digits(ns / calibration)));
+        times.into_iter().for_each(|(name, ns)| results.entry(name).or_default().add(ns, calibration));
     }
     calibrations.sort_by(f64::total_cmp);
-    let timings = ratios.into_iter().map(|(name, ratios)| Timing::from_rounds(name, ratios));
+    let timings = results.into_iter().map(|(name, rounds)| rounds.timing(name));
     Ok(Measured {
-        timings: Timings::new(super::hardware()?, timings.collect()),
+        timings: Timings::new(memspec::hardware(), timings.collect()),
         calibration_ns: calibrations[ROUNDS / 2],
     })
 }
@@ -64,13 +61,9 @@ fn round(shell: &Shell, slowdown: u32) -> Result<BTreeMap<String, f64>> {
     groups.iter().flatten().map(|folder| read(folder)).collect()
 }
 
-fn four_digits(value: f64) -> f64 {
-    format!("{value:.3e}").parse().expect("a printed float reads back")
-}
-
 impl Measured {
     pub fn table(&self) -> String {
-        let rows = self.timings.timings.iter().map(|Timing { name, ratio, low, high }| {
+        let rows = self.timings.timings.iter().map(|Timing { name, ratio, low, high, .. }| {
             format!("| {name} | {:.0} | {ratio} | {low} to {high} |\n", ratio * self.calibration_ns)
         });
         format!(

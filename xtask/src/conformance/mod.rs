@@ -8,7 +8,7 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 use serde::Deserialize;
-use xshell::Shell;
+use xshell::{Shell, TempDir, cmd};
 
 use crate::matrix::{self, Libraries};
 
@@ -21,6 +21,16 @@ pub fn run(shell: &Shell, data: Option<&Path>, libraries: &Libraries) -> Result<
     let Some(python) = libraries.with(shell, "transformers")? else { return Ok(()) };
     scripts::run(shell, &python)?;
     trainings::run(shell, &python)
+}
+
+/// A folder with the workloads' snapshots.
+pub fn unpack_snapshots(shell: &Shell) -> Result<TempDir> {
+    let snapshots = shell.create_temp_dir()?;
+    for file in shell.read_dir(WORKLOADS)?.iter().filter(|file| file.extension().is_some_and(|end| end == "gz")) {
+        let unpacked = cmd!(shell, "gzip --decompress --stdout {file}").output()?.stdout;
+        shell.write_file(snapshots.path().join(file.file_stem().unwrap_or_default()), unpacked)?;
+    }
+    Ok(snapshots)
 }
 
 /// What PyTorch reached when it ran a script.

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 use xshell::{Shell, cmd};
 
-use super::{Row, WORKLOADS};
+use super::Row;
 
 /// Real GPUs' snapshots, with the allocations, peak reserved and peak allocated bytes that `SOURCES.md` gives for them.
 const GPU_SNAPSHOTS: [(&str, u64, u64, Option<u64>); 6] = [
@@ -20,11 +20,7 @@ const GPU_SNAPSHOTS: [(&str, u64, u64, Option<u64>); 6] = [
 
 /// `data` is a folder with `gpu-snapshots/`. Those are other people's files, and so are not in the repository.
 pub fn run(shell: &Shell, data: Option<&Path>) -> Result<()> {
-    let (memspec, snapshots) = (crate::release_binary(shell)?, shell.create_temp_dir()?);
-    for file in shell.read_dir(WORKLOADS)?.iter().filter(|file| file.extension().is_some_and(|end| end == "gz")) {
-        let unpacked = cmd!(shell, "gzip --decompress --stdout {file}").output()?.stdout;
-        shell.write_file(snapshots.path().join(file.file_stem().unwrap_or_default()), unpacked)?;
-    }
+    let (memspec, snapshots) = (crate::release_binary(shell)?, super::unpack_snapshots(shell)?);
     let ask = |command: &str, file: &Path, options: &[&str]| -> Result<Value> {
         let output = cmd!(shell, "{memspec} {command} {file} {options...} --format json").ignore_status().read()?;
         serde_json::from_str(&output).with_context(|| format!("cannot {command} {}", file.display()))

@@ -82,7 +82,7 @@ pub fn run(shell: &Shell, Libraries { python }: &Libraries) -> Result<()> {
     Ok(shell.write_file(PAGE, page::render(&columns))?)
 }
 
-fn is_installed(shell: &Shell, python: &Path, package: &str) -> bool {
+pub fn is_installed(shell: &Shell, python: &Path, package: &str) -> bool {
     let import = format!("import {package}");
     let found = cmd!(shell, "{python} -c {import}").quiet().ignore_stderr().run().is_ok();
     if !found {

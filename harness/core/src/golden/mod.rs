@@ -216,7 +216,7 @@ impl Folder {
     }
 }
 
-fn stage(file: &Path, text: &str) -> io::Result<tempfile::TempPath> {
+pub(crate) fn stage(file: &Path, text: &str) -> io::Result<tempfile::TempPath> {
     let folder = file.parent().unwrap_or(file);
     fs::create_dir_all(folder)?;
     let mut draft = tempfile::Builder::new().make_in(folder, |path| fs::File::create_new(path))?;

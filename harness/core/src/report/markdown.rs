@@ -71,7 +71,7 @@ fn problem(case: &CaseReport, is_tabled: bool) -> Option<String> {
     ))
 }
 
-fn body(diff: &Diff, files: &str) -> String {
+pub(crate) fn body(diff: &Diff, files: &str) -> String {
     let mut text = String::new();
     if !diff.changes.is_empty() {
         let moved = |fact| diff.changes.iter().flat_map(|change| &change.peaks).any(|delta| delta.fact == fact);
@@ -83,7 +83,8 @@ fn body(diff: &Diff, files: &str) -> String {
     text += &list("**What changed at the peak:**\n\n", diff.changes.iter().filter_map(|change| why(change, files)));
     let unseen = |unseen: &Unseen| format!("- {}: {}", unseen.title(|text| code(text, 200)), code(&unseen.reason, 400));
     text += &list("**Not compared:**\n\n", diff.unseen.iter().map(unseen));
-    text += &list("", diff.timings.iter().map(|timing| format!("- {} is {timing}", code(&timing.name, 120))));
+    text += &list("", diff.timings.iter().map(|timing| format!("- {} is {timing}", timing.title(|it| code(it, 120)))));
+    text += &list("**No time to compare:**\n\n", diff.untimed.iter().map(unseen));
     text + &notes(diff)
 }
 

@@ -97,6 +97,13 @@ impl Setup {
     fn is_empty(&self) -> bool {
         *self == Self::default()
     }
+
+    /// `torch 2.16.0 (simulated GPU)`.
+    pub(crate) fn in_full(&self, target: &str) -> String {
+        let version = self.version.as_ref().map(|version| format!(" {version}")).unwrap_or_default();
+        let device = self.device.as_ref().map(|device| format!(" ({device})")).unwrap_or_default();
+        format!("{target}{version}{device}")
+    }
 }
 
 /// The JSON Schema of a [`Report`].
@@ -167,9 +174,7 @@ impl Report {
 
     /// `torch 2.16.0 (simulated GPU)`.
     pub fn target_in_full(&self) -> String {
-        let version = self.setup.version.as_ref().map(|version| format!(" {version}")).unwrap_or_default();
-        let device = self.setup.device.as_ref().map(|device| format!(" ({device})")).unwrap_or_default();
-        format!("{}{version}{device}", self.target)
+        self.setup.in_full(&self.target)
     }
 
     /// `172 cases on reference: 171 passed, 1 failed, 0 unsupported`.

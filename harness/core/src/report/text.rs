@@ -51,17 +51,23 @@ fn is_optional_gap(case: &CaseReport) -> bool {
 }
 
 pub fn write_diff(diff: &Diff, out: &mut dyn Write) -> io::Result<()> {
-    diff.changes.iter().try_for_each(|change| write_change(change, out))?;
-    diff.timings.iter().try_for_each(|timing| writeln!(out, "TIMING {}\n  {timing}\n", printable(&timing.name)))?;
-    write_remarks(diff, out)?;
+    write_diff_details(diff, out)?;
     writeln!(out, "{}", diff.tally())
+}
+
+pub(crate) fn write_diff_details(diff: &Diff, out: &mut dyn Write) -> io::Result<()> {
+    diff.changes.iter().try_for_each(|change| write_change(change, out))?;
+    diff.timings.iter().try_for_each(|timing| writeln!(out, "TIMING {}\n  {timing}\n", timing.title(printable)))?;
+    write_remarks(diff, out)
 }
 
 /// What was not compared, and the notes.
 fn write_remarks(diff: &Diff, out: &mut dyn Write) -> io::Result<()> {
-    for alike in diff.unseen.chunk_by(|a, b| a.reason == b.reason) {
-        alike.iter().try_for_each(|unseen| writeln!(out, "NOT COMPARED {}", unseen.title(printable)))?;
-        writeln!(out, "  {}\n", printable(&alike[0].reason))?;
+    for (label, list) in [("NOT COMPARED", &diff.unseen), ("NO TIME TO COMPARE", &diff.untimed)] {
+        for alike in list.chunk_by(|a, b| a.reason == b.reason) {
+            alike.iter().try_for_each(|unseen| writeln!(out, "{label} {}", unseen.title(printable)))?;
+            writeln!(out, "  {}\n", printable(&alike[0].reason))?;
+        }
     }
     diff.notes.iter().try_for_each(|note| writeln!(out, "{}", printable(note)))
 }

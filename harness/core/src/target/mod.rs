@@ -3,7 +3,10 @@
 
 mod reference;
 
-use std::collections::BTreeMap;
+use std::{
+    collections::BTreeMap,
+    time::{Duration, Instant},
+};
 
 pub use reference::{Interpreter, Reference};
 
@@ -36,6 +39,11 @@ pub trait Target: Sync {
         false
     }
 
+    /// Whether [`Run::time`] has to include the way to another process and back.
+    fn times_round_trips(&self) -> bool {
+        false
+    }
+
     /// Begins a case, with nothing allocated.
     fn start(&self, device: &Device) -> Result<Box<dyn Run + '_>, Gap>;
 }
@@ -45,6 +53,14 @@ pub trait Run {
     /// Carries out a step and reports on [its subject](Call::subject) and the machine. A fact that is left out counts as
     /// unsupported. `shares` is never asked for: the judge works it out from [`Answer::storage`].
     fn step(&mut self, call: &Call, wanted: &[Fact]) -> Result<Answer, Gap>;
+
+    /// Carries out a step with no facts wanted, and says whether it was refused and how long it took. Override it to leave
+    /// out work that is not the library's, or to wait for work that the library has only queued.
+    fn time(&mut self, call: &Call) -> Result<(Option<Refusal>, Duration), Gap> {
+        let start = Instant::now();
+        let (answer, time) = (self.step(call, &[])?, start.elapsed());
+        Ok((answer.refusal.map(|(refusal, _)| refusal), time))
+    }
 
     /// The allocator's segments and blocks, if the target can list them.
     fn segments(&mut self) -> Option<Vec<Segment>> {

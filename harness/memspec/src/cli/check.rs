@@ -19,10 +19,11 @@ use crate::{
     run::{Host, process},
     suite,
     target::known_differences,
+    timing,
     words::{counted, printable},
 };
 
-const CASES: &str = "cases";
+pub(super) const CASES: &str = "cases";
 const GOLDEN: &str = "golden";
 
 /// Runs cases, and checks their expectations, the invariants and the goldens
@@ -94,7 +95,7 @@ impl Check {
             && self.shard.is_none_or(|shard| shard.index == 1 && !self.bless);
         let census = if seeks_orphans { mirror.census(&cases) } else { Census::default() };
 
-        let cases = self.filtered(cases)?;
+        let cases = filtered(cases, &self.filter)?;
         let shard = self.shard.map(|shard| shard.of_run(cases.iter().map(|case| case.name.as_str())));
         let cases = if let Some(shard) = shard { shard.select(cases) } else { cases };
         let scope = if self.filter.is_empty() { mirror.scope() } else { Scope::default() };
@@ -126,24 +127,25 @@ impl Check {
             fs::canonicalize(path).is_ok_and(|path| fs::canonicalize(CASES).is_ok_and(|cases| path.starts_with(cases)))
         };
         let foreign = built_in || !self.paths.iter().all(in_cases);
+        let is_kept = default.exists() && !timing::holds_only_baselines(default);
         Ok(match &self.golden {
             Some(folder) => Some(folder),
-            None if self.bless && foreign && default.exists() => {
+            None if self.bless && foreign && is_kept => {
                 bail!("./golden is for the cases in ./cases; name a folder for these with --golden DIR")
             }
-            None => (self.bless || (self.paths.is_empty() && default.is_dir())).then_some(default),
+            None => (self.bless || (self.paths.is_empty() && is_kept && default.is_dir())).then_some(default),
         })
     }
+}
 
-    fn filtered(&self, mut cases: Vec<Case>) -> Result<Vec<Case>> {
-        let matches =
-            |case: &Case, text: &String| case.name.contains(text) || case.file.to_string_lossy().contains(text);
-        for text in &self.filter {
-            ensure!(cases.iter().any(|case| matches(case, text)), "no case matches the filter `{text}`");
-        }
-        cases.retain(|case| self.filter.is_empty() || self.filter.iter().any(|text| matches(case, text)));
-        Ok(cases)
+/// The cases whose name or file contains any of the `filter`'s texts, or all if it has none.
+pub(super) fn filtered(mut cases: Vec<Case>, filter: &[String]) -> Result<Vec<Case>> {
+    let matches = |case: &Case, text: &String| case.name.contains(text) || case.file.to_string_lossy().contains(text);
+    for text in filter {
+        ensure!(cases.iter().any(|case| matches(case, text)), "no case matches the filter `{text}`");
     }
+    cases.retain(|case| filter.is_empty() || filter.iter().any(|text| matches(case, text)));
+    Ok(cases)
 }
 
 fn refuse_past_limits(report: &Report) -> Result<()> {

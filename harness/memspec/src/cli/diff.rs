@@ -10,7 +10,7 @@ use crate::{
     report::{html, markdown, text},
 };
 
-/// Compares the memory of two runs: folders of goldens, JSON reports, timing reports or git revisions
+/// Compares two runs: folders of goldens, JSON reports, timing reports or git revisions
 #[derive(Args)]
 pub struct Diff {
     /// The earlier run

@@ -27,7 +27,7 @@ impl Merge {
     }
 }
 
-pub fn read(files: &[PathBuf]) -> Result<Report> {
+fn read(files: &[PathBuf]) -> Result<Report> {
     let read = |file: &PathBuf| Report::parse(&inputs::read(file)?);
     let reports = files.iter().map(|file| read(file).with_context(|| format!("cannot read {}", file.display())));
     report::merge(reports.collect::<Result<_>>()?)

@@ -1,5 +1,6 @@
 //! The command line.
 
+mod bench;
 mod check;
 mod cleanup;
 mod diff;
@@ -34,6 +35,7 @@ use memspec_core::note;
 )]
 enum Command {
     Check(check::Check),
+    Bench(bench::Bench),
     Diff(diff::Diff),
     Size(size::Size),
     Replay(replay::Replay),
@@ -64,6 +66,7 @@ pub fn main() -> ExitCode {
 fn dispatch(command: Command) -> Result<bool> {
     match command {
         Command::Check(command) => command.run(),
+        Command::Bench(command) => command.run(),
         Command::Diff(command) => command.run(),
         Command::Size(command) => command.run(),
         Command::Replay(command) => command.run(),

@@ -5,6 +5,7 @@ mod inputs;
 mod renames;
 mod revision;
 mod side;
+mod timings;
 mod tree;
 mod unblessed;
 
@@ -47,20 +48,13 @@ pub fn between(mut old: Side, mut new: Side, tolerance: Option<Tolerance>) -> Re
             renames::hold_to_predecessors(&mut diff.changes, &old, &new, tolerance);
         }
     }
-    match (&old.timings, &new.timings) {
-        (Some(old), Some(new)) => {
-            diff.timings = old.changes_to(new);
-            if !diff.timings.is_empty() && old.hardware != new.hardware {
-                diff.notes.push("The timings come from different hardware.".into());
-            }
-        }
-        _ => ensure!(
-            !diff.is_empty()
-                || new.cases.keys().any(|id| old.cases.contains_key(id))
-                || (old.scope == Scope::whole() && new.scope == old.scope),
-            "the two have nothing in common"
-        ),
-    }
+    ensure!(
+        timings::compare(&old, &new, &mut diff)?
+            || !diff.is_empty()
+            || new.cases.keys().any(|id| old.cases.contains_key(id))
+            || (old.scope == Scope::whole() && new.scope == old.scope),
+        "the two have nothing in common"
+    );
     Ok(diff.sorted())
 }
 

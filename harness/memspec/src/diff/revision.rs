@@ -25,7 +25,7 @@ pub(super) struct Revision {
     pub tree: Tree,
     /// By key.
     pub files: BTreeMap<String, CaseFile>,
-    /// The contents of the goldens and of the timing baseline, by path in their folder.
+    /// The contents of the goldens and of the timing baselines, by path in their folder.
     pub goldens: BTreeMap<String, Vec<u8>>,
     pub hidden: Vec<Hidden>,
     /// Where the case files and the goldens really are.
@@ -79,14 +79,15 @@ impl Revision {
         });
         let files: BTreeMap<_, _> = files.collect();
 
-        goldens.files.retain(|path, _| slashed(path).ends_with(SUFFIX) || path == Path::new(timing::FILE));
+        goldens.files.retain(|path, _| slashed(path).ends_with(SUFFIX) || timing::is_named_as_baseline(&slashed(path)));
         own_paths.extend(goldens.files.values().map(|(real, _)| real.clone()));
         // Their working copies may hold changes that git does not.
         own_paths.iter().try_for_each(|path| memspec_core::inputs::claim(path))?;
         let texts = git::read(goldens.files.values().map(|(_, blob)| blob))?;
         // Another tool's file is passed over, unless it is where a case's golden belongs.
-        let is_ours = |(path, text): &(String, Vec<u8>)| {
-            path.strip_suffix(SUFFIX).is_none_or(|key| files.contains_key(key) || is_golden(text))
+        let is_ours = |(path, text): &(String, Vec<u8>)| match path.strip_suffix(SUFFIX) {
+            Some(key) => files.contains_key(key) || is_golden(text),
+            None => timing::is_baseline(text),
         };
         let texts = goldens.files.keys().map(|path| slashed(path)).zip(texts).filter(is_ours).collect();
 

@@ -7,7 +7,6 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use serde::Deserialize;
 
 use super::{Places, revision::Revision};
 use crate::{
@@ -22,7 +21,8 @@ pub(super) type Id = (String, String);
 #[derive(Default)]
 pub struct Side {
     pub(super) cases: BTreeMap<Id, Entry>,
-    pub(super) timings: Option<Timings>,
+    /// One for each target.
+    pub(super) timings: Vec<Timings>,
     /// Where a case that is absent does not exist. Elsewhere it may just not have been run.
     pub(super) scope: Scope,
     /// What a report's cases ran on.
@@ -79,6 +79,15 @@ impl Side {
         }
     }
 
+    pub fn of_timings(timings: Timings) -> Self {
+        Self { timings: vec![timings], ..Self::default() }
+    }
+
+    /// Its timings or its baseline of a target.
+    pub fn timings_of(&self, target: Option<&str>) -> Option<&Timings> {
+        self.timings.iter().find(|timings| timings.target() == target)
+    }
+
     pub fn of_revision(name: &str, places: &Places) -> Result<Self> {
         let revision = Revision::open(name, places)?;
         let mut side = Self::default();
@@ -86,36 +95,39 @@ impl Side {
             let context = || format!("cannot read {path} of {name}");
             match path.strip_suffix(golden::SUFFIX) {
                 Some(key) => side.add(key, golden::parse(bytes).with_context(context)?),
-                None => side.timings = Some(Timings::parse(bytes).with_context(context)?),
+                None => side.timings.push(Timings::parse(bytes).with_context(context)?),
             }
         }
         Ok(Self { revision: Some(revision), scope: Scope::whole(), ..side })
     }
 
     fn of_folder(path: &Path) -> Result<Self> {
-        let (folder, baseline) = (Folder::open_through_links(path)?, path.join(timing::FILE));
+        let folder = Folder::open_through_links(path)?;
         let mut side = Self::default();
         for key in folder.keys() {
             side.add(key, folder.read(key)?);
         }
-        if baseline.exists() {
-            side.timings =
-                Self::of_file(&baseline).with_context(|| format!("cannot read {}", baseline.display()))?.timings;
+        let names = fs::read_dir(path)?.map(|entry| Ok(entry?.file_name())).collect::<Result<BTreeSet<_>>>()?;
+        for name in names.iter().filter(|name| timing::is_named_as_baseline(&name.to_string_lossy())) {
+            let context = || format!("cannot read {}", path.join(name).display());
+            let bytes = memspec_core::inputs::read(&path.join(name)).with_context(context)?;
+            if timing::is_baseline(&bytes) {
+                side.timings.push(Timings::parse(&bytes).with_context(context)?);
+            }
         }
-        let is_empty = fs::read_dir(path)?.next().is_none();
-        ensure!(is_empty || !side.cases.is_empty() || side.timings.is_some(), "{} holds no goldens", path.display());
+        ensure!(
+            names.is_empty() || !side.cases.is_empty() || !side.timings.is_empty(),
+            "{} holds no goldens",
+            path.display()
+        );
         Ok(Self { scope: Scope::whole(), ..side })
     }
 
     fn of_file(path: &Path) -> Result<Self> {
-        #[derive(Deserialize)]
-        struct Kind {
-            timings: Option<serde::de::IgnoredAny>,
-        }
         let bytes = memspec_core::inputs::read(path)?;
-        Ok(match serde_json::from_str(&encoding_rs::UTF_8.decode(&bytes).0) {
-            Ok(Kind { timings: Some(_) }) => Self { timings: Some(Timings::parse(&bytes)?), ..Self::default() },
-            _ => Self::of_report(&Report::parse(&bytes)?),
+        Ok(match Timings::is_report(&bytes) {
+            true => Self::of_timings(Timings::parse(&bytes)?),
+            false => Self::of_report(&Report::parse(&bytes)?),
         })
     }
 
@@ -129,6 +141,6 @@ impl Side {
 
     /// Whether it is a timing report, which says nothing of cases.
     pub(super) fn is_of_timings(&self) -> bool {
-        self.timings.is_some() && self.scope.0.is_empty()
+        !self.timings.is_empty() && self.scope.0.is_empty()
     }
 }

@@ -14,7 +14,7 @@ use crate::project::{Project, Ran, batch};
 type Comments = Arc<Mutex<Vec<Value>>>;
 
 /// Pull request 7 of `team/model`. The token `writer` may comment, and any other may only read.
-fn serve(existing: Vec<Value>) -> (String, Comments) {
+pub fn serve(existing: Vec<Value>) -> (String, Comments) {
     let server = Server::http("127.0.0.1:0").unwrap();
     let (url, comments) = (format!("http://{}", server.server_addr()), Arc::new(Mutex::new(existing)));
     let shared = comments.clone();
@@ -54,7 +54,7 @@ fn pull_request() -> Project {
     project
 }
 
-fn in_workflow(mut command: Command, api: &str, token: &str) -> Command {
+pub fn in_workflow(mut command: Command, api: &str, token: &str) -> Command {
     command.envs([("GITHUB_API_URL", api), ("GITHUB_TOKEN", token), ("GITHUB_REPOSITORY", "team/model")]);
     command.envs([
         ("GITHUB_EVENT_PATH", "event.json"),
@@ -108,15 +108,21 @@ fn a_fork_gets_the_summary_and_the_verdict() {
     assert!(comments.lock().unwrap().is_empty());
 }
 
+/// Saves the Action's last script as `step.sh`, and puts memspec where that looks for it.
 #[cfg(unix)]
-#[test]
-fn the_actions_script_gives_the_gates_verdict() {
+pub fn install_action(project: &Project) {
     let action: serde_yaml::Value = serde_yaml::from_str(include_str!("../../../../action.yml")).unwrap();
-    let (project, (api, comments)) = (pull_request(), serve(vec![]));
     let check = action["runs"]["steps"].as_sequence().unwrap().iter().find(|step| step["id"] == "check").unwrap();
     project.write("step.sh", check["run"].as_str().unwrap());
     std::fs::create_dir_all(project.path("temp/memspec/bin")).unwrap();
     std::os::unix::fs::symlink(env!("CARGO_BIN_EXE_memspec"), project.path("temp/memspec/bin/memspec")).unwrap();
+}
+
+#[cfg(unix)]
+#[test]
+fn the_actions_script_gives_the_gates_verdict() {
+    let (project, (api, comments)) = (pull_request(), serve(vec![]));
+    install_action(&project);
     project.write("cases/a.yaml", batch("train", 1025));
     for (max_increase, status) in [("", 1), ("2%", 0), ("$(touch injected)", 1)] {
         let mut step = in_workflow(project.command("bash", "-e -o pipefail step.sh"), &api, "writer");

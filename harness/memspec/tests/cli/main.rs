@@ -2,6 +2,7 @@
 
 mod action;
 mod annotations;
+mod bench;
 mod check;
 mod cuda;
 mod diff;

@@ -23,7 +23,8 @@ const BELONGINGS: [(&str, &str); 5] = [
     ("files/conv.pt", "checkpoints/files/conv.pt"),
     ("files/cut-short.safetensors", "checkpoints/files/cut-short.safetensors"),
 ];
-const NEEDS_PYTORCH: [&str; 5] = ["--target torch", "python3", "memspec run", "memspec fit", "script:"];
+const NEEDS_PYTORCH: [&str; 6] =
+    ["--target torch", "--target numpy", "python3", "memspec run", "memspec fit", "script:"];
 /// The network, a GPU, the reader's adapter or shell, or minutes.
 const OUT_OF_REACH: [&str; 5] = ["hf://", "--target cuda", "my-adapter", "> ~/", "--programs 10000"];
 
@@ -115,7 +116,7 @@ impl Reader {
             project.write(file, fs::read(root.join("cases").join(original)).unwrap());
         }
         for timings in
-            ["golden/timing.json", "reports/timing.json"].into_iter().filter(|_| page.contains("timing.json"))
+            ["golden/timing.json", "reports/timing.json"].into_iter().filter(|_| page.contains("golden/timing.json"))
         {
             project.write(timings, fs::read(root.join(timings)).unwrap());
         }

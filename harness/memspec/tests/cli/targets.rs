@@ -35,7 +35,7 @@ done
     executable(project, "adapter", &script);
 }
 
-fn executable(project: &Project, name: &str, script: &str) {
+pub fn executable(project: &Project, name: &str, script: &str) {
     // A file that this process wrote could still be open in another test's fork, and then would not start.
     project.write("draft", script);
     assert!(project.command("cp", &format!("draft {name}")).status().unwrap().success());

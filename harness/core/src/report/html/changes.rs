@@ -25,8 +25,8 @@ pub fn draw(diff: &Diff) -> Markup {
                     (before_and_after(change))
                 }
             }
-            @for unseen in &diff.unseen { li { (unseen.title(printable)) ": " (printable(&unseen.reason)) } }
-            @for timing in &diff.timings { li { code { (printable(&timing.name)) } " is " (timing) } }
+            @for unseen in diff.unseen.iter().chain(&diff.untimed) { li { (unseen.title(printable)) ": " (printable(&unseen.reason)) } }
+            @for timing in &diff.timings { li { code { (timing.title(printable)) } " is " (timing) } }
         }
         @for note in &diff.notes { p .note { (with_code(note)) } }
     }

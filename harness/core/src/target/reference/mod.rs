@@ -3,7 +3,10 @@
 mod facts;
 mod steps;
 
-use std::collections::HashMap;
+use std::{
+    collections::HashMap,
+    time::{Duration, Instant},
+};
 
 use memspec_reference::{Error, Gpu, Machine, Tensor, allocator::SimulatedDevice, nn::Module};
 
@@ -44,12 +47,7 @@ enum Object {
 
 impl Run for Interpreter {
     fn step(&mut self, call: &Call, wanted: &[Fact]) -> Result<Answer, Gap> {
-        let refusal = match self.attempt(call) {
-            Ok(()) => None,
-            Err(Error::Invalid(why) | Error::Layout(why)) => Some((Refusal::Invalid, why)),
-            Err(Error::OutOfMemory(why)) => Some((Refusal::OutOfMemory, why.to_string())),
-            Err(error) => return Err(gap(error)),
-        };
+        let refusal = refusal(self.attempt(call))?;
         self.check_allocator()?;
         let subject = call.subject().and_then(|name| self.names.get(name));
         Ok(Answer {
@@ -61,6 +59,13 @@ impl Run for Interpreter {
             approximation: self.machine.approximation().map(String::from),
             ..Answer::default()
         })
+    }
+
+    /// Without the allocator's checker.
+    fn time(&mut self, call: &Call) -> Result<(Option<Refusal>, Duration), Gap> {
+        let start = Instant::now();
+        let (outcome, time) = (self.attempt(call), start.elapsed());
+        Ok((refusal(outcome)?.map(|(refusal, _)| refusal), time))
     }
 
     fn segments(&mut self) -> Option<Vec<Segment>> {
@@ -114,6 +119,15 @@ impl Interpreter {
         }
         self.check_credit = 0;
         allocator.snapshot().check().map_err(|fault| Gap::Fault(format!("the allocator is inconsistent: {fault}")))
+    }
+}
+
+fn refusal(outcome: Result<(), Error>) -> Result<Option<(Refusal, String)>, Gap> {
+    match outcome {
+        Ok(()) => Ok(None),
+        Err(Error::Invalid(why) | Error::Layout(why)) => Ok(Some((Refusal::Invalid, why))),
+        Err(Error::OutOfMemory(why)) => Ok(Some((Refusal::OutOfMemory, why.to_string()))),
+        Err(error) => Err(gap(error)),
     }
 }
 

@@ -6,7 +6,11 @@ mod resident;
 mod shadow;
 mod wire;
 
-use std::{process::Command, sync::Mutex, time::Duration};
+use std::{
+    process::Command,
+    sync::Mutex,
+    time::{Duration, Instant},
+};
 
 use anyhow::{Context, Result, anyhow};
 use process::Process;
@@ -18,7 +22,7 @@ use wire::{Handshake, PROTOCOL, Reply, Request};
 use super::{Answer, Run, Target};
 use crate::{
     case::{Call, Device},
-    fact::{Fact, Gap, Value},
+    fact::{Fact, Gap, Refusal, Value},
     report::Setup,
     words::{printable, shortened},
 };
@@ -93,6 +97,10 @@ impl Target for Adapter {
         false
     }
 
+    fn times_round_trips(&self) -> bool {
+        !self.handshake.timed
+    }
+
     fn start(&self, device: &Device) -> Result<Box<dyn Run + '_>, Gap> {
         let idle = self.idle.lock().unwrap().pop();
         let process = match idle {
@@ -119,21 +127,36 @@ impl Run for Shadowed<'_> {
         let Self(session, shadow) = self;
         shadow.step(call, wanted, |wanted| session.step(call, wanted))
     }
+
+    fn time(&mut self, call: &Call) -> Result<(Option<Refusal>, Duration), Gap> {
+        let Self(session, shadow) = self;
+        shadow.part();
+        let (step, timed) = (session.encode(call)?, session.adapter.handshake.timed);
+        let start = Instant::now();
+        session.ask(&Request::Step { step, facts: &[], timed }, |reply| {
+            Ok((reply.error, if timed { reply.time()? } else { start.elapsed() }))
+        })
+    }
 }
 
 impl Session<'_> {
-    fn step(&mut self, call: &Call, wanted: &[Fact]) -> Result<Answer, Gap> {
-        let (Adapter { handshake, facts, .. }, operation) = (self.adapter, call.operation.name());
+    fn encode(&self, call: &Call) -> Result<serde_json::Value, Gap> {
+        let (handshake, operation) = (&self.adapter.handshake, call.operation.name());
         if handshake.operations.as_ref().is_some_and(|known| !known.iter().any(|name| name == operation)) {
             return Err(Gap::Unsupported(format!("the target has no `{operation}`")));
         }
-        let step = call.to_json().map_err(|_| Gap::Unsupported("an integer past 64 bits cannot be sent".into()))?;
+        call.to_json().map_err(|_| Gap::Unsupported("an integer past 64 bits cannot be sent".into()))
+    }
+
+    fn step(&mut self, call: &Call, wanted: &[Fact]) -> Result<Answer, Gap> {
+        let (step, facts) = (self.encode(call)?, &self.adapter.facts);
         let wanted: Vec<_> = wanted.iter().copied().filter(|fact| facts.contains(fact)).collect();
 
         let locate = |reply: Reply| reply.pid.ok_or_else(|| "`pid` is missing".into());
         let pid = wanted.contains(&Fact::RssGrowth).then(|| self.ask(&Request::Locate {}, locate)).transpose()?;
         let before = pid.map(|pid| (pid, resident::settled(pid)));
-        let mut answer = self.ask(&Request::Step { step, facts: &wanted }, |reply| reply.answer(&wanted))?;
+        let mut answer =
+            self.ask(&Request::Step { step, facts: &wanted, timed: false }, |reply| reply.answer(&wanted))?;
         if let Some((pid, before)) = before
             && !matches!(answer.facts.0.get(&Fact::RssGrowth), Some(Err(_)))
         {

@@ -17,6 +17,11 @@ impl Shadow {
         Self(Reference.start(device).ok())
     }
 
+    /// For a step that the adapter takes alone.
+    pub fn part(&mut self) {
+        self.0 = None;
+    }
+
     /// `ask` has the adapter carry out the step, and is given the facts that can be asked for.
     pub fn step(
         &mut self,
@@ -34,7 +39,7 @@ impl Shadow {
         let answerable: Vec<_> = wanted.iter().copied().filter(|fact| !faults.contains_key(fact)).collect();
         let answer = ask(&answerable);
         if answer.as_ref().ok().map(|answer| answer.refusal.is_some()) != refused {
-            self.0 = None;
+            self.part();
         }
         let mut answer = answer?;
         answer.facts.0.extend(faults);

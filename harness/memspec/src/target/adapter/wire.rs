@@ -1,6 +1,6 @@
 //! The messages of the protocol that docs/adapters.md describes.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, time::Duration};
 
 use memspec_reference::allocator::Ties;
 use serde::{Deserialize, Serialize};
@@ -24,6 +24,9 @@ pub(super) struct Handshake {
     pub facts: Vec<String>,
     /// All of them, if there is no list.
     pub operations: Option<Vec<String>>,
+    /// Whether it can time its own steps.
+    #[serde(default)]
+    pub timed: bool,
 }
 
 #[derive(Serialize)]
@@ -42,6 +45,8 @@ pub(super) enum Request<'a> {
     Step {
         step: Json,
         facts: &'a [Fact],
+        #[serde(skip_serializing_if = "std::ops::Not::not")]
+        timed: bool,
     },
 }
 
@@ -63,7 +68,8 @@ impl<'a> Request<'a> {
 pub(super) struct Reply {
     pub unsupported: Option<String>,
     pub pid: Option<u32>,
-    error: Option<Refusal>,
+    seconds: Option<f64>,
+    pub error: Option<Refusal>,
     message: Option<String>,
     #[serde(default)]
     facts: BTreeMap<String, Json>,
@@ -72,6 +78,11 @@ pub(super) struct Reply {
 }
 
 impl Reply {
+    pub fn time(&self) -> Result<Duration, String> {
+        let seconds = self.seconds.ok_or("`seconds` is missing")?;
+        Duration::try_from_secs_f64(seconds).map_err(|_| format!("`seconds` cannot be {seconds}"))
+    }
+
     pub fn answer(mut self, wanted: &[Fact]) -> Result<Answer, String> {
         let mut facts = Facts::default();
         for &fact in wanted {

@@ -8,6 +8,7 @@ mod driver;
 use std::{
     rc::Rc,
     sync::{Mutex, MutexGuard, PoisonError},
+    time::Duration,
 };
 
 use audit::Audit;
@@ -19,7 +20,7 @@ use memspec_reference::allocator::Ties;
 use super::{Answer, Interpreter, Run, Target};
 use crate::{
     case::{Call, Device},
-    fact::{Fact, Gap},
+    fact::{Fact, Gap, Refusal},
     report::Segment,
     units::human,
 };
@@ -76,6 +77,12 @@ impl Run for AuditedRun<'_> {
         let answer = self.interpreter.step(call, wanted);
         self.audit.check(self.interpreter.reserved())?;
         answer
+    }
+
+    fn time(&mut self, call: &Call) -> Result<(Option<Refusal>, Duration), Gap> {
+        let timed = self.interpreter.time(call);
+        self.audit.check(self.interpreter.reserved())?;
+        timed
     }
 
     fn segments(&mut self) -> Option<Vec<Segment>> {

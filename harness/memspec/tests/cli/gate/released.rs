@@ -30,6 +30,15 @@ fn its_reports_render_merge_and_compare() {
 }
 
 #[test]
+fn its_timing_reports_open_whole() {
+    let project = released();
+    let opened = memspec::timing::Timings::parse(project.read("timing.json").as_bytes()).unwrap();
+    assert_eq!(serde_json::to_string_pretty(&opened).unwrap() + "\n", project.read("timing.json"));
+    project.write("golden/timing.json", project.read("timing.json"));
+    assert_eq!(project.run("diff golden timing.json", 0).out, "0 timings changed, 12 within the noise\n");
+}
+
+#[test]
 fn its_goldens_pass_and_blessing_them_again_is_no_change() {
     let project = released();
     has(&project.run("check --filter replay --filter tensors", 0).out, &["0 cases changed, 4 unchanged"]);

@@ -1,0 +1,157 @@
+//! `memspec bench`.
+
+use std::{
+    env,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result, ensure};
+use clap::Args;
+use indicatif::{ProgressBar, ProgressStyle};
+use memspec_core::{inputs, note};
+
+use super::{
+    check::{CASES, filtered},
+    level::LevelOption,
+    output::{Destination, MarkdownFormat, write_json},
+    target::TargetOptions,
+};
+use crate::{
+    case::{Case, Product},
+    golden::Mirror,
+    hardware, judge,
+    report::{CaseReport, Outcome, Scope, Unseen},
+    run::process,
+    suite,
+    target::{Target, known_differences},
+    timing::{self, Baseline, ROUNDS, Subject, Timing, Timings, render},
+};
+
+/// Times cases on a target, and compares them with its baseline
+#[derive(Args)]
+pub struct Bench {
+    /// Case files or folders
+    #[arg(default_value = CASES)]
+    paths: Vec<PathBuf>,
+    #[command(flatten)]
+    target: TargetOptions,
+    #[command(flatten)]
+    level: LevelOption,
+    /// A list of the target's known differences, which are not timed and do not fail the run; may be repeated
+    #[arg(long, value_name = "FILE")]
+    known: Vec<PathBuf>,
+    /// Time only the cases whose name or file contains TEXT; may be repeated
+    #[arg(long, value_name = "TEXT")]
+    filter: Vec<String>,
+    /// The folder that holds the baseline, as TARGET.timing.json [default: ./golden]
+    #[arg(long, value_name = "DIR")]
+    golden: Option<PathBuf>,
+    /// Make these times the baseline, unless a case fails
+    #[arg(long)]
+    bless: bool,
+    /// The form of the result
+    #[arg(long, value_enum, default_value_t)]
+    format: MarkdownFormat,
+    #[command(flatten)]
+    destination: Destination,
+}
+
+impl Bench {
+    pub fn run(self) -> Result<bool> {
+        let cases = suite::load(&self.paths)?;
+        ensure!(!cases.is_empty(), "found no .yaml or .yml file to time");
+        cases.iter().flat_map(Case::named_files).try_for_each(|file| inputs::claim(&file))?;
+        let cases = filtered(cases, &self.filter)?;
+        let golden = self.golden.as_deref().unwrap_or(Path::new("golden"));
+        // Keys start from the project's folder, so that several folders of cases can share a baseline.
+        let here = env::current_dir()?;
+        let roots = [golden.with_file_name(".")].into_iter().chain(here.ancestors().map(PathBuf::from));
+        let mirror = Mirror::new(&self.paths, &Vec::from_iter(roots), &[])?;
+
+        let target = self.target.open(false)?;
+        let scope = if self.filter.is_empty() { mirror.scope() } else { Scope::default() };
+        let mut run = Timings { subject: Some(Subject::of(&*target)), scope, ..Timings::new(hardware(), Vec::new()) };
+        let baseline = Baseline::of(target.name(), golden);
+        let earlier = if self.bless { inputs::claim(&baseline.file).map(|()| None)? } else { baseline.read()? };
+        let advice =
+            || format!("{} does not apply; bless again, or name a folder with --golden", baseline.file.display());
+        earlier.iter().try_for_each(|earlier| earlier.require_alike(&run)).with_context(advice)?;
+
+        let passed = self.screen(cases, target, &mirror, &mut run)?;
+        self.time(&passed, &mirror, &mut run)?;
+        run.baseline = earlier.map(|earlier| earlier.diff_to(&run)).transpose()?;
+        match (self.bless, run.holds()) {
+            (true, true) => {
+                inputs::ensure_safe()?;
+                let _whole = process::uninterrupted();
+                baseline.bless(&run)?;
+                note!("wrote {}", baseline.file.display());
+            }
+            (true, false) => note!("nothing was blessed, because a case could not be timed"),
+            _ if run.baseline.is_none() => {
+                note!("no baseline was compared; --bless writes {}", baseline.file.display())
+            }
+            _ => {}
+        }
+        self.destination.emit(|out| match self.format {
+            MarkdownFormat::Text => render::write(&run, out),
+            MarkdownFormat::Json => write_json(&run, out),
+            MarkdownFormat::Markdown => out.write_all(render::markdown(&run).as_bytes()),
+        })?;
+        Ok(run.holds())
+    }
+
+    /// Checks the cases, since a wrong answer can come at any speed. Returns those that pass, and enters the rest in `run`.
+    fn screen(
+        &self,
+        cases: Vec<Case>,
+        target: Box<dyn Target>,
+        mirror: &Mirror,
+        run: &mut Timings,
+    ) -> Result<Vec<(Case, CaseReport)>> {
+        let reads_files =
+            |case: &Case| case.steps.iter().any(|it| matches!(it.call.operation.product(), Product::Figures(_)));
+        let (elsewhere, cases): (Vec<_>, Vec<_>) = cases.into_iter().partition(reads_files);
+        let why = "checkpoints, traces and scripts do not run on a target";
+        run.untimed.extend(elsewhere.iter().map(|case| untimed(case, mirror, why.into(), true)));
+
+        let mut known = known_differences(target.name())?;
+        self.known.iter().try_for_each(|file| known.add(file))?;
+        let mut report = judge::run(&cases, &self.level.level.of(&*target));
+        known.apply(&mut report);
+        let (passed, others): (Vec<_>, Vec<_>) =
+            cases.into_iter().zip(report.cases).partition(|(_, report)| report.outcome == Outcome::Passed);
+        run.untimed
+            .extend(others.iter().map(|(case, report)| untimed(case, mirror, shortfall(report), report.holds())));
+        Ok(passed)
+    }
+
+    fn time(&self, cases: &[(Case, CaseReport)], mirror: &Mirror, run: &mut Timings) -> Result<()> {
+        let progress =
+            ProgressBar::new(ROUNDS as u64).with_style(ProgressStyle::with_template("round {pos} of {len}")?);
+        let open = || {
+            progress.inc(1);
+            self.target.open(false)
+        };
+        let results = timing::time_cases(cases, open, timing::time_calibration);
+        progress.finish_and_clear();
+        for ((case, _), result) in cases.iter().zip(results?) {
+            match result {
+                Ok(timing) => run.timings.push(Timing { key: mirror.key(&case.file), ..timing }),
+                Err(why) => run.untimed.push(untimed(case, mirror, why, false)),
+            }
+        }
+        Ok(())
+    }
+}
+
+fn untimed(case: &Case, mirror: &Mirror, reason: String, tolerated: bool) -> Unseen {
+    Unseen { key: mirror.key(&case.file), name: Some(case.name.clone()), reason, tolerated }
+}
+
+fn shortfall(case: &CaseReport) -> String {
+    match case.failures.first() {
+        Some(failure) if case.known.is_none() => format!("it fails at line {}: {}", failure.line, failure.explained()),
+        _ => case.shortfall(),
+    }
+}
