@@ -24,7 +24,7 @@ def install() -> None:
     # Trials must differ in nothing but their stand-ins.
     random.seed(0)
     hooks = {
-        "numpy.random": lambda module: module.seed(0),
+        "numpy.random": _seed_numpy,
         "torch": _watch,
         "torch._dynamo.trace_rules": compilers.hide_from_dynamo,
         "torch._inductor.output_code": compilers.watch_inductor,
@@ -38,6 +38,12 @@ def install() -> None:
         "multiprocessing.process": journal.watch_processes,
     }
     sys.meta_path.insert(0, _AfterImport(hooks | hub.HOOKS | hub_kernels.HOOKS | trainers.HOOKS | ranks.HOOKS))
+
+
+def _seed_numpy(module: ModuleType) -> None:
+    module.seed(0)
+    # Where a generator that is made with no seed, as by `default_rng()`, gets one.
+    module.bit_generator.randbits = random.Random(0).getrandbits
 
 
 def _watch(_: ModuleType) -> None:

@@ -1,15 +1,14 @@
 """Names a line by its code, so that a declaration still finds it when it has moved."""
 
-import ast
 import functools
 import linecache
 import re
 from typing import Any
 
+from . import origins
 from .sites import Site
 
 _BEFORE_COMMENT = re.compile(r"""(?:"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|[^#])*""")
-_TOP = "<module>"
 
 
 def of(site: Site) -> str:
@@ -19,7 +18,7 @@ def of(site: Site) -> str:
         return str(site)
     lines, function = _find(site.path(), code, None), None
     if len(lines) > 1:
-        function = _functions(site.path()).get(site.line, _TOP)
+        function = origins.function(site.path(), site.line)
         lines = _find(site.path(), code, function)
     place = f"#{lines.index(site.line) + 1}" if len(lines) > 1 else ""
     return f"{site.short_file()}:{function or ''}[{code}]{place}"
@@ -46,7 +45,7 @@ def _plain(line: str) -> str:
 @functools.cache
 def _find(path: str, code: str, function: str | None) -> list[int]:
     found = _numbers(path).get(_plain(code), ())
-    return [line for line in found if function is None or _functions(path).get(line, _TOP) == function]
+    return [line for line in found if function is None or origins.function(path, line) == function]
 
 
 @functools.cache
@@ -57,19 +56,3 @@ def _numbers(path: str) -> dict[str, tuple[int, ...]]:
         if code := _plain(line):
             numbers[code] = (*numbers.get(code, ()), number)
     return numbers
-
-
-@functools.cache
-def _functions(path: str) -> dict[int, str]:
-    """By line, the function around it, as in `Block.forward`."""
-    names: dict[int, str] = {}
-    try:
-        tree = ast.parse("".join(linecache.getlines(path)))
-    except (SyntaxError, ValueError):
-        return names
-    # The walk meets outer definitions first.
-    for node in ast.walk(tree):
-        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
-            name = f"{names[node.lineno]}.{node.name}" if node.lineno in names else node.name
-            names.update(dict.fromkeys(range(node.lineno, (node.end_lineno or node.lineno) + 1), name))
-    return names

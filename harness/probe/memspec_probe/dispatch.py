@@ -17,11 +17,10 @@ import torch
 from torch import Tensor
 
 from . import collector, foreign, marks, midway, mirror, runtime, settling, standins, steering
-from .mirror import C
+from .mirror import BELOW, C
 from .operation import Arguments, Inputs, Operation, Options, is_trained, tensors
 
 _KEY = "BackendSelect"
-_BELOW = C._dispatch_keyset_full_after(C.DispatchKey.BackendSelect)
 _CUDA = C.DispatchKey.CUDA
 # A compiler traces with tensors that bear both keys.
 _META = C.DispatchKey.Meta
@@ -81,7 +80,7 @@ def install() -> None:
 
 
 def _intercept(name: str, keys: Any, /, *arguments: Any, **options: Any) -> Any:
-    operation, is_on_device, below = _operation(name), keys.has(_CUDA), keys & _BELOW
+    operation, is_on_device, below = _operation(name), keys.has(_CUDA), keys & BELOW
     with C.DisableTorchFunction():
         if mirror.thread.computing or keys.has(_META):
             return operation.run(below, arguments, options)
@@ -118,7 +117,7 @@ def _help_midway(name: str, keys: Any, /, *arguments: Any, **options: Any) -> An
             if keys.has(_CUDA):
                 return _intercept(name, keys, *arguments, **options)
             # Its tensors are all sparse.
-            return _launch(_operation(name), keys & _BELOW, arguments, options, None)
+            return _launch(_operation(name), keys & BELOW, arguments, options, None)
         finally:
             _thread.answer = outer
 

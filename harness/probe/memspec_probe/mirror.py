@@ -16,6 +16,8 @@ from torch.multiprocessing.reductions import StorageWeakRef
 from . import sites
 
 C: Any = torch._C
+# The probe sits at BackendSelect, and hands an operation on to the keys below it.
+BELOW = C._dispatch_keyset_full_after(C.DispatchKey.BackendSelect)
 MAX_INTEGERS = 1 << 22
 MAX_FLOATS = 1 << 20
 # Pickled objects pass through collectives as bytes, those of all ranks in one tensor.

@@ -5,9 +5,8 @@ from typing import Any
 import torch
 
 from . import journal
-from .mirror import C
+from .mirror import BELOW, C
 
-_BELOW = C._dispatch_keyset_full_after(C.DispatchKey.BackendSelect)
 _CAUSE = (
     "record_stream holds a block until another stream's work ends, which here is at once, "
     "so a real GPU reserves more the further the host runs ahead"
@@ -22,7 +21,7 @@ def install() -> None:
 
 
 def _record(keys: Any, tensor: torch.Tensor, stream: Any) -> None:
-    torch.ops.aten.record_stream.default._handle.redispatch_boxed(keys & _BELOW, tensor, stream)
+    torch.ops.aten.record_stream.default._handle.redispatch_boxed(keys & BELOW, tensor, stream)
     if keys.has(C.DispatchKey.CUDA):
         identity = {name: getattr(stream, name) for name in ("stream_id", "device_index", "device_type")}
         _recorded.add(C._CudaStreamBase(**identity).cuda_stream)

@@ -128,3 +128,12 @@ fn every_trial_gets_the_input() {
         assert_eq!(json["devices"][0]["peak_allocated"].as_u64().map(|bytes| bytes / MIB), Some(12), "{json}");
     }
 }
+
+#[test]
+#[ignore = "needs PyTorch"]
+fn a_generator_with_no_seed_draws_the_same_in_every_run() {
+    let body = "take(int(np.random.default_rng().integers(1, 10_000)))";
+    let runs = crate::run_through(&[body, body]);
+    let [one, other] = [0, 1].map(|run| runs[run]["device"]["cards"][0]["stats"]["peak_allocated"].as_u64().unwrap());
+    assert_eq!(one, other);
+}

@@ -11,13 +11,11 @@ import torch.distributed as dist
 from torch import Tensor
 
 from .. import dispatch, journal, sites
-from ..mirror import C
+from ..mirror import BELOW, C
 from ..operation import Operation, Options, tensors
 from ..patching import Function, replace
 from . import switchboard, values
 from .values import Slot
-
-_BELOW = C._dispatch_keyset_full_after(C.DispatchKey.BackendSelect)
 
 
 class _Kind(NamedTuple):
@@ -121,7 +119,7 @@ def _intercept(operation: Operation, keys: Any, /, *arguments: Any, **options: A
     def run() -> Any:
         # The backend that stands in for Gloo has no monitored barrier.
         if operation.name != "monitored_barrier_":
-            return _unwatched(operation.run, keys & _BELOW, arguments, options)
+            return _unwatched(operation.run, keys & BELOW, arguments, options)
 
     named = operation.named(arguments, options)
     boxed = dist.ProcessGroup.unbox(named["process_group"])
