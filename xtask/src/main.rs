@@ -12,7 +12,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use clap::Parser;
-use matrix::{CANDLE, Libraries};
+use matrix::{LEVELS, Libraries};
+use memspec::Level;
 use xshell::{Shell, cmd};
 
 #[derive(Parser)]
@@ -57,7 +58,7 @@ fn main() -> Result<()> {
     shell.change_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join(".."));
     match Task::parse() {
         Task::Ci { data, libraries } => ci(&shell, data.as_deref(), &libraries),
-        Task::Conformance { data, libraries } => conformance::run(&shell, data.as_deref(), &libraries),
+        Task::Conformance { data, libraries } => conformance::run(&shell, data.as_deref(), &libraries, LEVELS),
         Task::RealGpu { python } => real_gpu::run(&shell, &python),
         Task::Bench(bench) => bench.run(&shell),
         Task::Fuzz(fuzz) => fuzz.run(&shell),
@@ -81,9 +82,10 @@ fn release_binary(shell: &Shell) -> Result<PathBuf> {
 fn ci(shell: &Shell, data: Option<&Path>, libraries: &Libraries) -> Result<()> {
     cmd!(shell, "cargo fmt --all --check").run()?;
     cmd!(shell, "cargo clippy --locked --workspace --all-targets -- --deny warnings").run()?;
-    let candle_manifest = &CANDLE[..2];
-    cmd!(shell, "cargo fmt {candle_manifest...} --check").run()?;
-    cmd!(shell, "cargo clippy --locked {CANDLE...} -- --deny warnings").run()?;
+    for [manifest, folder] in ["candle", "burn"].map(matrix::built_apart) {
+        cmd!(shell, "cargo fmt {manifest} --check").run()?;
+        cmd!(shell, "cargo clippy --locked {manifest} {folder} -- --deny warnings").run()?;
+    }
     cmd!(shell, "ruff format --check").run()?;
     cmd!(shell, "ruff check").run()?;
     cmd!(shell, "mypy").run()?;
@@ -94,7 +96,7 @@ fn ci(shell: &Shell, data: Option<&Path>, libraries: &Libraries) -> Result<()> {
     cmd!(shell, "actionlint").run()?;
     cmd!(shell, "cargo test --workspace -- --ignored").run()?;
     real_gpu::run(shell, "python3".as_ref())?;
-    conformance::run(shell, data, libraries)?;
+    conformance::run(shell, data, libraries, &[Level::Exact])?;
     install::run(shell, install::Way::Crate)?;
     install::run(shell, install::Way::Wheel)
 }

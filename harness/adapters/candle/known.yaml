@@ -1,20 +1,6 @@
 # Files under conformance/ hold the cases that were recorded from PyTorch, which `cargo xtask conformance` runs.
-- why: candle has no bool. Its comparisons give a contiguous uint8 tensor.
-  cases:
-    slices/masks.yaml: [a-comparison-makes-a-byte-for-each-element]
-    conformance/tensors/copies.yaml:
-      [copies-005, copies-008, copies-014, copies-016, copies-025, copies-026, copies-027, copies-028, copies-030,
-       copies-038, copies-040, copies-042, copies-053, copies-056, copies-064, copies-069, copies-070, copies-077,
-       copies-082, copies-091, copies-099, copies-100, copies-101, copies-104, copies-106, copies-108, copies-118,
-       copies-123, copies-126, copies-127, copies-130, copies-135, copies-144, copies-145, copies-146, copies-148,
-       copies-149, copies-150, copies-152, copies-156, copies-158, copies-159, copies-177, copies-178, copies-184,
-       copies-191, copies-196, copies-201, copies-205, copies-213, copies-215, copies-216, copies-217, copies-218,
-       copies-221, copies-223, copies-224, copies-233, copies-235, copies-246, copies-251, copies-252, copies-256,
-       copies-257, copies-258, copies-261, copies-265, copies-268, copies-277, copies-281, copies-284, copies-287,
-       copies-289, copies-293, copies-300, copies-302, copies-304, copies-307, copies-318, copies-319, copies-327,
-       copies-328, copies-330, copies-331, copies-334, copies-344, copies-360, copies-367, copies-369, copies-370,
-       copies-371, copies-379, copies-380, copies-384, copies-385, copies-393, copies-394, copies-396]
 - why: candle gives a dimension of size 1 another stride. No element is reached through it.
+  level: exact
   cases:
     slices/indexing.yaml: [none-adds-a-dimension-and-an-ellipsis-skips-some]
     conformance/tensors/copies.yaml:
@@ -28,6 +14,7 @@
        views-309, views-316, views-320, views-324, views-325, views-349, views-358, views-359, views-377, views-386,
        views-387, views-394]
 - why: candle lets a size of 0 make the strides before it 0, where PyTorch counts it as 1.
+  level: exact
   cases:
     tensors/sizes.yaml: [a-size-of-zero-leaves-no-data]
     conformance/tensors/copies.yaml:
@@ -36,22 +23,58 @@
     conformance/tensors/views.yaml:
       [views-011, views-026, views-034, views-066, views-109, views-175, views-192, views-227, views-232, views-262,
        views-302, views-337]
+- why: candle does not count every tensor with no elements as contiguous.
+  level: exact
+  cases:
+    conformance/tensors/copies.yaml: [copies-154, copies-181, copies-354]
+    conformance/tensors/views.yaml: [views-051, views-225]
+- why: candle joins tensors that are not contiguous by way of a transpose, which the result keeps.
+  level: exact
+  cases:
+    conformance/tensors/copies.yaml: [copies-052, copies-116, copies-278, copies-282]
+- why: candle's arithmetic and casts give a contiguous result, whatever the layout of the inputs.
+  level: exact
+  cases:
+    tensors/broadcasting.yaml: [a-result-takes-the-layout-of-its-first-operand]
+    conformance/tensors/copies.yaml: [copies-010, copies-066]
+- why: candle returns its input from arithmetic on a storage of no bytes.
+  level: exact
+  cases:
+    conformance/tensors/copies.yaml: [copies-317]
+- why: candle has no bool. Its comparisons give a contiguous uint8 tensor.
+  cases:
+    slices/masks.yaml: [a-comparison-makes-a-byte-for-each-element]
+    conformance/tensors/copies.yaml:
+      [copies-005, copies-008, copies-011, copies-014, copies-016, copies-025, copies-026, copies-027, copies-028,
+       copies-030, copies-038, copies-040, copies-042, copies-053, copies-056, copies-063, copies-064, copies-069,
+       copies-070, copies-077, copies-082, copies-091, copies-098, copies-099, copies-100, copies-101, copies-104,
+       copies-106, copies-108, copies-118, copies-123, copies-126, copies-127, copies-130, copies-135, copies-144,
+       copies-145, copies-146, copies-148, copies-149, copies-150, copies-152, copies-156, copies-157, copies-158,
+       copies-159, copies-172, copies-177, copies-178, copies-181, copies-184, copies-191, copies-196, copies-201,
+       copies-204, copies-205, copies-208, copies-213, copies-215, copies-216, copies-217, copies-218, copies-221,
+       copies-223, copies-224, copies-228, copies-233, copies-235, copies-246, copies-251, copies-252, copies-256,
+       copies-257, copies-258, copies-261, copies-265, copies-268, copies-274, copies-277, copies-278, copies-281,
+       copies-284, copies-287, copies-289, copies-293, copies-300, copies-302, copies-304, copies-307, copies-314,
+       copies-318, copies-319, copies-327, copies-328, copies-330, copies-331, copies-334, copies-335, copies-344,
+       copies-351, copies-360, copies-367, copies-369, copies-370, copies-371, copies-379, copies-380, copies-383,
+       copies-384, copies-385, copies-393, copies-394, copies-396, copies-397]
 - why: candle does not let a tensor with no dimensions stand for one with a single dimension.
   cases:
     conformance/tensors/copies.yaml: [copies-017, copies-024, copies-088, copies-155, copies-279, copies-286]
     conformance/tensors/views.yaml:
-      [views-065, views-123, views-207, views-222, views-263, views-269, views-281, views-361, views-376]
+      [views-065, views-111, views-123, views-207, views-222, views-263, views-269, views-281, views-361, views-376]
 - why: "candle does not promote: tensors must have one dtype, and a number takes the tensor's."
   cases:
     dtypes/promotion.yaml:
       [the-wider-float-wins, float16-and-bfloat16-meet-in-float32, any-float-beats-any-integer,
        a-number-promotes-only-to-a-higher-kind, a-scalar-tensor-does-not-widen-its-own-kind]
     conformance/tensors/copies.yaml:
-      [copies-012, copies-021, copies-166, copies-174, copies-182, copies-194, copies-285, copies-347, copies-377]
+      [copies-012, copies-021, copies-066, copies-166, copies-174, copies-182, copies-194, copies-285, copies-347,
+       copies-377]
 - why: candle returns its input from arithmetic on no elements, and from a `repeat` that adds nothing.
   cases:
     conformance/tensors/copies.yaml:
-      [copies-045, copies-097, copies-102, copies-136, copies-175, copies-308, copies-317, copies-389]
+      [copies-045, copies-097, copies-102, copies-136, copies-175, copies-308, copies-389]
 - why: candle's `copy` duplicates the whole storage, and keeps a view's strides and offset.
   cases:
     host/storage.yaml: [one-sample-keeps-the-whole-dataset]
@@ -61,18 +84,7 @@
   cases:
     tensors/reshaping.yaml: [splitting-a-dimension-never-copies, flatten-copies-only-across-a-gap]
     conformance/tensors/copies.yaml: [copies-291]
-    conformance/tensors/views.yaml: [views-082, views-106, views-277]
-- why: candle does not count every tensor with no elements as contiguous.
-  cases:
-    conformance/tensors/copies.yaml: [copies-154, copies-181, copies-354]
-    conformance/tensors/views.yaml: [views-051, views-225]
-- why: candle joins tensors that are not contiguous by way of a transpose, which the result keeps.
-  cases:
-    conformance/tensors/copies.yaml: [copies-052, copies-116, copies-278, copies-282]
-- why: candle's arithmetic and casts give a contiguous result, whatever the layout of the inputs.
-  cases:
-    tensors/broadcasting.yaml: [a-result-takes-the-layout-of-its-first-operand]
-    conformance/tensors/copies.yaml: [copies-010, copies-066]
+    conformance/tensors/views.yaml: [views-029, views-082, views-106, views-277]
 - why: candle's count of elements wraps around past 64 bits.
   cases:
     tensors/corners.yaml: [sizes-past-64-bits-are-invalid]
@@ -88,6 +100,8 @@
   unsupported: "does not report `reserved`"
 - why: The adapter is built for the host, and candle has no caching allocator.
   unsupported: "does not report `allocated`"
+- why: The adapter is built for the host, and candle has no caching allocator.
+  unsupported: "does not report `requested`"
 - why: Layers are in another crate, which the adapter does not use.
   unsupported: "has no `module`"
 - why: candle has no bool, and so no masks.

@@ -7,6 +7,8 @@
   unsupported: "does not report `reserved`"
 - why: NumPy has no device, and so no allocator.
   unsupported: "does not report `allocated`"
+- why: NumPy has no device, and so no allocator.
+  unsupported: "does not report `requested`"
 - why: NumPy has no layers.
   unsupported: "has no `module`"
 - why: NumPy has no bfloat16, no floats below 16 bits and no complex32.

@@ -7,6 +7,7 @@ mod trainings;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
+use memspec::Level;
 use serde::Deserialize;
 use xshell::{Shell, TempDir, cmd};
 
@@ -15,9 +16,9 @@ use crate::matrix::{self, Libraries};
 /// Training scripts, their snapshots, and their peaks under other settings.
 const WORKLOADS: &str = "reports/workloads";
 
-pub fn run(shell: &Shell, data: Option<&Path>, libraries: &Libraries) -> Result<()> {
+pub fn run(shell: &Shell, data: Option<&Path>, libraries: &Libraries, torch_levels: &[Level]) -> Result<()> {
     replay::run(shell, data.map(std::path::absolute).transpose()?.as_deref())?;
-    matrix::run(shell, libraries)?;
+    matrix::run(shell, libraries, torch_levels)?;
     let Some(python) = libraries.with(shell, "transformers")? else { return Ok(()) };
     scripts::run(shell, &python)?;
     trainings::run(shell, &python)

@@ -1,19 +1,23 @@
-//! What the matrix keeps of one library's report.
+//! What the matrix keeps of one library's report at one level.
 
 use std::{cmp::Reverse, collections::BTreeMap, path::Path};
 
-use memspec::report::{CaseReport, Outcome, Report};
+use memspec::{
+    Level,
+    report::{CaseReport, Outcome, Report},
+};
 use serde::{Deserialize, Serialize};
 
 /// The harness carries these out itself, so they say nothing about a library.
 const HARNESS_STEPS: [&str; 3] = ["checkpoint", "replay", "script"];
-const ORDER: [&str; 4] = ["reference", "torch", "numpy", "candle"];
+const ORDER: [&str; 5] = ["reference", "torch", "numpy", "candle", "burn"];
 
 #[derive(Serialize, Deserialize)]
 pub struct Column {
     /// The target, with the first two numbers of its version.
     pub title: String,
     pub in_full: String,
+    pub level: Level,
     pub subjects: BTreeMap<String, Counts>,
     /// The cases that did not pass, by reason.
     pub differences: BTreeMap<String, Counts>,
@@ -53,13 +57,13 @@ impl Column {
                 differences.entry(why).or_default().count(case.outcome);
             }
         }
-        Self { title, in_full: report.target_in_full(), subjects, differences }
+        Self { title, in_full: report.target_in_full(), level: report.level, subjects, differences }
     }
 
-    /// The newest release of a library comes first.
-    pub fn rank(&self) -> (Option<usize>, Reverse<Vec<u32>>) {
+    /// The newest release of a library comes first, and its exact level.
+    pub fn rank(&self) -> (Option<usize>, Reverse<(Vec<u32>, Level)>) {
         let numbers = self.title.split([' ', '.']).filter_map(|part| part.parse().ok()).collect();
-        (ORDER.iter().position(|target| self.title.starts_with(target)), Reverse(numbers))
+        (ORDER.iter().position(|target| self.title.starts_with(target)), Reverse((numbers, self.level)))
     }
 }
 

@@ -10,7 +10,10 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use column::Column;
-use memspec::report::{Palette, Report, text};
+use memspec::{
+    Level,
+    report::{Palette, Report, text},
+};
 use xshell::{Shell, cmd};
 
 /// Kept beside the page, so that a run with only some of the libraries leaves the others' columns as they are.
@@ -18,15 +21,21 @@ const COLUMNS: &str = "reports/conformance.json";
 const RECORDED: &str = "reports/conformance";
 const PAGE: &str = "reports/conformance.md";
 const NUMPY_LACKS: &str = "harness/adapters/python/numpy.lacks.yaml";
-const CANDLE_KNOWN: &str = "harness/adapters/candle/known.yaml";
-pub const CANDLE: [&str; 4] =
-    ["--manifest-path", "harness/adapters/candle/Cargo.toml", "--target-dir", "target/candle"];
+pub const LEVELS: &[Level] = &[Level::Exact, Level::Observable];
+
+/// The options that give cargo an adapter which is built apart from the workspace.
+pub fn built_apart(library: &str) -> [String; 2] {
+    [format!("--manifest-path=harness/adapters/{library}/Cargo.toml"), format!("--target-dir=target/{library}")]
+}
 
 #[derive(clap::Args)]
 pub struct Libraries {
     /// A Python environment with PyTorch and NumPy; repeat it for other releases [default: whichever the active one has]
     #[arg(long, value_name = "PATH")]
     python: Vec<PathBuf>,
+    /// Also build and run burn, which takes minutes and needs a Vulkan driver, such as Mesa's lavapipe
+    #[arg(long)]
+    burn: bool,
 }
 
 impl Libraries {
@@ -38,10 +47,10 @@ impl Libraries {
     }
 }
 
-/// Each library must pass every case that its known differences do not name.
-pub fn run(shell: &Shell, Libraries { python }: &Libraries) -> Result<()> {
+/// Each library must pass every case that its known differences do not name. PyTorch, the slowest, runs only at
+/// `torch_levels`.
+pub fn run(shell: &Shell, Libraries { python, burn }: &Libraries, torch_levels: &[Level]) -> Result<()> {
     let memspec = crate::release_binary(shell)?;
-    cmd!(shell, "cargo build --locked {CANDLE...}").run()?;
 
     let mut targets: Vec<Vec<String>> = Vec::new();
     let mut add = |options: &[&str]| targets.push(options.iter().map(|&option| option.into()).collect());
@@ -56,15 +65,25 @@ pub fn run(shell: &Shell, Libraries { python }: &Libraries) -> Result<()> {
             .filter(|options| is_installed(shell, "python3".as_ref(), options[0]))
             .for_each(&mut add),
     }
-    add(&["target/candle/debug/memspec-candle", "--known", CANDLE_KNOWN]);
+    for library in ["candle"].into_iter().chain(burn.then_some("burn")) {
+        let options = built_apart(library);
+        cmd!(shell, "cargo build --locked {options...}").run()?;
+        add(&[
+            &format!("target/{library}/debug/memspec-{library}"),
+            "--known",
+            &format!("harness/adapters/{library}/known.yaml"),
+        ]);
+    }
 
     let mut columns: Vec<Column> = match shell.path_exists(COLUMNS) {
         true => serde_json::from_str(&shell.read_file(COLUMNS)?).with_context(|| format!("cannot read {COLUMNS}"))?,
         false => Vec::new(),
     };
     let mut holds = true;
-    for target in &targets {
-        let check = cmd!(shell, "{memspec} check cases {RECORDED} --format json --target {target...}");
+    let levels = |target: &[String]| if target[0] == "torch" { torch_levels } else { LEVELS };
+    for (target, level) in targets.iter().flat_map(|target| levels(target).iter().map(move |level| (target, level))) {
+        let level = level.to_string();
+        let check = cmd!(shell, "{memspec} check cases {RECORDED} --format json --level {level} --target {target...}");
         let report = Report::parse(check.ignore_status().read()?.as_bytes())
             .with_context(|| format!("there is no report from {}", target.join(" ")))?;
         match report.holds() {
@@ -73,7 +92,7 @@ pub fn run(shell: &Shell, Libraries { python }: &Libraries) -> Result<()> {
         }
         holds &= report.holds();
         let column = Column::of(&report);
-        columns.retain(|old| old.title != column.title);
+        columns.retain(|old| (&old.title, old.level) != (&column.title, column.level));
         columns.push(column);
     }
     ensure!(holds, "a library differs in a way that its list does not explain, so {PAGE} was left as it is");

@@ -2,29 +2,45 @@
 
 use std::{cmp::Reverse, collections::BTreeSet};
 
-use memspec::units::grouped;
+use memspec::{Level, units::grouped};
 
 use super::column::{Column, Counts};
 
 const INTRODUCTION: &str = "# Conformance
 
-Written by `cargo xtask conformance`. The cases are the suite in `cases/` and those recorded from PyTorch 2.16. A cell gives
-the cases that passed, out of all, and in brackets those that failed. The rest are unsupported. Each column is from the
-last run that had its library. [The manual](../docs/targets.md) describes the targets.
+How each library does on the suite in `cases/`, and on the cases in [`conformance/`](conformance) that were recorded from PyTorch 2.16.
+A cell gives the cases that passed, out of all, and in brackets those that failed. The rest are unsupported.
+
+Written by `cargo xtask conformance`. Each column is from the last run that had its library. [The manual](../docs/targets.md)
+describes the targets and [the two levels](../docs/targets.md#levels).
 ";
 
+/// The columns are in order.
 pub fn render(columns: &[Column]) -> String {
+    let tables = [
+        (Level::Observable, "Observable: shapes, dtypes, values, bytes, sharing and lifetime"),
+        (Level::Exact, "Exact: also PyTorch's strides and allocator"),
+    ];
+    let tables = tables.map(|(level, heading)| {
+        format!("\n## {heading}\n\n{}", table(&Vec::from_iter(columns.iter().filter(|column| column.level == level))))
+    });
+    let differences: String = columns.chunk_by(|a, b| a.title == b.title).map(differences).collect();
+    format!(
+        "{INTRODUCTION}{}\n## Why cases do not pass\n\nA case counts under one reason at each level.\n{differences}",
+        tables.concat()
+    )
+}
+
+fn table(columns: &[&Column]) -> String {
     let subjects: BTreeSet<_> = columns.iter().flat_map(|column| column.subjects.keys()).collect();
     let row = |first: &str, cell: &dyn Fn(&Column) -> String| {
-        format!("| {first} | {} |\n", columns.iter().map(cell).collect::<Vec<_>>().join(" | "))
+        format!("| {first} | {} |\n", columns.iter().map(|column| cell(column)).collect::<Vec<_>>().join(" | "))
     };
-    let mut page = format!("{INTRODUCTION}\n{}", row("Subject", &|column| column.title.clone()));
-    page += &row("---", &|_| "--:".into());
+    let mut table = row("Subject", &|column| column.title.clone()) + &row("---", &|_| "--:".into());
     for subject in subjects {
-        page += &row(subject, &|column| column.subjects.get(subject).copied().map_or("not run".into(), cell));
+        table += &row(subject, &|column| column.subjects.get(subject).copied().map_or("not run".into(), cell));
     }
-    page += &row("**All**", &|column| cell(column.subjects.values().copied().fold(Counts::default(), Counts::plus)));
-    columns.iter().fold(page, |page, column| page + &differences(column))
+    table + &row("**All**", &|column| cell(column.subjects.values().copied().fold(Counts::default(), Counts::plus)))
 }
 
 fn cell(Counts { passed, failed, unsupported }: Counts) -> String {
@@ -32,18 +48,29 @@ fn cell(Counts { passed, failed, unsupported }: Counts) -> String {
     if failed == 0 { format!("{passed} / {all}") } else { format!("{passed} / {all} ({failed})") }
 }
 
-fn differences(column: &Column) -> String {
-    let mut differences: Vec<_> = column.differences.iter().collect();
-    differences.sort_by_key(|(_, counts)| Reverse((counts.failed, counts.unsupported)));
-    let number = |count: usize| if count == 0 { String::new() } else { grouped(count as u64) };
-    let rows: String = differences
-        .into_iter()
-        .map(|(why, counts)| {
-            format!("| {} | {} | {} |\n", number(counts.failed), number(counts.unsupported), why.replace('|', "\\|"))
-        })
-        .collect();
-    match rows.is_empty() {
-        true => format!("\n## {}\n\nEvery case passed.\n", column.in_full),
-        false => format!("\n## {}\n\n| Failed | Unsupported | Why |\n|--:|--:|---|\n{rows}", column.in_full),
-    }
+/// Of one library, at each level at which it ran.
+fn differences(columns: &[Column]) -> String {
+    let numbers = |why: &str| {
+        let counts = || columns.iter().map(|column| column.differences.get(why).copied().unwrap_or_default());
+        Vec::from_iter(counts().map(|counts| counts.failed).chain(counts().map(|counts| counts.unsupported)))
+    };
+    let reasons: BTreeSet<_> = columns.iter().flat_map(|column| column.differences.keys()).collect();
+    let mut reasons = Vec::from_iter(reasons);
+    reasons.sort_by_key(|why| Reverse(numbers(why)));
+    let cell = |count: usize| if count == 0 { "|  ".into() } else { format!("| {} ", grouped(count as u64)) };
+    let row = |why: &String| {
+        format!("{}| {} |\n", String::from_iter(numbers(why).into_iter().map(cell)), why.replace('|', "\\|"))
+    };
+    let heads = ["Failed", "Unsupported"]
+        .map(|outcome| String::from_iter(columns.iter().map(|column| format!("| {outcome}, {} ", column.level))));
+    let body = match reasons.is_empty() {
+        true => "Every case passed.\n".into(),
+        false => format!(
+            "{}| Why |\n{}|---|\n{}",
+            heads.concat(),
+            "|--:".repeat(2 * columns.len()),
+            String::from_iter(reasons.into_iter().map(row))
+        ),
+    };
+    format!("\n### {}\n\n{body}", columns[0].in_full)
 }

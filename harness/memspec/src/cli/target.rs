@@ -16,12 +16,11 @@ use crate::{
     words::{self, printable},
 };
 
-const BUILT_IN: [&str; 5] = ["reference", "torch", "numpy", "candle", "cuda"];
-const CANDLE: &str = "memspec-candle";
+const BUILT_IN: [&str; 6] = ["reference", "torch", "numpy", "candle", "burn", "cuda"];
 
 #[derive(Args)]
 pub struct TargetOptions {
-    /// What to run against: reference, torch, numpy, candle, cuda, or the command line of an adapter
+    /// What to run against: reference, torch, numpy, candle, burn, cuda, or the command line of an adapter
     #[arg(long, value_name = "TARGET", default_value = "reference")]
     target: String,
     /// The Python, or its environment, for torch, numpy and scripts [default: the active one]
@@ -48,18 +47,20 @@ impl TargetOptions {
             "reference" => Box::new(Reference),
             "torch" => Box::new(python()?.torch(self.real_gpu, self.timeout)?),
             "numpy" => Box::new(python()?.numpy(self.timeout)?),
-            "candle" => Box::new(self.candle()?),
+            "candle" | "burn" => Box::new(self.built_apart(target)?),
             "cuda" => Box::new(crate::target::Cuda::open()),
             line => Box::new(self.command(line)?),
         })
     }
 
-    fn candle(&self) -> Result<Adapter> {
-        let beside =
-            env::current_exe().ok().map(|memspec| memspec.with_file_name(CANDLE)).filter(|path| path.is_file());
-        let program = beside.unwrap_or(CANDLE.into());
-        let advice = "candle is its own program: in memspec's source, run `cargo install --locked --path harness/adapters/candle`";
-        advised(Adapter::open(move || Command::new(&program), self.timeout), advice.into())
+    fn built_apart(&self, library: &str) -> Result<Adapter> {
+        let name = format!("memspec-{library}");
+        let beside = env::current_exe().ok().map(|memspec| memspec.with_file_name(&name)).filter(|path| path.is_file());
+        let program = beside.unwrap_or(name.into());
+        let advice = format!(
+            "{library} is its own program: in memspec's source, run `cargo install --locked --path harness/adapters/{library}`"
+        );
+        advised(Adapter::open(move || Command::new(&program), self.timeout), advice)
     }
 
     /// The line is split as a shell would split it, unless the whole of it names a file.
