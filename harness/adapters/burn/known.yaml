@@ -3,6 +3,9 @@
 - why: burn's pools are its own, with their own rounding and pages, and no set capacity.
   level: exact
   cases:
+    releases/older.yaml:
+      [in-2.11-equal-free-blocks-go-to-the-lowest-address, in-2.8-an-open-interval-overwrites-the-last-bound]
+    sparse/coo.yaml: [a-huge-graph-is-only-its-parts]
     allocator/caching.yaml: [freed-memory-stays-reserved, free-neighbours-merge, peaks-last-until-they-are-reset]
     allocator/corners.yaml: [a-lone-open-interval-starts-at-2-MiB, sizes-between-two-bounds-are-not-divided]
     allocator/expandable-segments.yaml:
@@ -151,6 +154,7 @@
     burn copies a slice that is empty or, on the device, stepped or unaligned. An integer or `None` then goes through
     `reshape`, which may copy.
   cases:
+    host/pinned.yaml: [pinning-a-slice-copies-its-gaps-too]
     host/transfers.yaml: [fetching-a-strided-slice-takes-device-memory]
     slices/indexing.yaml:
       [a-column-is-a-stride, none-adds-a-dimension-and-an-ellipsis-skips-some, writing-to-a-slice-writes-to-its-parent]
@@ -228,7 +232,7 @@
   unsupported: "has no `record_stream`"
 - why: burn gives each thread a stream, and the adapter has one thread.
   unsupported: "unknown field `stream`"
-- why: burn has no complex dtypes, and no floats below 16 bits.
+- why: burn has no complex dtypes, no integers below 8 bits, and no floats below 16 bits.
   unsupported: "has no such dtype"
 - why: A tensor's rank and kind are part of its type, and its sizes are unsigned, so such a step would not compile.
   unsupported: "burn's types allow no"
@@ -242,3 +246,13 @@
   unsupported: "no buffer so large"
 - why: burn keeps no peaks, and does not count its pools as PyTorch does.
   unsupported: "does not report"
+- why: burn has no pinned memory.
+  unsupported: "has no `pin_memory`"
+- why: burn has no meta device.
+  unsupported: "has no meta device"
+- why: burn has no sparse tensors.
+  unsupported: "has no `to_sparse"
+- why: burn has no sparse tensors.
+  unsupported: "has no `sparse_"
+- why: burn has no sparse tensors.
+  unsupported: "has no `values`"

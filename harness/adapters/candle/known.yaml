@@ -110,7 +110,7 @@
   unsupported: "has no `logical_not`"
 - why: candle has no bool, and so no masks.
   unsupported: "has no `masked_"
-- why: candle has no int8, uint16, uint64 or complex dtypes, and computes with only one float below 16 bits.
+- why: candle has no int8, uint16, uint64, sub-byte integer or complex dtypes, and computes with only one float below 16 bits.
   unsupported: "has no such dtype"
 - why: candle has no operation that makes this view or sets strides.
   unsupported: "has no `view`"
@@ -128,3 +128,13 @@
   unsupported: "has no negative sizes"
 - why: candle's sizes are unsigned, so a negative one cannot be put to it.
   unsupported: "does not fit candle's types"
+- why: candle has no pinned memory.
+  unsupported: "has no `pin_memory`"
+- why: candle has no meta device.
+  unsupported: "has no meta device"
+- why: candle has no sparse tensors.
+  unsupported: "has no `to_sparse"
+- why: candle has no sparse tensors.
+  unsupported: "has no `sparse_"
+- why: candle has no sparse tensors.
+  unsupported: "has no `values`"

@@ -120,3 +120,6 @@
 - why: NumPy orders a new array's dimensions otherwise, and so differs in whether `contiguous` has to copy it.
   cases:
     conformance/tensors/copies.yaml: [copies-069]
+- why: NumPy drops a fill's fraction before it checks that the number fits, as PyTorch 2.16 does.
+  cases:
+    releases/older.yaml: [in-2.11-a-fill-must-fit-with-its-fraction]

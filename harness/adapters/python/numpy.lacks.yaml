@@ -11,9 +11,19 @@
   unsupported: "does not report `requested`"
 - why: NumPy has no layers.
   unsupported: "has no `module`"
-- why: NumPy has no bfloat16, no floats below 16 bits and no complex32.
+- why: NumPy has no bfloat16, no floats below 16 bits, no integers below 8 and no complex32.
   unsupported: "has no such dtype"
 - why: NumPy has no channels-last format.
   unsupported: "has no channels-last"
 - why: NumPy cannot allocate by strides.
   unsupported: "has no `empty_strided`"
+- why: NumPy has no pinned memory.
+  unsupported: "has no `pin_memory`"
+- why: NumPy has no meta device.
+  unsupported: "has no meta device"
+- why: NumPy has no sparse tensors.
+  unsupported: "has no `to_sparse"
+- why: NumPy has no sparse tensors.
+  unsupported: "has no `sparse_"
+- why: NumPy has no sparse tensors.
+  unsupported: "has no `values`"

@@ -193,8 +193,8 @@ class NumpyCase(protocol.Case):
         with self.working():
             return OPERATIONS[operation](*inputs, **arguments)
 
-    def identify(self, value: Any) -> int:
-        return self.storages.identify(owner(value), owner(value).nbytes)
+    def identify(self, value: Any) -> list[int]:
+        return [self.storages.identify(owner(value), owner(value).nbytes)]
 
     def fact(self, name: str, subject: Any) -> Any:
         return TENSOR_FACTS[name](subject) if name in TENSOR_FACTS and subject is not None else None

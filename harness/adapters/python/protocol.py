@@ -176,8 +176,8 @@ class Case:
     def refusal(self, error: Exception) -> str:
         return "out_of_memory" if isinstance(error, MemoryError) else "invalid"
 
-    def identify(self, value: Any) -> int | None:
-        """Enters a value's storages in `self.storages`, and returns a tensor's number there."""
+    def identify(self, value: Any) -> list[int]:
+        """Enters a value's storages in `self.storages`, and returns a tensor's numbers there."""
         raise NotImplementedError
 
     def fact(self, name: str, subject: Any) -> Any:
@@ -203,7 +203,8 @@ class Case:
             return {**reply, "seconds": self.stopwatch.seconds}
         about = of if out is None else [out]
         subject = self.names.get(about[0]) if len(about) == 1 else None
-        reply["storage"] = None if subject is None else self.identify(subject)
+        if subject is not None and (storages := self.identify(subject)):
+            reply["storage"], *reply["other_storages"] = storages
         reply["facts"] = self.facts(wanted, subject)
         return reply
 
@@ -244,9 +245,9 @@ class Server:
 
     def __init__(self) -> None:
         self._to_parent: int | None = None
+        self._modules_frozen = 0
 
     def serve(self, start: Callable[[Json], Case]) -> None:
-        gc.freeze()  # The library's own objects are never garbage, and visiting them would copy their pages in a fork.
         line = sys.stdin.buffer.readline()
         while line:
             try:
@@ -255,6 +256,7 @@ class Server:
                         os.write(self._to_parent, line)
                         os._exit(0)
                     case {"start": device}:
+                        self._freeze()
                         case = start(device)
                         send({})
                     case {"step": step, "facts": wanted, **rest}:
@@ -271,6 +273,12 @@ class Server:
                 [line] = forked.args
                 continue
             line = sys.stdin.buffer.readline()
+
+    def _freeze(self) -> None:
+        """The library's own objects are never garbage. Visiting them is slow, and would copy their pages in a fork."""
+        if self._modules_frozen != len(sys.modules):  # It imports some of its parts only when they are used.
+            self._modules_frozen = len(sys.modules)
+            gc.freeze()
 
     def fork(self) -> None:
         """Leaves the rest of the case to a copy of this process, so that nothing it does reaches the next case."""

@@ -44,3 +44,29 @@
   before: "2.12"
   cases:
     tensors/corners.yaml: [a-fill-is-truncated-before-it-must-fit]
+- why: This PyTorch has no kernel to copy a sub-byte dtype on the host.
+  before: "2.12"
+  cases:
+    dtypes/sub-byte.yaml: [sub-byte-dtypes-can-only-be-moved-as-bytes]
+- why: This PyTorch has no `pinned_max_round_threshold_mb` or `pinned_max_cached_size_mb` setting.
+  before: "2.12"
+  cases:
+    host/pinned.yaml: [a-setting-stops-the-rounding-of-large-blocks, a-setting-stops-the-caching-of-large-blocks]
+- why: This PyTorch goes on counting a pinned block as in use once it is freed.
+  since: "2.9"
+  before: "2.12"
+  cases:
+    host/pinned.yaml: [a-pinned-block-is-rounded-up-to-a-power-of-two, a-freed-pinned-block-serves-only-its-own-size]
+- why: &another The case names another release of PyTorch.
+  since: "2.9"
+  cases:
+    releases/older.yaml: [in-2.8-an-open-interval-overwrites-the-last-bound]
+- why: *another
+  before: "2.9"
+  cases: &of-2-11
+    releases/older.yaml:
+      [in-2.11-equal-free-blocks-go-to-the-lowest-address, in-2.11-a-hopeless-request-still-reserves-a-range,
+       in-2.11-a-fill-must-fit-with-its-fraction]
+- why: *another
+  since: "2.12"
+  cases: *of-2-11

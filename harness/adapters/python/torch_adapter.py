@@ -15,7 +15,8 @@ except ImportError as error:
 
 import torch_modules
 from torch import Tensor, nn
-from torch_gpu import BLOCK_FACTS, STATISTICS, Gpu, choose_gpu
+from torch_gpu import BLOCK_FACTS, PINNED_FACTS, STATISTICS, Gpu, choose_gpu
+from torch_parts import storages
 
 MEMORY_FORMATS = {
     "contiguous": torch.contiguous_format,
@@ -23,7 +24,15 @@ MEMORY_FORMATS = {
     "channels_last_3d": torch.channels_last_3d,
     "preserve": torch.preserve_format,
 }
-DEVICE_OPERATIONS = {"alloc", "empty_cache", "reset_peaks", "record_stream", "launch", "synchronize"}
+DEVICE_OPERATIONS = {
+    "alloc",
+    "empty_cache",
+    "empty_host_cache",
+    "reset_peaks",
+    "record_stream",
+    "launch",
+    "synchronize",
+}
 
 
 def creation(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
@@ -40,11 +49,11 @@ def positional(name: str) -> Callable[..., Any]:
     return lambda x, **argument: attempt(getattr(x, name), *argument.values())
 
 
-def literal(values: Any, dtype: torch.dtype = torch.float32, device: str = "cpu") -> Tensor:
+def literal(values: Any, dtype: torch.dtype = torch.float32, **options: Any) -> Tensor:
     numbers = protocol.number(values)
     # Lists side by side that differ in depth, or a fraction for `uint64`.
     with refusing(TypeError, saying="sequence|list|integer is required"):
-        return attempt(torch.tensor, numbers, dtype=dtype, device=device)
+        return attempt(torch.tensor, numbers, dtype=dtype, **options)
 
 
 TENSOR_OPERATIONS: dict[str, Callable[..., Any]] = {
@@ -53,6 +62,10 @@ TENSOR_OPERATIONS: dict[str, Callable[..., Any]] = {
     **{name: method(name) for name in ("flatten", "transpose", "squeeze", "unsqueeze", "narrow", "diagonal", "unfold")},
     **{name: method(name) for name in ("detach", "clone", "contiguous", "to", "masked_select")},
     **{name: method(name) for name in ("add", "mul", "gt", "ge", "lt", "le", "logical_not")},
+    **{name: method(name) for name in ("pin_memory", "to_sparse", "to_sparse_csr", "to_dense", "coalesce")},
+    **{name: method(name) for name in ("indices", "values", "crow_indices", "col_indices")},
+    "sparse_coo_tensor": lambda *parts, shape: attempt(torch.sparse_coo_tensor, *parts, shape),
+    "sparse_csr_tensor": lambda *parts, shape: attempt(torch.sparse_csr_tensor, *parts, shape),
     "empty_strided": lambda shape, strides, **options: attempt(torch.empty_strided, shape, strides, **options),
     "tensor": literal,
     "index": lambda x, index: attempt(operator.getitem, x, protocol.index(index)),
@@ -65,15 +78,18 @@ TENSOR_OPERATIONS: dict[str, Callable[..., Any]] = {
 
 TENSOR_FACTS: dict[str, Callable[[Tensor], Any]] = {
     "shape": Tensor.size,
-    "strides": Tensor.stride,
-    "offset": Tensor.storage_offset,
     "dtype": lambda x: str(x.dtype).removeprefix("torch."),
-    "contiguous": Tensor.is_contiguous,
     "nelement": Tensor.nelement,
     "element_size": Tensor.element_size,
     "nbytes": lambda x: x.nelement() * x.element_size(),
-    "storage_nbytes": lambda x: x.untyped_storage().nbytes(),
+    "storage_nbytes": lambda x: sum(storage.nbytes() for storage in storages(x)),
+    "nnz": lambda x: None if x.layout == torch.strided else x._nnz(),
     "getsizeof": sys.getsizeof,
+}
+STRIDED_FACTS: dict[str, Callable[[Tensor], Any]] = {
+    "strides": Tensor.stride,
+    "offset": Tensor.storage_offset,
+    "contiguous": Tensor.is_contiguous,
     "alignment": lambda x: protocol.alignment(x.data_ptr()) if x.is_cpu and x.nelement() else None,
 }
 MODULE_FACTS: dict[str, Callable[[nn.Module], int]] = {
@@ -81,7 +97,11 @@ MODULE_FACTS: dict[str, Callable[[nn.Module], int]] = {
     "parameter_bytes": lambda module: sum(x.nbytes for x in module.parameters()),
     "buffer_bytes": lambda module: sum(x.nbytes for x in module.buffers()),
 }
-FACTS = [*TENSOR_FACTS, *MODULE_FACTS, *STATISTICS, *BLOCK_FACTS, "values", "host_allocated", "rss_growth"]
+FACTS = [*TENSOR_FACTS, *STRIDED_FACTS, *MODULE_FACTS, *STATISTICS, *PINNED_FACTS, *BLOCK_FACTS]
+FACTS += ["values", "host_allocated", "rss_growth"]
+FEATURES = ["meta", "pin_memory"]
+# Their results' sizes depend on values, or they write where the indices say.
+READING_OPERATIONS = {"to_sparse", "to_sparse_csr", "to_dense", "coalesce"}
 
 
 class TorchCase(protocol.Case):
@@ -90,15 +110,16 @@ class TorchCase(protocol.Case):
     def __init__(self, device: Json, gpu: Gpu, server: protocol.Server) -> None:
         super().__init__(device)
         self.gpu, self.server = gpu, server
-        self.made_up: set[int | None] = set()  # The host storages whose values came from a simulated device.
-        self.block_sizes: dict[int | None, int] = {}
+        self.made_up: set[int] = set()  # The host storages whose values came from a simulated device.
+        self.block_sizes: dict[int, int] = {}
 
     def locate(self) -> int:
         self.server.fork()
         return super().locate()
 
     def step(self, operation: str, arguments: Json, wanted: list[str]) -> Json:
-        if not self.gpu.started and (operation in DEVICE_OPERATIONS or arguments.get("device") == "cuda"):
+        pins = operation == "pin_memory" or arguments.get("pin_memory")
+        if not self.gpu.started and (pins or operation in DEVICE_OPERATIONS or arguments.get("device") == "cuda"):
             self.gpu.admit(self.device)
             self.server.fork()
             self.gpu.start(self.device)
@@ -121,58 +142,73 @@ class TorchCase(protocol.Case):
 
         if "mask" in arguments and self.is_made_up(arguments["mask"]):
             raise Unsupported("a simulated GPU cannot mask, since it holds no values")
+        if operation in READING_OPERATIONS and self.is_made_up(inputs[0]) and not inputs[0].is_cuda:
+            raise Unsupported("the tensor came from a simulated GPU, which holds no values")
         blocks_before, bytes_before = self.gpu.handed_out()
         with self.gpu.watched(fetches=operation == "to"), self.working():
             result = self.call(operation, inputs, arguments)
             self.gpu.finish()
         self.gpu.forget()
         if isinstance(result, Tensor):
-            storage, (blocks, nbytes) = self.identify(result), self.gpu.handed_out()
+            own, (blocks, nbytes) = self.identify(result), self.gpu.handed_out()
             if any(map(self.is_made_up, [*inputs, *arguments.values()])):
-                self.made_up.add(storage)
+                self.made_up.update(own)
             # Listing the blocks after each step would take quadratic time, and mostly the counters tell as much.
-            if blocks == blocks_before + 1 and result.nelement() and storage not in map(self.identify, inputs):
-                self.block_sizes[storage] = nbytes - bytes_before
+            is_new = result.layout == torch.strided and all(own[0] not in self.identify(x) for x in inputs)
+            if blocks == blocks_before + 1 and result.nelement() and is_new:
+                self.block_sizes[own[0]] = nbytes - bytes_before
         return result
 
     def call(self, operation: str, inputs: list[Any], arguments: Json) -> Any:
         if operation == "arange":
             return self.arange(**arguments)
         if operation == "module":
-            return torch_modules.build(self.gpu, **arguments)
+            module = torch_modules.build(self.gpu, **arguments)
+            # One that is meant for the host stays on the meta device too, and counts as if it were there.
+            for tensor in (*module.parameters(), *module.buffers()):
+                self.count(tensor, on_host=arguments.get("device", "cpu") == "cpu")
+            return module
         function = getattr(self.gpu, operation) if operation in DEVICE_OPERATIONS else TENSOR_OPERATIONS[operation]
-        return function(*inputs, **arguments)
+        # On the meta device PyTorch promotes in Python, by tables that lack some dtypes.
+        with refusing(KeyError, saying=r"^torch\."):
+            return function(*inputs, **arguments)
 
-    def arange(self, shape: list[int], dtype: torch.dtype = torch.float32, device: str = "cpu") -> Tensor:
+    def arange(self, shape: list[int], dtype: torch.dtype = torch.float32, **options: Any) -> Tensor:
         attempt(torch.arange(1).to, dtype)  # Refuses a dtype with no cast, even where no values are written.
-        new = attempt(torch.empty, shape, dtype=dtype, device=device)
-        return (
-            new if self.is_made_up(new) else attempt(new.copy_, attempt(torch.arange, new.nelement()).view(new.shape))
-        )
+        new = attempt(torch.empty, shape, dtype=dtype, **options)
+        if new.is_meta or self.is_made_up(new):
+            return new
+        return attempt(new.copy_, attempt(torch.arange, new.nelement()).view(new.shape))
 
     def refusal(self, error: Exception) -> str:
         exhausted = isinstance(error, torch.cuda.OutOfMemoryError) or "can't allocate memory" in str(error)
         return "out_of_memory" if exhausted else super().refusal(error)
 
-    def identify(self, value: Any) -> int | None:
-        if isinstance(value, nn.Module):
-            for tensor in (*value.parameters(), *value.buffers()):
-                self.identify(tensor)
-            return None
-        storage = value.untyped_storage()
-        return self.storages.identify(storage, 0 if value.is_cuda else storage.nbytes())
+    def identify(self, value: Any) -> list[int]:
+        return [] if isinstance(value, nn.Module) else self.count(value, on_host=value.is_cpu)
+
+    def count(self, x: Tensor, on_host: bool) -> list[int]:
+        return [self.storages.identify(storage, storage.nbytes() if on_host else 0) for storage in storages(x)]
 
     def is_made_up(self, x: Any) -> bool:
-        return isinstance(x, Tensor) and not self.gpu.has_values and (x.is_cuda or self.identify(x) in self.made_up)
+        if not isinstance(x, Tensor) or self.gpu.has_values:
+            return False
+        return x.is_cuda or not self.made_up.isdisjoint(self.identify(x))
 
     def fact(self, name: str, subject: Any) -> Any:
         if name in STATISTICS:
             return self.gpu.statistic(*STATISTICS[name])
+        if name in PINNED_FACTS:
+            return self.gpu.pinned(name)
         if isinstance(subject, Tensor):
             if name in TENSOR_FACTS:
                 return TENSOR_FACTS[name](subject)
+            if subject.layout != torch.strided:
+                return None
+            if name in STRIDED_FACTS:
+                return STRIDED_FACTS[name](subject)
             if name in BLOCK_FACTS and subject.is_cuda:
-                known = self.block_sizes.get(self.identify(subject)) if name == "block_size" else None
+                known = self.block_sizes.get(self.identify(subject)[0]) if name == "block_size" else None
                 return known or self.gpu.block(subject).get(name)
             if name == "values":
                 return self.values(subject)
@@ -197,7 +233,7 @@ class TorchCase(protocol.Case):
 
 def main() -> None:
     server, gpu = protocol.Server(), choose_gpu(real="--real-gpu" in sys.argv)
-    abilities = {"device": gpu.name, "facts": FACTS, "timed": True}
+    abilities = {"device": gpu.name, "facts": FACTS, "features": FEATURES, "pytorch": True, "timed": True}
     protocol.send({"protocol": 1, "name": "torch", "version": torch.__version__, **abilities})
     server.serve(lambda device: TorchCase(device, gpu, server))
 

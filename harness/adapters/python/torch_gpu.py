@@ -14,8 +14,11 @@ from torch import Tensor
 DEFAULT_CAPACITY = 80 << 30
 # Up to this release, equal free blocks go to the lowest address.
 LAST_WITH_TIES_BY_ADDRESS = (2, 11)
+# After 2.8 and up to this release, the count of pinned bytes in use never falls.
+LAST_WITH_FREES_UNCOUNTED = (2, 11)
 # PyTorch hands out streams from a pool of this size, and then repeats them.
 STREAMS = 32
+RELEASE = tuple(map(int, torch.__version__.split(".")[:2]))
 
 STATISTICS = {
     "allocated": ("allocated_bytes", "all", "current"),
@@ -30,6 +33,7 @@ STATISTICS = {
     "retries": ("num_alloc_retries",),
     "ooms": ("num_ooms",),
 }
+PINNED_FACTS = ("pinned_allocated", "pinned_reserved")
 BLOCK_FACTS = ("block_size", "block_offset", "segment_size")
 
 
@@ -45,6 +49,7 @@ class Gpu:
     has_values = True
     started = False
     _statistics: Json | None = None
+    _host_statistics: Json | None = None
     _segments: list[Json] | None = None
 
     def admit(self, device: Json) -> None:
@@ -68,7 +73,7 @@ class Gpu:
 
     def forget(self) -> None:
         """Drops what has been read of the allocator, which is otherwise read only once."""
-        self._statistics = self._segments = None
+        self._statistics = self._host_statistics = self._segments = None
 
     def statistic(self, *path: str) -> Any:
         if not self.started:
@@ -77,6 +82,19 @@ class Gpu:
         for key in path:
             found = found[key]
         return found
+
+    def pinned(self, fact: str) -> int:
+        if not self.started:
+            return 0
+        found = self._host_statistics = self._host_statistics or torch._C._cuda_hostMemoryStats()
+        # Releases after 2.8 call these `active_bytes` and `allocated_bytes`.
+        keys = (
+            ("allocated_bytes", "reserved_bytes") if "reserved_bytes" in found else ("active_bytes", "allocated_bytes")
+        )
+        allocated, reserved = (int(found[key]["current"]) for key in keys)
+        if fact == "pinned_allocated" and allocated and (2, 8) < RELEASE <= LAST_WITH_FREES_UNCOUNTED:
+            raise Unsupported("this PyTorch goes on counting a pinned block as in use once it is freed")
+        return allocated if fact == "pinned_allocated" else reserved
 
     def handed_out(self) -> tuple[int, int]:
         """How many blocks there have ever been, and their bytes."""
@@ -109,6 +127,9 @@ class Gpu:
     def empty_cache(self) -> None:
         torch.cuda.empty_cache()
 
+    def empty_host_cache(self) -> None:
+        torch._C._host_emptyCache()
+
     def reset_peaks(self) -> None:
         torch.cuda.reset_peak_memory_stats(0)
 
@@ -131,8 +152,7 @@ class SimulatedGpu(Gpu):
         self._runtime.memspec_sim_take_unmodelled.restype = ctypes.c_char_p
 
     def admit(self, device: Json) -> None:
-        release = tuple(map(int, torch.__version__.split(".")[:2]))
-        if device.get("ties") == "address" and release > LAST_WITH_TIES_BY_ADDRESS:
+        if device.get("ties") == "address" and RELEASE > LAST_WITH_TIES_BY_ADDRESS:
             raise Unsupported("this PyTorch gives equal free blocks to the oldest segment, not to the lowest address")
 
     def start(self, device: Json) -> None:

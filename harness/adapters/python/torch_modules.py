@@ -28,7 +28,7 @@ def build(gpu: Gpu, layers: list[Json], dtype: torch.dtype = torch.float32, devi
     tie(model, entries)
     with refusing(TypeError, saying="only accepts"):
         attempt(model.to, dtype)
-    if any(x.nelement() for x in (*model.parameters(), *model.buffers())):
+    if device != "meta" and any(x.nelement() for x in (*model.parameters(), *model.buffers())):
         attempt(torch.zeros(1).to, dtype)  # The meta device casts to dtypes that the host has no kernel for.
     if device == "cuda":
         if not gpu.has_values and any(map(uses_cudnn, model)):

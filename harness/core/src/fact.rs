@@ -105,6 +105,7 @@ facts! {
     ElementSize: Bytes, Tensor, Checked, Observable;
     Nbytes: Bytes, Tensor | Checkpoint, Size, Observable;
     StorageNbytes: Bytes, Tensor | Checkpoint, Size, Observable;
+    Nnz: Count, Tensor, Asked, Observable;
     Shares: Names, Tensor, Asked, Observable;
     Values: Numbers, Tensor, Asked, Observable;
     Getsizeof: Bytes, Tensor, Measured, Exact;
@@ -130,6 +131,8 @@ facts! {
     Retries: Count, Machine, Asked, Exact;
     Ooms: Count, Machine, Asked, Exact;
     HostAllocated: Bytes, Machine, Running, Observable, peak("Host", "on the host between steps");
+    PinnedAllocated: Bytes, Machine, Running, Exact;
+    PinnedReserved: Bytes, Machine, Running, Exact, peak("Pinned", "of pinned memory reserved");
     RssGrowth: Bytes, Machine, Measured, Observable;
 }
 

@@ -1,5 +1,6 @@
 //! Levels of conformance: how much of PyTorch's behaviour a target is held to.
 
+use memspec_reference::Release;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -70,6 +71,10 @@ impl Target for AtLevel<'_> {
 
     fn setup(&self) -> Setup {
         self.1.setup()
+    }
+
+    fn release(&self) -> Option<Release> {
+        self.1.release()
     }
 
     fn lists_segments(&self) -> bool {

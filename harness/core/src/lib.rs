@@ -13,7 +13,7 @@ macro_rules! note {
 }
 
 pub use level::Level;
-pub use memspec_reference::{self as reference, DType, Location, MemoryFormat, Scalar};
+pub use memspec_reference::{self as reference, DType, Location, MemoryFormat, Release, Scalar};
 
 pub mod case;
 pub mod fact;

@@ -22,7 +22,7 @@ pub mod judge;
 pub mod target;
 
 pub use hardware::hardware;
-pub use memspec_core::{DType, Level, Location, MemoryFormat, Scalar};
+pub use memspec_core::{DType, Level, Location, MemoryFormat, Release, Scalar};
 pub use memspec_core::{case, case_tests, fact, golden, gpu, reference, report, suite, testing, timing, units};
 use memspec_core::{table, words};
 pub use memspec_replay as replay;

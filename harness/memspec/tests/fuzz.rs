@@ -4,6 +4,7 @@ mod broken;
 
 use broken::{Broken, Fault, change};
 use memspec::{
+    DType, Location,
     case::{self, Call, Device, Operation},
     fact::{Fact, Gap, Value},
     fuzz::{Subject, search},
@@ -14,7 +15,7 @@ use memspec::{
 
 #[test]
 fn a_planted_fault_is_found_and_shrunk() {
-    let faults: [(Subject, usize, Fault); 4] = [
+    let faults: [(Subject, usize, Fault); 8] = [
         (Subject::Host, 2, |call, answer| {
             if let (Operation::Repeat { .. }, Some(Ok(Value::Numbers(values)))) =
                 (&call.operation, answer.facts.0.get_mut(&Fact::Values))
@@ -29,6 +30,18 @@ fn a_planted_fault_is_found_and_shrunk() {
         }),
         (Subject::Models, 1, |_, answer| change(answer, Fact::BufferBytes, |bytes| bytes / 16 * 16)),
         (Subject::Allocator, 5, |_, answer| change(answer, Fact::Retries, |_| 0)),
+        (Subject::Pinned, 2, |_, answer| change(answer, Fact::PinnedReserved, |bytes| bytes.min(1 << 20))),
+        (Subject::Sparse, 6, |_, answer| answer.other_storages.clear()),
+        (Subject::Meta, 1, |call, answer| {
+            if call.operation.location() == Some(Location::Meta) {
+                change(answer, Fact::HostAllocated, |bytes| bytes + 1);
+            }
+        }),
+        (Subject::SubByte, 1, |_, answer| {
+            if answer.facts.dtype().is_some_and(DType::is_sub_byte) {
+                change(answer, Fact::StorageNbytes, |bytes| bytes.div_ceil(2));
+            }
+        }),
     ];
     for (subject, most_steps, fault) in faults {
         let finding = search(&Broken(fault), &[subject], 1, 500, drop).finding.expect("the fault is found");

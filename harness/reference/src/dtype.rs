@@ -17,12 +17,15 @@ pub(crate) enum Kind {
     Float8,
     /// Two 4-bit floats in a byte, which PyTorch stores but cannot compute with.
     Packed,
+    /// `int1` to `uint7`, a byte to each element. PyTorch can only zero them and copy runs of their bytes.
+    SubByte,
     Complex,
 }
 
 macro_rules! dtypes {
     ($($variant:ident $name:literal $(| $alias:literal)*, $bytes:literal, $kind:ident;)*) => {
         #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+        #[non_exhaustive]
         pub enum DType { $($variant),* }
 
         impl DType {
@@ -78,6 +81,20 @@ dtypes! {
     BComplex32 "bcomplex32", 4, Complex;
     Complex64 "complex64" | "cfloat", 8, Complex;
     Complex128 "complex128" | "cdouble", 16, Complex;
+    Int1 "int1", 1, SubByte;
+    Int2 "int2", 1, SubByte;
+    Int3 "int3", 1, SubByte;
+    Int4 "int4", 1, SubByte;
+    Int5 "int5", 1, SubByte;
+    Int6 "int6", 1, SubByte;
+    Int7 "int7", 1, SubByte;
+    UInt1 "uint1", 1, SubByte;
+    UInt2 "uint2", 1, SubByte;
+    UInt3 "uint3", 1, SubByte;
+    UInt4 "uint4", 1, SubByte;
+    UInt5 "uint5", 1, SubByte;
+    UInt6 "uint6", 1, SubByte;
+    UInt7 "uint7", 1, SubByte;
 }
 
 /// Each complex dtype beside the dtype of its two parts.
@@ -100,6 +117,20 @@ impl DType {
         self.kind() == Kind::Complex
     }
 
+    /// Whether it is one of `int1` to `int7` and `uint1` to `uint7`.
+    pub fn is_sub_byte(self) -> bool {
+        self.kind() == Kind::SubByte
+    }
+
+    /// Refuses to guess at `what` for a dtype that has few kernels.
+    pub(crate) fn require_ordinary(self, what: &str) -> Result<()> {
+        match self.kind() {
+            Kind::Bool | Kind::Integer | Kind::Float => Ok(()),
+            Kind::Complex if self.size() >= 8 => Ok(()),
+            _ => Err(Error::Unmodelled(format!("{what} with {self}"))),
+        }
+    }
+
     /// The dtype of a complex number's parts; any other dtype is its own.
     pub(crate) fn real(self) -> Self {
         COMPLEX_PARTS.iter().find(|(complex, _)| *complex == self).map_or(self, |&(_, part)| part)
@@ -118,7 +149,9 @@ impl DType {
             _ if self == other => Ok(self),
             (Float | Packed, WideUnsigned) => Ok(self),
             (WideUnsigned, Float | Packed) => Ok(other),
-            (Float8 | Packed | WideUnsigned, _) | (_, Float8 | Packed | WideUnsigned) => {
+            (Float | Packed, SubByte) if other.name().starts_with('u') => Ok(self),
+            (SubByte, Float | Packed) if self.name().starts_with('u') => Ok(other),
+            (Float8 | Packed | WideUnsigned | SubByte, _) | (_, Float8 | Packed | WideUnsigned | SubByte) => {
                 Err(Error::Invalid(format!("{self} and {other} have no common dtype")))
             }
             (Complex, _) | (_, Complex) => self.real().promote(other.real())?.complex(),

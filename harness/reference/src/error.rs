@@ -2,6 +2,7 @@ use crate::allocator::OutOfMemory;
 
 /// Why an operation gave no result.
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]
+#[non_exhaustive]
 pub enum Error {
     /// PyTorch refuses these arguments.
     #[error("{0}")]
@@ -14,6 +15,12 @@ pub enum Error {
     /// The answer depends on values that nothing has set.
     #[error("the values are undefined, as they are after empty, randn, add, mul or a view as another dtype")]
     UndefinedValues,
+    /// What PyTorch does here cannot be relied on, for another reason.
+    #[error("{0}")]
+    Undefined(String),
+    /// PyTorch has an answer, which this model does not know.
+    #[error("the reference does not model {0}")]
+    Unmodelled(String),
     /// PyTorch has an answer, but it lies past a limit of this model.
     #[error("{0}")]
     PastLimit(String),

@@ -21,6 +21,8 @@ mod error;
 pub mod layout;
 mod machine;
 pub mod nn;
+mod pinned;
+mod release;
 mod scalar;
 #[cfg(feature = "schema")]
 mod schema;
@@ -30,5 +32,7 @@ pub use dtype::DType;
 pub use error::{Error, Result};
 pub use layout::{Layout, MemoryFormat};
 pub use machine::{Gpu, Location, Machine, Storage};
+pub use pinned::PinnedStats;
+pub use release::Release;
 pub use scalar::Scalar;
-pub use tensor::{Binary, Operand, Tensor};
+pub use tensor::{Binary, Operand, Sparse, Tensor};

@@ -8,19 +8,53 @@ use std::{
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Result,
+    Error, PinnedStats, Release, Result,
     allocator::{Allocation, Allocator, Device, Placement, Settings, SimulatedDevice, Stream},
     error::overflow,
+    pinned::PinnedAllocator,
 };
 
-/// PyTorch's `device` argument.
+/// PyTorch's `device` argument, with its `pin_memory`.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename = "Device", rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum Location {
     #[default]
     Cpu,
     #[serde(alias = "cuda:0")]
     Cuda,
+    /// Tensors there have sizes, and no memory.
+    Meta,
+    /// `pin_memory=True`. Only a new tensor's storage is pinned: the tensor is on the [`Self::Cpu`], and so are its copies.
+    #[serde(skip_deserializing)]
+    Pinned,
+    /// `pin_memory=True` beside `device="cuda"`, which only `torch.tensor` accepts.
+    #[serde(skip_deserializing)]
+    PinnedCuda,
+}
+
+impl Location {
+    /// The `device` argument by itself.
+    pub fn device(self) -> Self {
+        match self {
+            Self::Pinned => Self::Cpu,
+            Self::PinnedCuda => Self::Cuda,
+            other => other,
+        }
+    }
+
+    pub fn pins(self) -> bool {
+        self != self.device()
+    }
+
+    /// The name of [`Self::device`].
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Cpu | Self::Pinned => "cpu",
+            Self::Cuda | Self::PinnedCuda => "cuda",
+            Self::Meta => "meta",
+        }
+    }
 }
 
 /// A device that a [`Machine`] can queue work on. An event is a stream and how much had been launched on it.
@@ -85,6 +119,8 @@ pub struct Machine(Rc<Memory>);
 
 struct Memory {
     allocator: RefCell<Allocator<Box<dyn Gpu>>>,
+    pinned: RefCell<PinnedAllocator>,
+    release: Release,
     host_allocated: Cell<u64>,
     storages_made: Cell<u64>,
     approximation: Cell<Option<&'static str>>,
@@ -99,6 +135,8 @@ impl Default for Machine {
 impl Machine {
     pub fn new(gpu: impl Gpu + 'static, settings: Settings) -> Self {
         Self(Rc::new(Memory {
+            pinned: PinnedAllocator::new(settings.pinned).into(),
+            release: settings.release,
             allocator: Allocator::<Box<dyn Gpu>>::new(Box::new(gpu), settings).into(),
             host_allocated: Cell::new(0),
             storages_made: Cell::new(0),
@@ -111,7 +149,21 @@ impl Machine {
         self.0.allocator.borrow_mut()
     }
 
-    /// Bytes in live host storages.
+    /// The release of PyTorch that it follows, which is that of its settings.
+    pub fn release(&self) -> Release {
+        self.0.release
+    }
+
+    pub fn pinned(&self) -> PinnedStats {
+        self.0.pinned.borrow().stats
+    }
+
+    /// `torch.accelerator.empty_host_cache`.
+    pub fn empty_host_cache(&self) {
+        self.0.pinned.borrow_mut().empty_cache();
+    }
+
+    /// Bytes in live host storages, pinned or not.
     pub fn host_allocated(&self) -> u64 {
         self.0.host_allocated.get()
     }
@@ -131,15 +183,18 @@ impl Machine {
 
     pub(crate) fn storage_on(&self, nbytes: i64, location: Location, stream: Stream) -> Result<Storage> {
         let size = u64::try_from(nbytes).map_err(|_| overflow())?;
-        let allocation = match location {
-            Location::Cuda => Some(self.allocator().allocate(size, stream)?),
-            Location::Cpu => {
-                self.0.host_allocated.set(self.host_allocated().checked_add(size).ok_or_else(overflow)?);
-                None
-            }
+        let on_host = if location.device() == Location::Cpu { size } else { 0 };
+        let host_allocated = self.host_allocated().checked_add(on_host).ok_or_else(overflow)?;
+        let backing = match location {
+            Location::Cuda => Backing::Device(self.allocator().allocate(size, stream)?),
+            Location::Pinned if size > 0 => Backing::Pinned(self.0.pinned.borrow_mut().allocate(size)?),
+            Location::Cpu | Location::Pinned => Backing::Host,
+            Location::Meta => Backing::Nothing,
+            Location::PinnedCuda => return Err(Error::Invalid("only host memory can be pinned".into())),
         };
+        self.0.host_allocated.set(host_allocated);
         let id = self.0.storages_made.replace(self.0.storages_made.get() + 1);
-        Ok(Storage { machine: self.clone(), id, nbytes, allocation })
+        Ok(Storage { machine: self.clone(), id, nbytes, backing })
     }
 }
 
@@ -148,8 +203,15 @@ pub struct Storage {
     machine: Machine,
     id: u64,
     nbytes: i64,
-    /// `None` on the host.
-    allocation: Option<Allocation>,
+    backing: Backing,
+}
+
+enum Backing {
+    Host,
+    /// With the size of its block.
+    Pinned(u64),
+    Device(Allocation),
+    Nothing,
 }
 
 impl Storage {
@@ -163,19 +225,32 @@ impl Storage {
     }
 
     pub fn location(&self) -> Location {
-        if self.allocation.is_some() { Location::Cuda } else { Location::Cpu }
+        match self.backing {
+            Backing::Host | Backing::Pinned(_) => Location::Cpu,
+            Backing::Device(_) => Location::Cuda,
+            Backing::Nothing => Location::Meta,
+        }
+    }
+
+    /// One of no bytes never is.
+    pub fn is_pinned(&self) -> bool {
+        matches!(self.backing, Backing::Pinned(_))
     }
 
     /// The allocator's block, which host storages and empty ones do not have.
     pub fn placement(&self) -> Option<Placement> {
-        self.machine.allocator().placement(self.allocation.as_ref()?)
+        self.machine.allocator().placement(self.allocation()?)
     }
 
     /// `Tensor.record_stream`.
     pub fn record_stream(&self, stream: Stream) -> Result<()> {
-        let on_host = || crate::Error::Invalid("record_stream needs a device tensor".into());
-        self.machine.allocator().record_stream(self.allocation.as_ref().ok_or_else(on_host)?, stream);
+        let on_host = || Error::Invalid("record_stream needs a device tensor".into());
+        self.machine.allocator().record_stream(self.allocation().ok_or_else(on_host)?, stream);
         Ok(())
+    }
+
+    fn allocation(&self) -> Option<&Allocation> {
+        if let Backing::Device(allocation) = &self.backing { Some(allocation) } else { None }
     }
 
     pub(crate) fn machine(&self) -> &Machine {
@@ -185,9 +260,13 @@ impl Storage {
 
 impl Drop for Storage {
     fn drop(&mut self) {
-        match self.allocation.take() {
-            Some(allocation) => self.machine.allocator().free(allocation),
-            None => self.machine.0.host_allocated.update(|bytes| bytes - self.nbytes as u64),
+        if self.location() == Location::Cpu {
+            self.machine.0.host_allocated.update(|bytes| bytes - self.nbytes as u64);
+        }
+        match std::mem::replace(&mut self.backing, Backing::Nothing) {
+            Backing::Device(allocation) => self.machine.allocator().free(allocation),
+            Backing::Pinned(size) => self.machine.0.pinned.borrow_mut().free(size),
+            Backing::Host | Backing::Nothing => {}
         }
     }
 }

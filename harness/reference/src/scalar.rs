@@ -4,7 +4,7 @@ use std::{cmp::Ordering, fmt, ops::RangeInclusive};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-use crate::{DType, Error, Result, dtype::Kind, error::require};
+use crate::{DType, Error, Release, Result, dtype::Kind, error::require};
 
 /// A Python number. No operation makes an imaginary part, so a complex element is held as its real part.
 #[derive(Debug, Clone, Copy)]
@@ -42,7 +42,7 @@ impl Scalar {
     pub fn cast(self, dtype: DType) -> Result<Self> {
         match (dtype.kind(), self) {
             (Kind::Bool, _) => Ok(Self::Bool(self.is_true())),
-            (Kind::Packed, _) => Err(Error::UndefinedValues),
+            (Kind::Packed | Kind::SubByte, _) => Err(Error::UndefinedValues),
             (Kind::Integer | Kind::WideUnsigned, _) => self.wrap(dtype).map(Self::Int),
             _ if dtype.real() == DType::Float64 => Ok(Self::Float(self.to_f64())),
             // Narrower floats are reached by way of float32, so they round twice.
@@ -68,15 +68,17 @@ impl Scalar {
     }
 
     /// Refuses a number that is too large for the dtype, as PyTorch does where it stores one.
-    pub(crate) fn require_fit(self, dtype: DType) -> Result<()> {
+    pub(crate) fn require_fit(self, dtype: DType, release: Release) -> Result<()> {
         self.dtype()?;
         let fits = match (dtype.kind(), self) {
-            (Kind::Bool | Kind::Packed, _) | (_, Self::Bool(_)) => true,
+            (Kind::Bool | Kind::Packed | Kind::SubByte, _) | (_, Self::Bool(_)) => true,
             (Kind::Integer | Kind::WideUnsigned, _) => {
                 let (min, max) = integer_range(dtype).into_inner();
                 match self {
                     // A negative integer may wrap around into an unsigned dtype.
                     Self::Int(value) => (min.min(-max)..=max).contains(&value),
+                    // A fraction past the greatest integer was refused before it came to be dropped.
+                    _ if release < Release::V2_16 => (min as f64..=max as f64).contains(&self.to_f64()),
                     _ => (min as f64..(max + 1) as f64).contains(&self.to_f64()),
                 }
             }

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 
-use crate::{DType, Location, Scalar, layout::Index, nn::Sizes};
+use crate::{DType, Location, Release, Scalar, layout::Index, nn::Sizes};
 
 macro_rules! schemas {
     ($($type:ident => $schema:tt;)*) => {$(
@@ -23,7 +23,8 @@ macro_rules! schemas {
 schemas! {
     // The list is for completion. Aliases and other spellings are valid too.
     DType => {"anyOf": [{"enum": DType::NAMES}, {"type": "string"}]};
-    Location => {"enum": ["cpu", "cuda", "cuda:0"]};
+    Location => {"enum": ["cpu", "cuda", "cuda:0", "meta"]};
+    Release => {"enum": [2.8, 2.11, 2.16, "2.8", "2.11", "2.16"]};
     Scalar => {"type": ["number", "boolean", "string"]};
     Index => {"type": "string"};
     Sizes => {"type": ["number", "string", "array"]};

@@ -1,6 +1,9 @@
 //! `alloc_conf`. What is accepted and refused here is what PyTorch 2.16 accepts and refuses.
 
-use memspec_reference::allocator::{ConfError, Settings};
+use memspec_reference::{
+    Release,
+    allocator::{ConfError, Settings},
+};
 
 fn parse(text: &str) -> Result<Settings, ConfError> {
     text.parse()
@@ -66,6 +69,20 @@ fn bad_values_are_refused() {
     }
     for text in ["max_split_size:128", ",max_split_size_mb:128"] {
         assert!(matches!(parse(text), Err(ConfError::UnknownKey(_))), "{text}");
+    }
+}
+
+#[test]
+fn older_releases_refuse_what_they_lack() {
+    for (text, first) in [
+        ("max_split_size_mb:21", Release::V2_8),
+        ("max_split_size_mb:20", Release::V2_11),
+        ("per_process_memory_fraction:0.5", Release::V2_11),
+        ("pinned_max_cached_size_mb:1", Release::V2_16),
+    ] {
+        for release in [Release::V2_8, Release::V2_11, Release::V2_16] {
+            assert_eq!(Settings::parse(text, release).is_ok(), release >= first, "{text} in {release}");
+        }
     }
 }
 

@@ -68,13 +68,14 @@ pub fn replay(source: &Source, device: &Device, with_figures: bool) -> Replay {
 }
 
 fn replay_device(source: &Source, recording: &Recording, device: &Device, with_figures: bool) -> DeviceReplay {
-    let baseline = Baseline::new(source, recording, device.ties);
+    let baseline = Baseline::new(source, recording, device.named_ties());
     let asked = device.alloc_conf.is_some() || device.capacity.is_some();
     let predicts = asked && recording.omission.is_none();
     let capacity = device.capacity.filter(|_| predicts).or(recording.capacity);
     let prediction = predicts.then(|| {
         let conf = device.alloc_conf.as_ref().unwrap_or(&source.conf);
-        let plan = baseline.plan_for(&conf.settings, capacity.unwrap_or(UNLIMITED));
+        let mut plan = baseline.plan_for(&conf.settings, capacity.unwrap_or(UNLIMITED));
+        plan.settings.release = device.release.unwrap_or_default();
         (Player::new(recording, &plan).play(), plan)
     });
     let (played, plan) =

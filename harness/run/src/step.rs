@@ -11,10 +11,12 @@ use memspec_core::{
     case::{Device, Script},
     fact::Gap,
     gpu::Gpu,
+    judge::require_release,
     report::Row,
     target::Answer,
     words::ranges,
 };
+use memspec_reference::Release;
 use memspec_reference::allocator::Stats;
 use memspec_replay::{self as replay};
 
@@ -68,7 +70,9 @@ pub fn measure(script: &Script, file: &Path, device: &Device, host: &Host) -> Re
         verdict_only: true,
     };
     let measured = Job::input().and_then(|input| job.measure(&input));
-    measured.map(|(measurement, _)| measurement).map_err(|error| Gap::Unsupported(format!("{error:#}")))
+    let (measurement, _) = measured.map_err(|error| Gap::Unsupported(format!("{error:#}")))?;
+    measurement.devices.iter().try_for_each(|row| require_release(device, Release::like(&row.torch)))?;
+    Ok(measurement)
 }
 
 pub fn facts(measurement: Measurement) -> Result<Answer, Gap> {

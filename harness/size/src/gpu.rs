@@ -55,6 +55,9 @@ pub(super) struct Loaded {
 
 impl Plan {
     pub fn new(dtype: Option<DType>, optimizer: Option<Optimizer>, settings: Settings) -> Result<Self> {
+        if let Some(dtype) = dtype {
+            ensure!(!dtype.is_sub_byte(), "PyTorch cannot cast to {dtype}, and would give each element a whole byte");
+        }
         if let (Some(dtype), Some(_)) = (dtype, optimizer) {
             ensure!(dtype.is_floating() || dtype.is_complex(), "{dtype} tensors have no gradients to optimize");
         }

@@ -13,6 +13,9 @@ impl Call {
         let takes_of = !self.of.is_empty() || *self.operation.signature().0.end() > 1;
         arguments.extend(takes_of.then(|| ("of".into(), json!(self.of))));
         arguments.extend(given(serde_json::to_value(&self.operation)?.get_mut(name).map(Value::take)));
+        if let Some(location) = self.operation.location().filter(|location| location.pins()) {
+            arguments.extend([("device".into(), json!(location.device())), ("pin_memory".into(), json!(true))]);
+        }
         Ok(json!({ name: arguments }))
     }
 }

@@ -15,7 +15,10 @@ use std::{fmt, path::PathBuf};
 
 pub use declaration::Declaration;
 pub use expect::{Expect, Expectation, Expected};
-use memspec_reference::allocator::{Settings, Ties};
+use memspec_reference::{
+    Release,
+    allocator::{Settings, Ties},
+};
 pub use operation::{Call, Creation, Literal, Operand, Operation, Product};
 pub use parse::parse;
 pub use ranks::Ranks;
@@ -56,6 +59,21 @@ pub struct Device {
     pub capacity: Option<u64>,
     pub alloc_conf: Option<AllocConf>,
     pub ties: Option<Ties>,
+    /// The release of PyTorch that the case names with `pytorch`.
+    pub release: Option<Release>,
+}
+
+impl Device {
+    /// The rule that the case names, by itself or by its release.
+    pub fn named_ties(&self) -> Option<Ties> {
+        self.ties.or(self.release.map(Release::ties))
+    }
+
+    pub fn settings(&self) -> Settings {
+        let mut settings = self.alloc_conf.as_ref().map(|conf| conf.settings.clone()).unwrap_or_default();
+        (settings.release, settings.ties) = (self.release.unwrap_or_default(), self.named_ties().unwrap_or_default());
+        settings
+    }
 }
 
 /// A valid `PYTORCH_ALLOC_CONF`.

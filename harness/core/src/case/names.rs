@@ -46,6 +46,9 @@ impl<'a> Scope<'a> {
             count if arity.contains(&count) => {}
             0 => return Err(format!("`{word}` needs `of`")),
             _ if *arity.end() == 0 => return Err(format!("`{word}` takes no `of`; give its arguments as a map")),
+            _ if *arity.start() > 1 => {
+                return Err(format!("`{word}` takes {} names as `of`: the indices, then the values", arity.start()));
+            }
             _ => return Err(format!("`{word}` takes one name as `of`")),
         }
         if call.out.is_some() && product == Product::Nothing {

@@ -110,6 +110,7 @@ pub enum Operation {
         device: Option<Location>,
         memory_format: Option<MemoryFormat>,
     },
+    PinMemory,
     Repeat {
         repeats: Vec<i64>,
     },
@@ -150,6 +151,23 @@ pub enum Operation {
         source: String,
     },
 
+    SparseCooTensor {
+        shape: Vec<i64>,
+    },
+    SparseCsrTensor {
+        shape: Vec<i64>,
+    },
+    ToSparse {
+        sparse_dim: Option<i64>,
+    },
+    ToSparseCsr,
+    ToDense,
+    Coalesce,
+    Indices,
+    Values,
+    CrowIndices,
+    ColIndices,
+
     Inspect,
     Del,
     Alloc {
@@ -158,6 +176,7 @@ pub enum Operation {
         stream: Option<Stream>,
     },
     EmptyCache,
+    EmptyHostCache,
     ResetPeaks,
     RecordStream {
         stream: Stream,
@@ -197,8 +216,9 @@ pub struct Creation {
 pub enum Product {
     /// A tensor on a storage of its own.
     Fresh,
-    /// A tensor on the storage of `of`.
+    /// A tensor on the storage of `of`, or on some of those of a sparse one.
     View,
+    /// Each of its storages is an input's, or its own.
     ViewOrCopy,
     Module,
     /// Facts that belong to the step, with no name to keep them under.
@@ -215,6 +235,27 @@ impl Operation {
         self.signature().1
     }
 
+    /// Its `device` and `pin_memory`, if it gives either.
+    pub fn location(&self) -> Option<Location> {
+        use Operation::*;
+        match self {
+            Empty { device, .. } | EmptyStrided { device, .. } | Tensor { device, .. } => *device,
+            Zeros(new) | Ones(new) | Randn(new) | Arange(new) => new.device,
+            To { device, .. } | Module { device, .. } => *device,
+            _ => None,
+        }
+    }
+
+    /// The location of an operation that takes `pin_memory`, which has no field of its own.
+    pub(super) fn pinnable(&mut self) -> Option<&mut Option<Location>> {
+        use Operation::*;
+        match self {
+            Empty { device, .. } | EmptyStrided { device, .. } | Tensor { device, .. } => Some(device),
+            Zeros(new) | Ones(new) | Randn(new) | Arange(new) => Some(&mut new.device),
+            _ => None,
+        }
+    }
+
     /// How many names `of` takes, and what comes of them.
     pub(super) fn signature(&self) -> (RangeInclusive<usize>, Product) {
         use Operation::*;
@@ -225,13 +266,17 @@ impl Operation {
             Squeeze { .. } | Unsqueeze { .. } | Narrow { .. } | Diagonal { .. } => (1..=1, Product::View),
             Unfold { .. } | AsStrided { .. } | Detach => (1..=1, Product::View),
             Reshape { .. } | Flatten { .. } | Contiguous { .. } | To { .. } => (1..=1, Product::ViewOrCopy),
+            Indices | Values | CrowIndices | ColIndices => (1..=1, Product::View),
+            PinMemory | ToSparse { .. } | ToSparseCsr | ToDense | Coalesce => (1..=1, Product::ViewOrCopy),
+            SparseCooTensor { .. } => (2..=2, Product::ViewOrCopy),
+            SparseCsrTensor { .. } => (3..=3, Product::ViewOrCopy),
             Clone { .. } | Repeat { .. } | LogicalNot | MaskedSelect { .. } => (1..=1, Product::Fresh),
             Add { .. } | Mul { .. } | Gt { .. } | Ge { .. } | Lt { .. } | Le { .. } => (1..=1, Product::Fresh),
             Cat { .. } | Stack { .. } => (0..=usize::MAX, Product::Fresh),
             Fill { .. } | MaskedScatter { .. } | RecordStream { .. } => (1..=1, Product::Nothing),
             Inspect => (0..=1, Product::Nothing),
             Del => (1..=usize::MAX, Product::Nothing),
-            EmptyCache | ResetPeaks | Launch { .. } | Synchronize { .. } => (0..=0, Product::Nothing),
+            EmptyCache | EmptyHostCache | ResetPeaks | Launch { .. } | Synchronize { .. } => (0..=0, Product::Nothing),
             Module { .. } => (0..=0, Product::Module),
             Checkpoint { .. } => (0..=0, Product::Figures(About::Checkpoint)),
             Replay { .. } | Script(_) => (0..=0, Product::Figures(About::Workload)),

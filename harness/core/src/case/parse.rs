@@ -2,7 +2,10 @@
 
 use std::{collections::HashMap, path::Path, str::FromStr};
 
-use memspec_reference::allocator::{ConfError, Settings, SimulatedDevice};
+use memspec_reference::{
+    Location, Release,
+    allocator::{ConfError, Settings, SimulatedDevice},
+};
 
 use super::{AllocConf, Call, Case, Device, Expect, Mistake, Operation, Step, names, script};
 use crate::{
@@ -47,7 +50,8 @@ fn cases(file: &Path, text: &str) -> Result<Vec<Case>> {
 fn case(file: &Path, node: Node) -> Result<Case> {
     let line = node.line;
     let mut map = node.into_map("a case: a map with `steps`")?;
-    let [name, about, device_node, optional, steps] = map.take(&["name", "about", "device", "optional", "steps"]);
+    let [name, about, pytorch, device_node, optional, steps] =
+        map.take(&["name", "about", "pytorch", "device", "optional", "steps"]);
     map.allow(&[])?;
     let steps = match steps {
         Some(Node { content: Content::List(steps), .. }) if !steps.is_empty() => steps,
@@ -58,20 +62,29 @@ fn case(file: &Path, node: Node) -> Result<Case> {
     };
     let steps = steps.into_iter().map(step).collect::<Result<Vec<_>>>()?;
     names::check(&steps)?;
+    let release = pytorch.map(release).transpose()?;
     let stem = || file.file_stem().unwrap_or_default().to_string_lossy().into_owned();
     Ok(Case {
         name: name.map_or_else(|| Ok(stem()), |name| name.read())?,
         file: file.into(),
         line,
         about: about.map_or(Ok(None), |about| about.read())?,
-        device: device_node.map_or(Ok(Device::default()), device)?,
+        device: device_node.map_or(Ok(Device { release, ..Device::default() }), |node| device(node, release))?,
         optional: optional.map_or(Ok(false), |optional| optional.read())?,
         steps,
         unpacked: None,
     })
 }
 
-fn device(node: Node) -> Result<Device> {
+/// Without quotes, YAML reads it as a number.
+fn release(mut node: Node) -> Result<Release> {
+    if let Content::Float(number) = node.content {
+        node.content = Content::Text(number.to_string().into());
+    }
+    node.read()
+}
+
+fn device(node: Node, release: Option<Release>) -> Result<Device> {
     let mut map = node.into_map("a map with `capacity`, `alloc_conf` or `ties`")?;
     let [capacity, alloc_conf, ties] = map.take(&["capacity", "alloc_conf", "ties"]);
     map.allow(&[])?;
@@ -79,11 +92,15 @@ fn device(node: Node) -> Result<Device> {
         bytes @ ..=SimulatedDevice::MAX_CAPACITY => Ok(bytes),
         _ => Err(Error::at(node.line, format!("the capacity may be at most {}", human(SimulatedDevice::MAX_CAPACITY)))),
     };
-    let read_conf = |node: Node| node.read::<String>()?.parse().map_err(|message| Error::at(node.line, message));
+    let read_conf = |node: Node| {
+        AllocConf::parse(&node.read::<String>()?, release.unwrap_or_default())
+            .map_err(|message| Error::at(node.line, message))
+    };
     Ok(Device {
         capacity: capacity.map(read_capacity).transpose()?,
         alloc_conf: alloc_conf.map(read_conf).transpose()?,
         ties: ties.map(|ties| ties.read()).transpose()?,
+        release,
     })
 }
 
@@ -91,7 +108,14 @@ impl FromStr for AllocConf {
     type Err = String;
 
     fn from_str(text: &str) -> std::result::Result<Self, String> {
-        match text.parse() {
+        Self::parse(text, Release::default())
+    }
+}
+
+impl AllocConf {
+    /// Reads the text as that release of PyTorch does.
+    pub fn parse(text: &str, release: Release) -> std::result::Result<Self, String> {
+        match Settings::parse(text, release) {
             Ok(settings) => Ok(Self { text: text.into(), settings }),
             Err(ConfError::UnknownKey(key)) => Err(words::unknown("allocator setting", &key, Settings::KEYS)),
             Err(error) => Err(error.to_string()),
@@ -123,7 +147,7 @@ fn call(Entry { line, key: word, value }: Entry) -> Result<Call> {
         _ => Node::keyed(line, "of", value),
     };
     let mut arguments = arguments.into_map("arguments")?;
-    let [out, of] = arguments.take(&["out", "of"]);
+    let [out, of, pin_memory] = arguments.take(&["out", "of", "pin_memory"]);
     for entry in &mut arguments.entries {
         match entry.key.as_str() {
             "expect" => {
@@ -137,11 +161,12 @@ fn call(Entry { line, key: word, value }: Entry) -> Result<Call> {
             _ => {}
         }
     }
-    let call = Call {
+    let mut call = Call {
         operation: Node::keyed(line, &word, arguments.into_node(line)).read()?,
         out: out.map(|out| out.read()).transpose()?,
         of: of.as_ref().map_or(Ok(vec![]), names)?,
     };
+    pin_memory.map(|flag| pin(&mut call.operation, &flag)).transpose()?;
     match call.operation {
         Operation::View { ref shape, dtype } if shape.is_some() == dtype.is_some() => {
             Err(Error::at(line, "`view` takes either `shape` or `dtype`"))
@@ -150,6 +175,20 @@ fn call(Entry { line, key: word, value }: Entry) -> Result<Call> {
         Operation::Script(ref script) => script.check().map_err(|message| Error::at(line, message)).map(|()| call),
         _ => Ok(call),
     }
+}
+
+fn pin(operation: &mut Operation, flag: &Node) -> Result<()> {
+    let word = operation.name();
+    let misplaced =
+        || Error::at(flag.line, format!("`{word}` takes no `pin_memory`; the `pin_memory` step pins a copy"));
+    let location = operation.pinnable().ok_or_else(misplaced)?;
+    *location = match (flag.read()?, *location) {
+        (false, given) => given,
+        (true, None | Some(Location::Cpu)) => Some(Location::Pinned),
+        (true, Some(Location::Cuda)) => Some(Location::PinnedCuda),
+        (true, _) => return Err(Error::at(flag.line, "a meta tensor has no memory to pin")),
+    };
+    Ok(())
 }
 
 /// A name, or a list of them.

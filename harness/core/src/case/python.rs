@@ -11,7 +11,9 @@ impl Display for Call {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let assignment = self.out.as_ref().map(|out| format!("{out} = ")).unwrap_or_default();
         let stream = if let Operation::Alloc { stream, .. } = self.operation { stream } else { None };
-        write!(f, "{}{assignment}{}", stream.map(on_stream).unwrap_or_default(), self.expression())
+        let on_meta = matches!(self.operation, Operation::Module { device: Some(Location::Meta), .. });
+        let context = stream.map(on_stream).or(on_meta.then(|| "with torch.device(\"meta\"): ".into()));
+        write!(f, "{}{assignment}{}", context.unwrap_or_default(), self.expression())
     }
 }
 
@@ -31,10 +33,11 @@ impl Call {
             Zeros(new) | Ones(new) | Randn(new) => function(&[list(&new.shape), options(new.dtype, new.device, None)]),
             Arange(Creation { shape, dtype, device }) => {
                 let count = shape.iter().fold(1, |count: i64, &size| count.saturating_mul(size));
-                invoke(
+                let moved = invoke(
                     &format!("torch.arange({count}).view({shape:?}).to"),
-                    &[options(dtype.or(Some(DType::DEFAULT)), *device, None)],
-                )
+                    &[options(dtype.or(Some(DType::DEFAULT)), device.map(Location::device), None)],
+                );
+                moved + if device.is_some_and(Location::pins) { ".pin_memory()" } else { "" }
             }
             Tensor { values, dtype, device } => {
                 function(&[Some(literal(values)), options(dtype.or(Some(DType::DEFAULT)), *device, None)])
@@ -58,7 +61,10 @@ impl Call {
             AsStrided { shape, strides, offset } => {
                 method(&[list(shape), list(strides), keyword("storage_offset", *offset)])
             }
-            Detach | LogicalNot => method(&[]),
+            Detach | LogicalNot | PinMemory | ToSparseCsr | ToDense | Coalesce => method(&[]),
+            Indices | Values | CrowIndices | ColIndices => method(&[]),
+            ToSparse { sparse_dim } => method(&[keyword("sparse_dim", *sparse_dim)]),
+            SparseCooTensor { shape } | SparseCsrTensor { shape } => function(&[Some(x.clone()), list(shape)]),
             Clone { memory_format } | Contiguous { memory_format } => method(&[options(None, None, *memory_format)]),
             To { dtype, device, memory_format } => method(&[options(*dtype, *device, *memory_format)]),
             Cat { dim } | Stack { dim } => function(&[Some(format!("[{x}]")), keyword("dim", *dim)]),
@@ -73,6 +79,7 @@ impl Call {
             Del => format!("del {x}"),
             Alloc { bytes, .. } => format!("torch.empty({bytes}, dtype=torch.uint8, device=\"cuda\")"),
             EmptyCache => "torch.cuda.empty_cache()".into(),
+            EmptyHostCache => "torch.accelerator.empty_host_cache()".into(),
             ResetPeaks => "torch.cuda.reset_peak_memory_stats()".into(),
             RecordStream { stream } => format!("{x}.record_stream(streams[{}])", stream.0),
             Launch { stream } => format!("{}torch.cuda._sleep(10**9)", stream.map(on_stream).unwrap_or_default()),
@@ -108,7 +115,8 @@ fn keyword(name: &str, value: Option<impl Display>) -> Option<String> {
 }
 
 fn options(dtype: Option<DType>, device: Option<Location>, format: Option<MemoryFormat>) -> Option<String> {
-    let device = device.map(|device| if device == Location::Cuda { "\"cuda\"" } else { "\"cpu\"" });
+    let pinned = device.is_some_and(Location::pins).then_some("True");
+    let device = device.map(|device| format!("{:?}", device.name()));
     let format = format.map(|format| match format {
         MemoryFormat::Contiguous => "torch.contiguous_format",
         MemoryFormat::ChannelsLast => "torch.channels_last",
@@ -116,7 +124,12 @@ fn options(dtype: Option<DType>, device: Option<Location>, format: Option<Memory
         MemoryFormat::Preserve => "torch.preserve_format",
     });
     let dtype = dtype.map(|dtype| format!("torch.{dtype}"));
-    let given = [keyword("dtype", dtype), keyword("device", device), keyword("memory_format", format)];
+    let given = [
+        keyword("dtype", dtype),
+        keyword("device", device),
+        keyword("pin_memory", pinned),
+        keyword("memory_format", format),
+    ];
     given.into_iter().flatten().reduce(|a, b| format!("{a}, {b}"))
 }
 

@@ -1,6 +1,6 @@
 //! The JSON Schema by which editors complete and check cases. It is lenient where the parser reads many spellings.
 
-use memspec_reference::{DType, allocator::Ties, nn::Layer};
+use memspec_reference::{DType, Release, allocator::Ties, nn::Layer};
 use schemars::{JsonSchema, Schema, generate::SchemaSettings, transform::RecursiveTransform};
 use serde_json::{Map, Value, json};
 use strum::VariantNames;
@@ -16,6 +16,7 @@ pub fn schema() -> String {
         "properties": {
             "name": derived::<String>(),
             "about": derived::<String>(),
+            "pytorch": derived::<Release>(),
             "device": object(json!({
                 "capacity": derived::<u64>(),
                 "alloc_conf": derived::<String>(),
@@ -80,6 +81,10 @@ fn step() -> Value {
         let mut arguments = with_fields(fields, &json!({"out": {"type": "string"}, "of": names}));
         if let Some(layers) = arguments["properties"].get_mut("layers") {
             *layers = json!({"$ref": "#/definitions/layers"});
+        }
+        let is_new_tensor = ["shape", "values"].iter().any(|key| arguments["properties"].get(key).is_some());
+        if is_new_tensor && arguments["properties"].get("device").is_some() {
+            arguments["properties"]["pin_memory"] = derived::<bool>();
         }
         // With no other argument, names may stand for `of`.
         if arguments.get("required").or(arguments.get("oneOf")).is_none() {

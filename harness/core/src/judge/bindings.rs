@@ -17,7 +17,7 @@ pub(super) struct Bindings {
 
 struct Binding {
     about: About,
-    storage: Option<u64>,
+    storages: Vec<u64>,
 }
 
 impl Bindings {
@@ -31,8 +31,14 @@ impl Bindings {
         names
     }
 
-    pub fn storage_of(&self, name: &str) -> Option<u64> {
-        self.names.get(name)?.storage
+    pub fn storages_of(&self, name: &str) -> &[u64] {
+        self.names.get(name).map_or(&[], |binding| &binding.storages)
+    }
+
+    /// The other names on any of these storages, in alphabetical order.
+    pub fn sharers(&self, name: &str, storages: &[u64]) -> Vec<String> {
+        let holders: BTreeSet<_> = storages.iter().flat_map(|&storage| self.holders(storage)).collect();
+        holders.into_iter().filter(|&other| other != name).map(String::from).collect()
     }
 
     /// The names on a storage, in alphabetical order.
@@ -56,28 +62,30 @@ impl Bindings {
     }
 
     /// Follows a step that succeeded.
-    pub fn apply(&mut self, call: &Call, storage: Option<u64>) {
+    pub fn apply(&mut self, call: &Call, storages: Vec<u64>) {
         self.dropped.clear();
         if matches!(call.operation, Operation::Del) {
             call.of.iter().for_each(|name| self.unbind(name));
         }
         if let (Some(out), Some(about @ (About::Tensor | About::Module))) = (&call.out, self.subject_of(call)) {
             self.unbind(out);
-            self.names.insert(out.clone(), Binding { about, storage });
-            if let Some(storage) = storage {
+            for &storage in &storages {
                 self.holders.entry(storage).or_default().insert(out.clone());
             }
+            self.names.insert(out.clone(), Binding { about, storages });
         }
     }
 
     fn unbind(&mut self, name: &str) {
-        let Some((name, Binding { storage: Some(storage), .. })) = self.names.remove_entry(name) else { return };
-        if let Some(holders) = self.holders.get_mut(&storage) {
-            holders.remove(&name);
-            if holders.is_empty() {
-                self.holders.remove(&storage);
+        let Some((name, Binding { storages, .. })) = self.names.remove_entry(name) else { return };
+        for storage in storages {
+            if let Some(holders) = self.holders.get_mut(&storage) {
+                holders.remove(&name);
+                if holders.is_empty() {
+                    self.holders.remove(&storage);
+                }
             }
+            self.dropped.push((name.clone(), storage));
         }
-        self.dropped.push((name, storage));
     }
 }

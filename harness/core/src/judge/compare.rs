@@ -90,6 +90,11 @@ fn explain_excess(fact: Fact, expected: u64, found: u64, facts: &Facts, bindings
             Some(format!("{} were requested, and each block is rounded up", grouped(requested)))
         }),
         Fact::HostAllocated => pinned(),
+        Fact::PinnedAllocated => pinned().or_else(|| Some("a pinned block is rounded up to a power of two".into())),
+        Fact::PinnedReserved => Some(surplus_over(Fact::PinnedAllocated).map_or_else(
+            || "a pinned block is rounded up to a power of two".into(),
+            |more| format!("{more} bytes of freed blocks are cached until `empty_host_cache`"),
+        )),
         Fact::StorageNbytes => {
             surplus_over(Fact::Nbytes).map(|more| format!("the storage has {more} bytes more than this view"))
         }

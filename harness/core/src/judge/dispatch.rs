@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use memspec_reference::Release;
+
 use crate::{
     case::{Call, Case, Device, Operation, Script},
     fact::{Fact, Gap},
@@ -63,7 +65,20 @@ impl Run for Dispatch<'_> {
                 with_file(self.case, path, |file| self.sources.script(script, file, &self.case.device))
             }
             (_, Some(run)) => run.step(call, wanted),
-            (_, unstarted) => unstarted.insert(self.target.start(&self.case.device)?).step(call, wanted),
+            (_, unstarted) => {
+                require_release(&self.case.device, self.target.release())?;
+                unstarted.insert(self.target.start(&self.case.device)?).step(call, wanted)
+            }
         }
+    }
+}
+
+/// A case that names a release of PyTorch says nothing of another.
+pub fn require_release(device: &Device, found: Option<Release>) -> Result<(), Gap> {
+    match device.release.zip(found).filter(|(named, found)| named != found) {
+        Some((named, found)) => {
+            Err(Gap::Unsupported(format!("the case is for PyTorch {named}, and this one acts as {found}")))
+        }
+        None => Ok(()),
     }
 }

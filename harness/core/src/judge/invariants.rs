@@ -13,12 +13,13 @@ use crate::{
 };
 
 /// In each pair, the first is at most the second.
-const ORDERED: [(Fact, Fact); 6] = [
+const ORDERED: [(Fact, Fact); 7] = [
     (Requested, Active),
     (Allocated, Active),
     (Active, Reserved),
     (Allocated, PeakAllocated),
     (Reserved, PeakReserved),
+    (PinnedAllocated, PinnedReserved),
     (StorageNbytes, BlockSize),
 ];
 
@@ -46,19 +47,19 @@ pub(super) fn sharing(call: &Call, answer: &Answer, bindings: &Bindings, level: 
     if !level.is_exact() && answer.facts.number(StorageNbytes) == Some(0) {
         return None;
     }
-    let (out, storage) = (call.out.as_ref()?, answer.storage?);
-    let base = call.of.first().and_then(|base| Some((base, bindings.storage_of(base)?)));
-    match (call.operation.product(), base) {
-        (Product::View | Product::ViewOrCopy, Some((_, of))) if of == storage => None,
-        (Product::View, Some((base, _))) => {
+    let (out, product) = (call.out.as_ref()?, call.operation.product());
+    let is_an_inputs = |storage| call.of.iter().any(|input| bindings.storages_of(input).contains(&storage));
+    answer.storages().into_iter().find_map(|storage| match product {
+        Product::View | Product::ViewOrCopy if is_an_inputs(storage) => None,
+        Product::View => {
+            let base = call.of.first().filter(|base| !bindings.storages_of(base).is_empty())?;
             Some(broken("a view shares its base's storage", format!("{out} is not on {base}'s")))
         }
-        (Product::View, None) => None,
         _ => {
             let holder = bindings.holders(storage).next()?;
             Some(broken("a copy has a storage of its own", format!("{out} is on {holder}'s")))
         }
-    }
+    })
 }
 
 fn broken(invariant: &str, problem: String) -> Failure {
@@ -104,5 +105,6 @@ fn rounded(facts: &Facts, fact: Fact) -> Option<String> {
 fn leak(facts: &Facts) -> Option<String> {
     let left =
         |fact| facts.number(fact).filter(|&bytes| bytes > 0).map(|bytes| format!("{fact} is {}", grouped(bytes)));
-    left(if facts.number(Allocated).is_some() { Allocated } else { Requested }).or_else(|| left(HostAllocated))
+    let on_device = if facts.number(Allocated).is_some() { Allocated } else { Requested };
+    [on_device, HostAllocated, PinnedAllocated].into_iter().find_map(left)
 }

@@ -9,8 +9,8 @@ mod record;
 mod terms;
 
 use bindings::Bindings;
-pub use dispatch::Sources;
 use dispatch::{Dispatch, NoSources};
+pub use dispatch::{Sources, require_release};
 pub use known::Known;
 use rayon::prelude::*;
 use record::{blank, record};
@@ -119,7 +119,7 @@ impl Trial {
         let mut broken = Vec::new();
         if refusal.is_none() {
             broken.extend(invariants::sharing(call, &answer, &self.bindings, self.level));
-            self.bindings.apply(call, answer.storage);
+            self.bindings.apply(call, answer.storages());
         }
         // A trace or a script reports on a device of its own, which the case's names say nothing about.
         let own_device = matches!(call.operation.product(), Product::Figures(_));
@@ -128,9 +128,8 @@ impl Trial {
 
         for expectation in expect.facts.iter().chain(&must_fit(step)) {
             let fact = expectation.fact;
-            if let (Fact::Shares, Some(name), Some(storage)) = (fact, call.subject(), answer.storage) {
-                let others = self.bindings.holders(storage).filter(|&other| other != name).map(String::from);
-                answer.facts.0.insert(fact, Ok(Value::Names(others.collect())));
+            if let (Fact::Shares, Some(name), Some(_)) = (fact, call.subject(), answer.storage) {
+                answer.facts.0.insert(fact, Ok(Value::Names(self.bindings.sharers(name, &answer.storages()))));
             }
             match answer.facts.0.get(&fact) {
                 Some(Ok(found)) => {

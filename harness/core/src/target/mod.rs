@@ -8,6 +8,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use memspec_reference::Release;
 pub use reference::{Interpreter, Reference};
 
 use crate::{
@@ -27,6 +28,11 @@ pub trait Target: Sync {
     /// How much of PyTorch's behaviour the judge holds it to.
     fn level(&self) -> Level {
         Level::Exact
+    }
+
+    /// The release of PyTorch that it is, if it is one. A case that names another is unsupported on it.
+    fn release(&self) -> Option<Release> {
+        None
     }
 
     /// Whether [`Run::segments`] is worth running a case again for.
@@ -75,6 +81,8 @@ pub struct Answer {
     pub facts: Facts,
     /// Any number that tells the subject's storage from every other one that is alive during the step.
     pub storage: Option<u64>,
+    /// The numbers of a sparse tensor's further storages, which hold its indices.
+    pub other_storages: Vec<u64>,
     /// Why the device's figures are not exact.
     pub approximation: Option<String>,
     /// What decides the figures besides the case, such as the release of PyTorch that ran a script.
@@ -87,4 +95,11 @@ pub struct Answer {
     pub trains: bool,
     /// What holds a script's memory at its peak: on its only card, or for each of its rows.
     pub holders: Vec<Option<Holders>>,
+}
+
+impl Answer {
+    /// All the storages under the subject.
+    pub fn storages(&self) -> Vec<u64> {
+        self.storage.iter().chain(&self.other_storages).copied().collect()
+    }
 }

@@ -15,7 +15,7 @@ use memspec_core::note;
 
 use super::{level::LevelOption, output::PlainOutput, target::TargetOptions};
 use crate::{
-    fuzz::{self, Search, Subject},
+    fuzz::{self, Search, Steps, Subject},
     table,
     units::grouped,
     words::printable,
@@ -80,9 +80,11 @@ fn write_text(search: &Search, out: &mut dyn Write) -> io::Result<()> {
         .iter()
         .map(|(subject, count)| (subject.to_string(), vec![count.agreed, count.unsupported, count.disagreed]));
     write_counts(&["programs", "agreed", "unsupported", "disagreed"], programs, out)?;
-    let steps =
-        search.steps.iter().map(|(operation, count)| (operation.to_string(), vec![count.succeeded, count.refused]));
-    write_counts(&["steps", "succeeded", "refused"], steps, out)?;
+    let row = |(name, count): (&&str, &Steps)| (name.to_string(), vec![count.succeeded, count.refused]);
+    write_counts(&["steps", "succeeded", "refused"], search.steps.iter().map(row), out)?;
+    if !search.kinds.is_empty() {
+        write_counts(&["steps with", "succeeded", "refused"], search.kinds.iter().map(row), out)?;
+    }
     let (target, level, seed) = (printable(&search.target), search.level.remark(), search.seed);
     match &search.finding {
         Some(finding) => {

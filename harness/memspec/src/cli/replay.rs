@@ -61,7 +61,7 @@ enum Format {
 impl Replay {
     pub fn run(self) -> Result<bool> {
         let Input { snapshot, capacity, ties } = self.input;
-        let device = Device { capacity, alloc_conf: self.alloc_conf, ties };
+        let device = Device { capacity, alloc_conf: self.alloc_conf, ties, release: None };
         let replay = replay::replay(&Source::open(&snapshot)?, &device, self.format == Format::Html);
         self.destination.emit(|out| match self.format {
             Format::Text => replay::text::write(&replay, out),

@@ -1,13 +1,13 @@
 //! Moves on the allocator, with sizes near its thresholds and a capacity small enough to run out.
 
-use memspec_reference::allocator::Stream;
+use memspec_reference::{Release, allocator::Stream};
 
 use super::{Builder, Dice};
-use crate::case::{Device, Operation::*};
+use crate::case::{AllocConf, Device, Operation::*};
 
 const MIB: i64 = 1 << 20;
 
-pub(super) fn device(dice: &mut Dice) -> Device {
+pub(super) fn device(dice: &mut Dice, release: Option<Release>) -> Device {
     let expandable = dice.one_in(3);
     // A driver maps only multiples of 2 MiB.
     let segment = dice.maybe(4, &[12, if expandable { 14 } else { 13 }, 32, 64]);
@@ -22,12 +22,20 @@ pub(super) fn device(dice: &mut Dice) -> Device {
         dice.maybe(3, &[0.5, 0.8, 0.99]).map(|share| format!("per_process_memory_fraction:{share}")),
         dice.maybe(3, &[0.5, 0.1, 0.8]).map(|share| format!("garbage_collection_threshold:{share}")),
     ];
-    let conf = settings.into_iter().flatten().reduce(|a, b| format!("{a},{b}"));
     Device {
         capacity: Some((dice.pick(&[1024, 256, 256, 129, 64]) * MIB) as u64),
-        alloc_conf: conf.map(|conf| conf.parse().expect("the settings are valid")),
+        alloc_conf: conf(settings, release),
         ties: None,
+        release,
     }
+}
+
+/// Those of the settings that the release accepts.
+pub(super) fn conf(settings: impl IntoIterator<Item = Option<String>>, release: Option<Release>) -> Option<AllocConf> {
+    settings.into_iter().flatten().fold(None, |before: Option<AllocConf>, setting| {
+        let text = before.as_ref().map(|conf| format!("{},{setting}", conf.text)).unwrap_or(setting);
+        AllocConf::parse(&text, release.unwrap_or_default()).ok().or(before)
+    })
 }
 
 pub(super) fn play(builder: &mut Builder, dice: &mut Dice) {
@@ -48,7 +56,7 @@ pub(super) fn play(builder: &mut Builder, dice: &mut Dice) {
             None,
         ),
     };
-    builder.step(operation, of.as_ref().as_slice(), true);
+    builder.step(operation, of.as_ref().as_slice());
 }
 
 fn size(dice: &mut Dice, capacity: i64) -> i64 {

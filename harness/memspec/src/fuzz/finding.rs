@@ -1,5 +1,6 @@
 //! A disagreement, written out as a case that passes on the reference and fails on the target.
 
+use memspec_reference::Release;
 use serde::Serialize;
 use serde_json::{Map, Value as Json, json};
 
@@ -25,6 +26,9 @@ impl Finding {
         let about = format!("The expectations are the reference's. On {target}, {}", messages.join("; "));
         let mut text = format!("name: {name}\nabout: {}\n", flow(&about.into()));
 
+        if let Some(release) = case.device.release.filter(|&release| release != Release::default()) {
+            text += &format!("pytorch: {release}\n");
+        }
         let conf = case.device.alloc_conf.as_ref().map(|conf| ("alloc_conf".into(), json!(conf.text)));
         let device: Map<_, _> =
             case.device.capacity.map(|bytes| ("capacity".into(), json!(bytes))).into_iter().chain(conf).collect();

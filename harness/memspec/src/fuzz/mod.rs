@@ -9,6 +9,9 @@ mod builder;
 mod dice;
 mod finding;
 mod models;
+mod pinned;
+mod sparse;
+mod subject;
 mod tensors;
 mod views;
 
@@ -20,6 +23,7 @@ use std::{
 use builder::Builder;
 use dice::Dice;
 pub use finding::Finding;
+use memspec_reference::Release;
 use proptest::{
     collection::vec,
     prelude::*,
@@ -28,10 +32,11 @@ use proptest::{
 };
 use rayon::prelude::*;
 use serde::Serialize;
+pub use subject::Subject;
 
 use crate::{
     Level,
-    case::{Case, Device},
+    case::Case,
     judge,
     report::{CaseReport, Outcome},
     target::Target,
@@ -43,20 +48,6 @@ const MAX_SHRINK_STEPS: u32 = 100_000;
 /// How many different programs the target is asked about in shrinking the rolls.
 const MAX_SHRINK_RUNS: usize = 400;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, clap::ValueEnum, strum::Display)]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
-pub enum Subject {
-    /// Tensors on the host, with their values
-    Host,
-    /// Tensors on the device, and moves to and from it
-    Device,
-    /// Layers, repeated and tied
-    Models,
-    /// Blocks and streams under random settings and a small capacity
-    Allocator,
-}
-
 /// What a search exercised, and what it found.
 #[derive(Debug, Default, Serialize)]
 pub struct Search {
@@ -66,6 +57,8 @@ pub struct Search {
     pub programs: BTreeMap<Subject, Programs>,
     /// The steps that the target carried out, by operation.
     pub steps: BTreeMap<&'static str, Steps>,
+    /// Those of them that made or read a tensor of a special kind.
+    pub kinds: BTreeMap<&'static str, Steps>,
     pub finding: Option<Finding>,
 }
 
@@ -89,12 +82,13 @@ pub fn search(target: &dyn Target, subjects: &[Subject], seed: u64, count: u64, 
     let subject = |number: u64| subjects[(number % subjects.len() as u64) as usize];
     for first in (0..count).step_by(BATCH as usize) {
         let trial = |number| {
-            let case = program(subject(number), &draw(seed, number).1.current()).case;
-            (number, judge::run_case(&case, target), case)
+            let Builder { case, kinds, .. } =
+                program(target.release(), subject(number), &draw(seed, number).1.current());
+            (number, judge::run_case(&case, target), case, kinds)
         };
         let trials: Vec<_> = (first..count.min(first.saturating_add(BATCH))).into_par_iter().map(trial).collect();
-        for (number, report, case) in trials {
-            search.count(subject(number), &case, &report);
+        for (number, report, case, kinds) in trials {
+            search.count(subject(number), &case, &kinds, &report);
             if report.outcome == Outcome::Failed {
                 let (case, report) = shrink(target, subject(number), seed, number).unwrap_or((case, report));
                 let target = format!("{}{}", search.target, search.level.remark());
@@ -113,7 +107,7 @@ impl Search {
         self.finding.is_none() && !self.steps.is_empty()
     }
 
-    fn count(&mut self, subject: Subject, case: &Case, report: &CaseReport) {
+    fn count(&mut self, subject: Subject, case: &Case, kinds: &[Vec<&'static str>], report: &CaseReport) {
         let programs = self.programs.entry(subject).or_default();
         *match report.outcome {
             Outcome::Passed => &mut programs.agreed,
@@ -121,9 +115,12 @@ impl Search {
             Outcome::Failed => &mut programs.disagreed,
         } += 1;
         let answered = report.steps.len().saturating_sub(usize::from(!report.complete));
-        for step in &case.steps[..answered] {
-            let steps = self.steps.entry(step.call.operation.name()).or_default();
-            *if step.expect.error.is_some() { &mut steps.refused } else { &mut steps.succeeded } += 1;
+        for (step, kinds) in case.steps[..answered].iter().zip(kinds) {
+            let count = |steps: &mut Steps| {
+                *if step.expect.error.is_some() { &mut steps.refused } else { &mut steps.succeeded } += 1;
+            };
+            count(self.steps.entry(step.call.operation.name()).or_default());
+            kinds.iter().for_each(|kind| count(self.kinds.entry(kind).or_default()));
         }
     }
 }
@@ -140,18 +137,14 @@ fn draw(seed: u64, number: u64) -> (TestRunner, impl ValueTree<Value = Rolls>) {
     (runner, tree)
 }
 
-fn program(subject: Subject, (device, moves): &Rolls) -> Builder {
-    let device = if subject == Subject::Allocator { allocator::device(&mut device.clone()) } else { Device::default() };
-    let mut builder = Builder::new(device);
+/// `release` is the target's, so that the reference follows the same PyTorch.
+fn program(release: Option<Release>, subject: Subject, (device, moves): &Rolls) -> Builder {
+    let mut builder = Builder::new(subject, subject.device(&mut device.clone(), release));
     // A module is far slower to build than a tensor.
     let count = if subject == Subject::Models { moves.len().div_ceil(10) } else { moves.len() };
     for mut dice in moves[..count].iter().cloned() {
         builder.next_id = dice.id;
-        match subject {
-            Subject::Host | Subject::Device => tensors::play(&mut builder, &mut dice, subject == Subject::Device),
-            Subject::Models => models::play(&mut builder, &mut dice),
-            Subject::Allocator => allocator::play(&mut builder, &mut dice),
-        }
+        subject.play(&mut builder, &mut dice);
     }
     builder
 }
@@ -161,7 +154,7 @@ fn shrink(target: &dyn Target, subject: Subject, seed: u64, number: u64) -> Opti
     // Most changes to the rolls leave the program as it was, and the target need not be asked again.
     let verdicts = RefCell::new(HashMap::new());
     let agrees = |rolls: Rolls| {
-        let case = program(subject, &rolls).case;
+        let case = program(target.release(), subject, &rolls).case;
         let text = format!("{:?}", (&case.device, case.steps.iter().map(|step| &step.call).collect::<Vec<_>>()));
         let affordable = verdicts.borrow().len() < MAX_SHRINK_RUNS;
         let disagrees = || affordable && judge::run_case(&case, target).outcome == Outcome::Failed;
@@ -178,7 +171,7 @@ fn shrink(target: &dyn Target, subject: Subject, seed: u64, number: u64) -> Opti
         (report.outcome == Outcome::Failed).then_some((program, report))
     };
     // One move can make several steps, and some steps only pass a tensor on, so steps are then dropped one by one.
-    let (mut program, mut report) = disagreeing(program(subject, &smallest))?;
+    let (mut program, mut report) = disagreeing(program(target.release(), subject, &smallest))?;
     while let Some(shorter) = (0..program.case.steps.len()).rev().find_map(|index| disagreeing(program.without(index)))
     {
         (program, report) = shorter;

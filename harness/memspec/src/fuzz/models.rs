@@ -1,17 +1,22 @@
 //! Moves that build and drop modules.
 
-use memspec_reference::{DType, nn::Entry};
+use memspec_reference::{DType, Location, nn::Entry};
 use serde_json::{Value, json};
 
-use super::{Builder, Dice, tensors::location};
+use super::{Builder, Dice, builder::Live};
 use crate::case::Operation;
 
 pub(super) fn play(builder: &mut Builder, dice: &mut Dice) {
     if let Some(module) = builder.pick(dice, |_| true).filter(|_| dice.one_in(3)) {
-        builder.step(Operation::Del, &[&module], module.on_device);
+        builder.step(Operation::Del, &[&module]);
         return;
     }
-    let on_device = dice.one_in(2);
+    let location = if dice.one_in(2) { Location::Cuda } else { Location::Cpu };
+    build(builder, dice, location);
+}
+
+pub(super) fn build(builder: &mut Builder, dice: &mut Dice, location: Location) -> Option<Live> {
+    let on_device = location == Location::Cuda;
     let mut layers: Vec<_> = (0..=dice.below(3)).map(|_| entry(dice, on_device)).collect();
     if dice.one_in(4) {
         layers = vec![Entry { layers, repeat: Some(2), ..Entry::default() }];
@@ -26,7 +31,7 @@ pub(super) fn play(builder: &mut Builder, dice: &mut Dice) {
         });
     }
     let dtype = dice.maybe(2, &[DType::Float16, DType::BFloat16, DType::Float64, DType::Float8E5M2, DType::Int8]);
-    builder.step(Operation::Module { layers, dtype, device: Some(location(on_device)) }, &[], on_device);
+    builder.step(Operation::Module { layers, dtype, device: Some(location) }, &[])
 }
 
 fn size(dice: &mut Dice) -> i64 {

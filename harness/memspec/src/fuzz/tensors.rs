@@ -6,7 +6,7 @@ use memspec_reference::{
     Scalar,
 };
 
-use super::{Builder, Dice, builder::Live, views};
+use super::{Builder, Dice, Subject, builder::Live, views};
 use crate::case::{Creation, Literal, Operand, Operation::*};
 
 /// A larger tensor is only looked at, so that sizes cannot snowball.
@@ -17,51 +17,39 @@ const NUMBERS: [Scalar; 10] = {
     [Int(1), Int(0), Int(3), Int(-2), Float(0.5), Float(-1.5), Bool(true), Int(300), Float(127.5), Float(1e6)]
 };
 
-pub(super) fn play(builder: &mut Builder, dice: &mut Dice, device: bool) {
-    let kind = dice.below(24);
+pub(super) fn play(builder: &mut Builder, dice: &mut Dice) {
+    let (kind, subject) = (dice.below(24), builder.subject);
     let Some(x) = builder.pick(dice, |live| live.nelement() <= MAX_INPUT).filter(|_| kind > 2) else {
-        let (shape, on_device) = (shape(dice), device && !dice.one_in(4));
-        create(builder, dice, shape, on_device);
+        let (shape, location) = (shape(dice), subject.location(dice, 4));
+        create(builder, dice, shape, location);
         return;
     };
-    let (operation, on_device) = match kind {
-        ..=11 => (views::view(dice, &x), x.on_device),
-        12 => (Clone { memory_format: format(dice, x.shape.len()) }, x.on_device),
-        13 => (Contiguous { memory_format: format(dice, x.shape.len()) }, x.on_device),
+    let operation = match kind {
+        ..=11 => views::view(dice, &x, subject),
+        12 => Clone { memory_format: format(dice, x.shape.len()) },
+        13 => Contiguous { memory_format: format(dice, x.shape.len()) },
         14 | 15 => {
-            let on_device = device && dice.one_in(2);
-            let (dtype, device) = (dice.one_in(2).then(|| dtype(dice)), Some(location(on_device)));
-            (To { dtype, device, memory_format: format(dice, x.shape.len()) }, on_device)
+            let device = Some(subject.location(dice, 2).device());
+            let dtype = dice.one_in(2).then(|| subject.dtype(dice));
+            To { dtype, device, memory_format: format(dice, x.shape.len()) }
         }
-        16 => (
-            Repeat { repeats: (0..x.shape.len() + dice.below(2)).map(|_| dice.pick(&[1, 1, 1, 1, 2, 2, 0])).collect() },
-            x.on_device,
-        ),
+        16 => {
+            Repeat { repeats: (0..x.shape.len() + dice.below(2)).map(|_| dice.pick(&[1, 1, 1, 1, 2, 2, 0])).collect() }
+        }
         17 => return join(builder, dice, &x),
         18 | 19 => return combine(builder, dice, &x),
         20 => return mask(builder, dice, &x),
-        21 => (Fill { value: dice.pick(&NUMBERS) }, x.on_device),
-        22 => (dice.pick(&[Inspect, Inspect, LogicalNot]), x.on_device),
-        _ if device && dice.one_in(2) => return drop(builder.step(ResetPeaks, &[], true)),
-        _ => (Del, x.on_device),
+        21 => Fill { value: dice.pick(&NUMBERS) },
+        22 => dice.pick(&[Inspect, Inspect, LogicalNot]),
+        _ if subject == Subject::Device && dice.one_in(2) => return drop(builder.step(ResetPeaks, &[])),
+        _ if subject > Subject::Allocator && dice.one_in(4) => PinMemory,
+        _ => Del,
     };
     if kind <= 16 && dice.one_in(8) {
-        builder.step_into(Some(x.name.clone()), operation, &[&x], on_device);
+        builder.step_into(Some(x.name.clone()), operation, &[&x]);
     } else {
-        builder.step(operation, &[&x], on_device);
+        builder.step(operation, &[&x]);
     }
-}
-
-pub(super) fn dtype(dice: &mut Dice) -> DType {
-    use DType::*;
-    match dice.one_in(4) {
-        true => DType::named(dice.pick(DType::NAMES)).expect("a dtype has its name"),
-        false => dice.pick(&[Float32, Int64, Float16, BFloat16, Float64, Int32, Int8, UInt8, Bool]),
-    }
-}
-
-pub(super) fn location(on_device: bool) -> Location {
-    if on_device { Location::Cuda } else { Location::Cpu }
 }
 
 fn shape(dice: &mut Dice) -> Vec<i64> {
@@ -77,9 +65,11 @@ fn format(dice: &mut Dice, rank: usize) -> Option<MemoryFormat> {
     dice.maybe(2, &[usual, usual, usual, MemoryFormat::Contiguous, MemoryFormat::Preserve, channels_last])
 }
 
-fn create(builder: &mut Builder, dice: &mut Dice, shape: Vec<i64>, on_device: bool) -> Option<Live> {
-    let (dtype, device) = (Some(dtype(dice)), Some(location(on_device)));
+fn create(builder: &mut Builder, dice: &mut Dice, shape: Vec<i64>, location: Location) -> Option<Live> {
+    let (dtype, device) = (Some(builder.subject.dtype(dice)), Some(location));
     let operation = match dice.below(12) {
+        // Nothing can be cast to these.
+        ..=4 if dtype.is_some_and(DType::is_sub_byte) => Zeros(Creation { shape, dtype, device }),
         ..=5 => Arange(Creation { shape, dtype, device }),
         6 | 7 => dice.pick(&[Zeros as fn(_) -> _, Ones, Randn])(Creation { shape, dtype, device }),
         8 => Tensor { values: literal(dice, &shape[..shape.len().min(2)]), dtype, device },
@@ -91,7 +81,7 @@ fn create(builder: &mut Builder, dice: &mut Dice, shape: Vec<i64>, on_device: bo
             device,
         },
     };
-    builder.step(operation, &[], on_device)
+    builder.step(operation, &[])
 }
 
 fn literal(dice: &mut Dice, shape: &[i64]) -> Literal {
@@ -106,12 +96,12 @@ fn join(builder: &mut Builder, dice: &mut Dice, x: &Live) {
     for _ in 0..dice.below(3) {
         let shape = if dice.one_in(8) { vec![0] } else { x.shape.clone() };
         let alike = builder.pick(dice, |other| other.shape == shape).filter(|_| !dice.one_in(3));
-        parts.extend(alike.or_else(|| create(builder, dice, shape, x.on_device)));
+        parts.extend(alike.or_else(|| create(builder, dice, shape, x.location)));
     }
     let rank = x.shape.len();
     let operation =
         if dice.one_in(2) { Stack { dim: Some(dice.dim(rank + 1)) } } else { Cat { dim: Some(dice.dim(rank)) } };
-    builder.step(operation, &parts.iter().collect::<Vec<_>>(), x.on_device);
+    builder.step(operation, &parts.iter().collect::<Vec<_>>());
 }
 
 /// A shape that broadcasts to this one.
@@ -127,10 +117,9 @@ fn combine(builder: &mut Builder, dice: &mut Dice, x: &Live) {
         2 => builder.pick(dice, |other| other.nelement() <= 24),
         _ => {
             let shape = narrower(dice, &x.shape);
-            create(builder, dice, shape, x.on_device)
+            create(builder, dice, shape, x.location)
         }
     };
-    let on_device = x.on_device || partner.as_ref().is_some_and(|partner| partner.on_device);
     let other = partner.map_or_else(|| Operand::Number(dice.pick(&NUMBERS)), |partner| Operand::Name(partner.name));
     let operation = match dice.below(8) {
         0 | 1 => Add { other },
@@ -140,7 +129,7 @@ fn combine(builder: &mut Builder, dice: &mut Dice, x: &Live) {
         6 => Lt { other },
         _ => Le { other },
     };
-    builder.step(operation, &[x], on_device);
+    builder.step(operation, &[x]);
 }
 
 /// Masks stay on the host, where the reference is exact. The mask and the source are new, since PyTorch does not say
@@ -148,17 +137,16 @@ fn combine(builder: &mut Builder, dice: &mut Dice, x: &Live) {
 fn mask(builder: &mut Builder, dice: &mut Dice, x: &Live) {
     let counting = |shape, dtype| Arange(Creation { shape, dtype: Some(dtype), device: None });
     let mut play = || {
-        let numbers = builder.step(counting(narrower(dice, &x.shape), DType::Int64), &[], false)?;
-        let mask = builder
-            .step(Ge { other: Operand::Number(Scalar::Int(dice.between(0, 5).into())) }, &[&numbers], false)?
-            .name;
+        let numbers = builder.step(counting(narrower(dice, &x.shape), DType::Int64), &[])?;
+        let mask =
+            builder.step(Ge { other: Operand::Number(Scalar::Int(dice.between(0, 5).into())) }, &[&numbers])?.name;
         if dice.one_in(2) {
-            return builder.step(MaskedSelect { mask }, &[x], false);
+            return builder.step(MaskedSelect { mask }, &[x]);
         }
-        let source = builder.step(counting(vec![x.nelement()], x.dtype), &[], false)?.name;
-        builder.step(MaskedScatter { mask, source }, &[x], false)
+        let source = builder.step(counting(vec![x.nelement()], x.dtype), &[])?.name;
+        builder.step(MaskedScatter { mask, source }, &[x])
     };
-    if !x.on_device {
+    if x.location != Location::Cuda {
         play();
     }
 }

@@ -1,9 +1,9 @@
 //! Moves that view a tensor, with arguments that mostly suit it.
 
-use super::{Dice, builder::Live, tensors::dtype};
+use super::{Dice, Subject, builder::Live};
 use crate::case::Operation::{self, *};
 
-pub(super) fn view(dice: &mut Dice, x: &Live) -> Operation {
+pub(super) fn view(dice: &mut Dice, x: &Live, subject: Subject) -> Operation {
     let rank = x.shape.len();
     let dim = dice.dim(rank);
     let size = x.shape.get(dim.rem_euclid(rank.max(1) as i64) as usize).copied().unwrap_or(1);
@@ -43,7 +43,7 @@ pub(super) fn view(dice: &mut Dice, x: &Live) -> Operation {
                 (0..dice.below(5)).map(|_| (dice.pick(&[2, 1, 2, 3, 0]), dice.between(0, 4))).unzip();
             AsStrided { shape, strides, offset: dice.maybe(2, &[0, 1, 5]) }
         }
-        15 => View { shape: None, dtype: Some(dtype(dice)) },
+        15 => View { shape: None, dtype: Some(subject.dtype(dice)) },
         _ => Detach,
     }
 }

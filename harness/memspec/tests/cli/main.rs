@@ -14,6 +14,7 @@ mod github_api;
 mod goldens;
 #[cfg(target_os = "linux")]
 mod interrupts;
+mod kinds;
 mod levels;
 mod limits;
 mod manual;

@@ -2,7 +2,7 @@
 
 use crate::{project::Project, snapshot};
 
-const WHOLE_FILES: [&str; 18] = [
+const WHOLE_FILES: [&str; 20] = [
     "name: a\nstep:\n  - empty_cache",
     "name: a\nsteps: []",
     "steps: {zeros: {out: x}}",
@@ -17,6 +17,8 @@ const WHOLE_FILES: [&str; 18] = [
     "device:\n  alloc_conf: max_split_size:128\nsteps: [inspect]",
     "device:\n  alloc_conf: expandable_segments:true\nsteps: [inspect]",
     "device:\n  alloc_conf: backend:cudaMallocAsync\nsteps: [inspect]",
+    "pytorch: 2.9\nsteps: [inspect]",
+    "pytorch: 2.8\ndevice:\n  alloc_conf: large_segment_size_mb:32\nsteps: [inspect]",
     "optional: maybe\nsteps: [inspect]",
     "device:\n  <<: 4GiB\nsteps: [inspect]",
     "name: a",
@@ -24,7 +26,7 @@ const WHOLE_FILES: [&str; 18] = [
 ];
 
 /// Each follows a step that binds `weights`.
-const STEPS: [&str; 44] = [
+const STEPS: [&str; 48] = [
     "zeroes: {out: x, shape: [1]}",
     "zeros: {out: x, shap: [1]}",
     "zeros: {otu: x, shape: [1]}",
@@ -36,6 +38,10 @@ const STEPS: [&str; 44] = [
     "zeros: {out: x, shape: [1], device: gpu}",
     "zeros:\n      out: x\n      shape: [1]\n      expect: {nbytes: 4}",
     "zeros: {out: x, shape: [1]}\n    expcet: {nbytes: 4}",
+    "zeros: {out: x, shape: [1], device: pinned}",
+    "zeros: {out: x, shape: [1], device: meta, pin_memory: true}",
+    "to: {out: x, of: weights, pin_memory: true}",
+    "sparse_coo_tensor: {out: x, of: weights, shape: [4]}",
     "expect: {nbytes: 4}",
     "inspect: weights\n    expect:",
     "inspect: weights\n    expect: {n_bytes: 4}",

@@ -31,7 +31,7 @@ fn explain(source: &Source) -> DeviceReplay {
 
 fn predict(source: &Source, run: &Value) -> DeviceReplay {
     let alloc_conf = run["alloc_conf"].as_str().unwrap().parse().ok();
-    replay::replay(source, &Device { capacity: run["capacity"].as_u64(), alloc_conf, ties: None }, false)
+    replay::replay(source, &Device { capacity: run["capacity"].as_u64(), alloc_conf, ..Device::default() }, false)
         .devices
         .remove(0)
 }

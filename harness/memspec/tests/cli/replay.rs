@@ -196,7 +196,8 @@ fn tune_agrees_with_trying_every_capacity() {
     let best = tuning.recommended.unwrap();
     for trial in tuning.settings.iter().step_by(6) {
         let fits = |capacity: &u64| {
-            let device = Device { capacity: Some(*capacity), alloc_conf: trial.alloc_conf.parse().ok(), ties: None };
+            let device =
+                Device { capacity: Some(*capacity), alloc_conf: trial.alloc_conf.parse().ok(), ..Device::default() };
             replay::replay(&source, &device, false).fits()
         };
         // Every segment and page is a multiple of 2 MiB.
@@ -254,7 +255,7 @@ proptest! {
         for trial in trials {
             let fits = |capacity: u64| {
                 let alloc_conf = trial.alloc_conf.parse().ok();
-                replay::replay(&source, &Device { capacity: Some(capacity), alloc_conf, ties: Some(Ties::Oldest) }, false).fits()
+                replay::replay(&source, &Device { capacity: Some(capacity), alloc_conf, ties: Some(Ties::Oldest), release: None }, false).fits()
             };
             let near = || (1..=10).map(|step| step * 10 * MIB);
             prop_assert!(fits(trial.smallest_capacity) && !near().any(|less| fits(trial.smallest_capacity - less)));

@@ -64,6 +64,7 @@ fn loading_rounds_up_and_reserves_segments() {
 fn a_cast_leaves_integers_copies_slices_and_unpacks_blocks() {
     let project = project(&["tied.pt", "slice.pt", "blocks.gguf"].map(|name| (name, sample(name))));
     assert_eq!(project.json("size tied.pt --dtype half", 0)["cast"]["nbytes"], 56 * 2 + 8);
+    assert!(project.run("size tied.pt --dtype int4", 2).err.contains("cannot cast to int4"));
     assert_eq!(project.json("size blocks.gguf --dtype half", 0)["cast"]["nbytes"], 261 * 2);
     assert_eq!(project.json("size slice.pt --dtype half", 0)["allocated"], 512);
     assert_eq!(project.json("size slice.pt --dtype float32", 0)["allocated"], 2048);

@@ -78,6 +78,32 @@ fn an_adapter_gets_the_device_the_steps_and_the_names_of_the_facts_that_it_has()
 }
 
 #[test]
+fn an_adapter_is_not_sent_arguments_that_it_might_ignore() {
+    let cases = ["device: meta", "pin_memory: true"]
+        .map(|argument| format!("---\nname: '{argument}'\nsteps: [zeros: {{out: x, shape: [4], {argument}}}]\n"));
+    let project = project(&cases.concat(), "");
+    assert_eq!(outcomes(&project.json(CHECK, 1)), ["unsupported", "unsupported"]);
+    assert!(!project.read("requests").contains("zeros"));
+
+    let knowing = project.read("adapter").replace(r#""device": "abacus""#, r#""features": ["pin_memory"]"#);
+    executable(&project, "adapter", &knowing);
+    assert_eq!(outcomes(&project.json(CHECK, 1)), ["unsupported", "passed"]);
+    assert_has(&project.read("requests"), r#""pin_memory":true"#);
+}
+
+#[test]
+fn a_case_that_names_a_release_runs_on_no_other_pytorch() {
+    let cases = ["2.8", "2.11", "2.16"]
+        .map(|release| format!("{}pytorch: {release}\n", case(&format!("v{release}"), "nbytes: 16")));
+    let project = project(&cases.concat(), "");
+    assert_eq!(outcomes(&project.json(CHECK, 0)), ["passed"; 3]);
+
+    let pytorch = project.read("adapter").replace(r#""1.10.2+x""#, r#""2.9.1+cu128", "pytorch": true"#);
+    executable(&project, "adapter", &pytorch);
+    assert_eq!(outcomes(&project.json(CHECK, 1)), ["unsupported", "passed", "unsupported"]);
+}
+
+#[test]
 fn a_command_line_is_split_as_a_shell_would() {
     let project = project(&case("x", "nbytes: 16"), "");
     fs::rename(project.path("adapter"), project.path("my adapter")).unwrap();

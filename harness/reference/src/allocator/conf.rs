@@ -4,6 +4,7 @@
 use std::{iter::Peekable, str::FromStr, vec};
 
 use super::settings::{INTERVALS, MIB, OWN_SEGMENT_FROM, Settings};
+use crate::Release;
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum ConfError {
@@ -42,18 +43,16 @@ impl Settings {
         "pinned_max_round_threshold_mb",
         "pinned_max_cached_size_mb",
     ];
-}
 
-impl FromStr for Settings {
-    type Err = ConfError;
-
-    fn from_str(text: &str) -> Result<Self, ConfError> {
-        let mut parser = Parser::new(text);
-        let mut settings = Self::default();
+    /// Reads the text as that release does, and takes on its rules.
+    pub fn parse(text: &str, release: Release) -> Result<Self, ConfError> {
+        let mut parser = Parser::new(text, release);
+        let mut settings = Self { release, ties: release.ties(), ..Self::default() };
         let (mut splits, mut roundings) = (Vec::new(), Vec::new());
         while let Some(key) = parser.next_key() {
             match key.as_str() {
                 _ if !Self::KEYS.contains(&key.as_str()) => return Err(ConfError::UnknownKey(key)),
+                _ if release < first_with(&key) => return Err(parser.bad(&format!("is not in PyTorch {release}"))),
                 "large_segment_size_mb" => settings.large_segment_size = parser.megabytes(OWN_SEGMENT_FROM + MIB)?,
                 "max_split_size_mb" => splits.push(parser.megabytes(0)?),
                 "max_non_split_rounding_mb" => roundings.push(parser.megabytes(0)?),
@@ -71,18 +70,43 @@ impl FromStr for Settings {
                     parser.require((0.0..=1.0).contains(&settings.memory_fraction), "must lie between 0 and 1")?;
                 }
                 "expandable_segments" => settings.expandable_segments = parser.flag()?,
+                "pinned_max_round_threshold_mb" => settings.pinned.rounded = parser.megabytes(0)?,
+                "pinned_max_cached_size_mb" => settings.pinned.cached = parser.megabytes(0)?,
                 _ => parser.unmodelled_value()?,
             }
         }
         // These two are held to the segment size wherever it stands in the text.
-        let least = settings.large_segment_size;
+        let least = settings.large_segment_size + if release == Release::V2_8 { MIB } else { 0 };
         let last_of = |key: &str, sizes: Vec<u64>| match sizes.iter().all(|&size| size >= least) {
             true => Ok(sizes.last().copied()),
             false => Err(ConfError::BadValue { key: key.into(), problem: format!("must be at least {}", least / MIB) }),
         };
         settings.max_split_size = last_of("max_split_size_mb", splits)?.unwrap_or(u64::MAX);
-        settings.max_non_split_rounding = last_of("max_non_split_rounding_mb", roundings)?.unwrap_or(least);
+        settings.max_non_split_rounding =
+            last_of("max_non_split_rounding_mb", roundings)?.unwrap_or(settings.large_segment_size);
         Ok(settings)
+    }
+}
+
+impl FromStr for Settings {
+    type Err = ConfError;
+
+    fn from_str(text: &str) -> Result<Self, ConfError> {
+        Self::parse(text, Release::default())
+    }
+}
+
+fn first_with(key: &str) -> Release {
+    match key {
+        "large_segment_size_mb"
+        | "per_process_memory_fraction"
+        | "graph_capture_record_stream_reuse"
+        | "pinned_reserve_segment_size_mb" => Release::V2_11,
+        "throw_on_cudamalloc_oom"
+        | "pinned_free_catch_all"
+        | "pinned_max_round_threshold_mb"
+        | "pinned_max_cached_size_mb" => Release::V2_16,
+        _ => Release::V2_8,
     }
 }
 
@@ -90,14 +114,15 @@ struct Parser {
     tokens: Peekable<vec::IntoIter<String>>,
     /// The key whose value is being read.
     key: String,
+    release: Release,
 }
 
 impl Parser {
-    fn new(text: &str) -> Self {
+    fn new(text: &str, release: Release) -> Self {
         let is_separator = |c: char| ",:[]".contains(c);
         let characters: Vec<_> = text.chars().filter(|c| !c.is_ascii_whitespace()).collect();
         let tokens = characters.chunk_by(|&a, &b| !is_separator(a) && !is_separator(b)).map(String::from_iter);
-        Self { tokens: tokens.collect::<Vec<_>>().into_iter().peekable(), key: String::new() }
+        Self { tokens: tokens.collect::<Vec<_>>().into_iter().peekable(), key: String::new(), release }
     }
 
     /// Steps over the separators on both sides of the next key.
@@ -110,7 +135,7 @@ impl Parser {
         Some(self.key.clone())
     }
 
-    /// Checks a setting that has no bearing on device memory, and refuses one that has.
+    /// Checks a setting that has no bearing on the figures, and refuses one that has.
     fn unmodelled_value(&mut self) -> Result<(), ConfError> {
         let not_modelled = |setting: &str| Err(ConfError::NotModelled(setting.into()));
         match self.key.clone().as_str() {
@@ -126,7 +151,6 @@ impl Parser {
                 self.require(threads.is_power_of_two() && threads <= 128, "must be a power of two up to 128")
             }
             "pinned_reserve_segment_size_mb" => self.megabytes(MIB).map(drop),
-            "pinned_max_round_threshold_mb" | "pinned_max_cached_size_mb" => self.integer().map(drop),
             _ => self.flag().map(drop),
         }
     }
@@ -151,8 +175,8 @@ impl Parser {
                 divisions[last.map_or(0, |_| interval)..=interval].fill(count);
                 last = Some(interval);
             } else {
-                // On its own, `>` starts at 2 MiB.
-                divisions[last.unwrap_or(0) + 1..].fill(count);
+                // On its own, `>` starts at 2 MiB. In 2.8 it starts one interval lower, and so overwrites the last.
+                divisions[last.unwrap_or(0) + usize::from(self.release > Release::V2_8)..].fill(count);
             }
             self.tokens.next_if(|token| token != "]");
         }

@@ -9,6 +9,7 @@ use super::{
     pool,
     settings::PAGE,
 };
+use crate::Release;
 
 impl<D: Device> Allocator<D> {
     /// A segment's addresses are in proportion to the capacity, so the capacity can change a run in which the device
@@ -82,7 +83,8 @@ impl<D: Device> Allocator<D> {
         let size = self.reservation_size(pool);
         // A pool takes a second segment only because its first is too short.
         self.note_reach(pool, if self.pools[pool].unmapped.is_empty() { needed } else { size.max(needed) });
-        if size < needed {
+        // Older releases reserve the range all the same, and later blocks go there.
+        if size < needed && self.settings.release >= Release::V2_16 {
             return None;
         }
         let address = self.device.reserve_addresses(size);

@@ -4,6 +4,8 @@ use std::hint::select_unpredictable;
 
 use serde::{Deserialize, Serialize};
 
+use crate::{Release, pinned};
+
 pub(super) const MIB: u64 = 1 << 20;
 /// Every block is a multiple of this.
 pub const BLOCK_SIZE: u64 = 512;
@@ -33,6 +35,8 @@ pub enum Ties {
 #[derive(Debug, Clone, PartialEq)]
 pub struct Settings {
     pub ties: Ties,
+    pub release: Release,
+    pub(crate) pinned: pinned::Limits,
     pub(super) large_segment_size: u64,
     pub(super) max_split_size: u64,
     pub(super) max_non_split_rounding: u64,
@@ -48,6 +52,8 @@ impl Default for Settings {
     fn default() -> Self {
         Self {
             ties: Ties::default(),
+            release: Release::default(),
+            pinned: pinned::Limits::default(),
             large_segment_size: 20 * MIB,
             max_split_size: u64::MAX,
             max_non_split_rounding: 20 * MIB,

@@ -34,6 +34,24 @@ impl Layout {
         Self::nested(&shape, &order, i64::from(row_major))
     }
 
+    /// As [`Self::elementwise`], by the rules that PyTorch has in Python for the meta device. The shapes are all alike.
+    pub(crate) fn elementwise_on_meta(operands: &[Self]) -> Result<Self> {
+        let shape = &operands[0].shape;
+        let are_all = |format| operands.iter().all(|operand| operand.is_contiguous_in(format));
+        let order = match (are_all(MemoryFormat::Contiguous), are_all(MemoryFormat::ChannelsLast)) {
+            (true, false) => return Self::contiguous(shape),
+            (false, true) => vec![1, 3, 2, 0],
+            _ => stride_order(shape, &operands.iter().map(Self::strides).collect::<Vec<_>>()),
+        };
+        Self::nested(shape, &order, 1)
+    }
+
+    /// Whether a copy from one to the other moves a single run of bytes.
+    pub(crate) fn is_one_run_with(&self, other: &Self) -> bool {
+        let alike = self.dims().zip(&other.strides).all(|((size, from), &to)| size == 1 || from == to);
+        self.nelement() == 0 || (alike && self.is_dense())
+    }
+
     /// Unlike in [`Self::expand`], a new dimension of size 1 has stride 0 too.
     fn broadcast_strides(&self, shape: &[i64]) -> Vec<i64> {
         let added = shape.len() - self.rank();

@@ -38,8 +38,9 @@ pub struct Module {
 }
 
 impl Module {
-    /// As if the layers were built on the host and moved with `.to(dtype=…, device=…)`.
+    /// As if the layers were built on the host, or else on the meta device, and moved with `.to(dtype=…, device=…)`.
     pub fn new(machine: &Machine, entries: &[Entry], dtype: DType, location: Location) -> Result<Self> {
+        machine.require_dtype(dtype).and(machine.require_modelled(dtype))?;
         let mut plan = Plan::default();
         plan.add(entries)?;
         plan.tie()?;

@@ -10,6 +10,10 @@ use crate::{
 impl Tensor {
     /// `Tensor.clone`.
     pub fn copy(&self, format: MemoryFormat) -> Result<Self> {
+        if self.is_meta() && format == MemoryFormat::Preserve && !self.layout.is_dense() {
+            let layout = Layout::elementwise_on_meta(std::slice::from_ref(&self.layout))?;
+            return self.machine().allocate(layout, self.dtype, Location::Meta);
+        }
         self.convert(self.dtype, self.location(), format)
     }
 
@@ -32,18 +36,53 @@ impl Tensor {
         self.convert(dtype, location, format)
     }
 
-    fn convert(&self, dtype: DType, location: Location, format: MemoryFormat) -> Result<Self> {
+    /// Returns the tensor itself if its storage is pinned. A copy keeps the strides, gaps and all.
+    pub fn pin_memory(&self) -> Result<Self> {
+        require!(self.location() == Location::Cpu, "only host memory can be pinned");
+        if self.storage().is_pinned() {
+            return Ok(self.clone());
+        }
+        let (shape, strides, offset) = (self.layout.shape(), self.layout.strides(), self.layout.offset());
+        let copy = self.machine().empty_strided(shape, strides, self.dtype, Location::Pinned)?;
+        self.require_writable()?;
+        self.require_copy(&copy.layout)?;
+        copy.store(self.stored().rearranged(move |at| at + offset));
+        copy.with_undefined_gaps()
+    }
+
+    /// PyTorch looks no further for overlap than a stride of 0.
+    pub(super) fn require_writable(&self) -> Result<()> {
+        let overlaps = !self.layout.is_dense() && self.layout.dims().any(|(size, stride)| size > 1 && stride == 0);
+        require!(!overlaps, "an expanded tensor cannot be written to");
+        Ok(())
+    }
+
+    /// Refuses a copy into this layout if it needs a kernel that the dtype lacks.
+    pub(super) fn require_copy(&self, into: &Layout) -> Result<()> {
+        self.machine().require_modelled(self.dtype)?;
+        if self.layout.is_one_run_with(into) {
+            return Ok(());
+        }
+        self.machine().require(Kernel::Copy, self.dtype, self.location())
+    }
+
+    pub(super) fn convert(&self, dtype: DType, location: Location, format: MemoryFormat) -> Result<Self> {
         let copy = match format {
             MemoryFormat::Preserve => self.machine().allocate(self.layout.like(format)?, dtype, location)?,
             _ => self.machine().empty(self.layout.shape(), format, dtype, location)?,
         };
         if dtype != self.dtype {
-            Kernel::Cast.require(self.dtype, location)?;
-            Kernel::Cast.require(dtype, location)?;
+            self.machine().require(Kernel::Cast, self.dtype, location)?;
+            self.machine().require(Kernel::Cast, dtype, location)?;
         }
+        if copy.is_meta() {
+            return Ok(copy);
+        }
+        require!(!self.is_meta(), "a meta tensor has no values to copy");
         if location != self.location() && self.layout.nelement() > 0 {
             self.transfer_to(&copy)?;
         }
+        self.require_copy(&copy.layout)?;
         Ok(copy.holding(self.elements().cast(self.dtype, dtype)))
     }
 
@@ -66,6 +105,11 @@ impl Tensor {
         let tile = [&vec![1; repeats.len() - rank], self.layout.shape()].concat();
         let shape = tile.iter().zip(repeats).map(|(&size, &count)| mul(size, count)).collect::<Result<Vec<_>>>()?;
         let result = self.machine().allocate(Layout::contiguous(&shape)?, self.dtype, self.location())?;
+        let is_one_run = result.layout.nelement() == self.layout.nelement() && self.layout.is_contiguous();
+        self.machine().require_modelled(self.dtype)?;
+        if !is_one_run && result.layout.nelement() > 0 {
+            self.machine().require(Kernel::Copy, self.dtype, self.location())?;
+        }
         let source = move |mut nth: i64| {
             let (mut source, mut step) = (0, 1);
             for (size, tile_size) in shape.iter().zip(&tile).rev() {

@@ -20,6 +20,7 @@ impl Machine {
 
     /// A tensor whose storage reaches just as far as its layout.
     pub(super) fn allocate(&self, layout: Layout, dtype: DType, location: Location) -> Result<Tensor> {
+        self.require_dtype(dtype)?;
         Ok(Tensor::over(self.storage(mul(layout.extent()?, dtype.size())?, location)?, layout, dtype))
     }
 
@@ -31,9 +32,10 @@ impl Machine {
 
     pub fn zeros(&self, shape: &[i64], dtype: DType, location: Location) -> Result<Tensor> {
         let tensor = self.allocate(Layout::contiguous(shape)?, dtype, location)?;
+        self.require_modelled(dtype)?;
         // Zeroing bytes needs no kernel, but an empty tensor takes the general path.
         if tensor.layout.nelement() == 0 {
-            Kernel::Fill.require(dtype, location)?;
+            self.require(Kernel::Fill, dtype, location)?;
         }
         Ok(tensor.holding(Values::Uniform(Scalar::Int(0).cast(dtype))))
     }
@@ -46,8 +48,8 @@ impl Machine {
 
     pub fn randn(&self, shape: &[i64], dtype: DType, location: Location) -> Result<Tensor> {
         let tensor = self.allocate(Layout::contiguous(shape)?, dtype, location)?;
-        if tensor.layout.nelement() > 0 {
-            Kernel::Randn.require(dtype, location)?;
+        if tensor.layout.nelement() > 0 || tensor.is_meta() {
+            self.require(Kernel::Randn, dtype, location)?;
         }
         Ok(tensor)
     }
@@ -55,7 +57,7 @@ impl Machine {
     /// A contiguous tensor that holds 0, 1, 2, … cast to its dtype.
     pub fn arange(&self, shape: &[i64], dtype: DType, location: Location) -> Result<Tensor> {
         let layout = Layout::contiguous(shape)?;
-        Kernel::Cast.require(dtype, location)?;
+        self.require(Kernel::Cast, dtype, location)?;
         let counting = Values::computed(0, move |nth| Scalar::Int(nth.into()).cast(dtype));
         Ok(self.allocate(layout, dtype, location)?.holding(counting))
     }
@@ -64,16 +66,20 @@ impl Machine {
     pub fn tensor(&self, shape: &[i64], values: &[Scalar], dtype: DType, location: Location) -> Result<Tensor> {
         let layout = Layout::contiguous(shape)?;
         require!(layout.nelement() == values.len() as i64, "{} values do not fill shape {shape:?}", values.len());
+        if location == Location::Meta {
+            return self.allocate(layout, dtype, location);
+        }
+        let on_host = self.allocate(layout, dtype, if location.pins() { Location::Pinned } else { Location::Cpu })?;
         for &value in values {
-            Kernel::Cast.require(dtype, Location::Cpu)?;
+            self.require(Kernel::Cast, dtype, Location::Cpu)?;
             value.dtype()?;
             let natural = matches!(value, Scalar::Bool(_) | Scalar::Int(0..));
             require!(dtype != DType::UInt64 || natural, "uint64 takes only integers from 0 up");
             if !dtype.is_floating() && !dtype.is_complex() {
-                value.require_fit(dtype)?;
+                value.require_fit(dtype, self.release())?;
             }
         }
         let values = Values::listed(values.iter().map(|value| value.cast(dtype)).collect());
-        self.allocate(layout, dtype, Location::Cpu)?.holding(values).to(None, Some(location), None)
+        on_host.holding(values).to(None, Some(location.device()), None)
     }
 }

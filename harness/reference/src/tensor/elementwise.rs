@@ -1,7 +1,11 @@
 //! Arithmetic, comparisons and negation: broadcasting, type promotion and stride propagation.
 
-use super::{Tensor, kernels::Kernel, values::Values};
-use crate::{DType, Layout, Location, MemoryFormat, Result, Scalar, error::require};
+use super::{
+    Tensor,
+    kernels::{Kernel, ON_META},
+    values::Values,
+};
+use crate::{DType, Layout, Location, MemoryFormat, Result, Scalar, error::require, layout::broadcast_shapes};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Binary {
@@ -30,14 +34,17 @@ enum Standing {
 impl Tensor {
     pub fn binary(&self, operation: Binary, other: Operand) -> Result<Self> {
         let this = Operand::Tensor(self);
-        let location = if other.location() == Location::Cuda { Location::Cuda } else { self.location() };
-        let reachable = |operand: Operand| operand.location() == location || operand.standing() < Standing::Dimensioned;
-        require!(reachable(this) && reachable(other), "one tensor is on the host and one on the device");
+        let location = if other.location() == Location::Cpu { self.location() } else { other.location() };
+        let reachable = |operand: Operand| operand.location() == location || operand.is_host_scalar();
+        require!(reachable(this) && reachable(other), "the tensors are on different devices");
+        if location == Location::Meta {
+            return self.binary_on_meta(operation, other);
+        }
 
         let common = this.promote(other)?;
         if this.dtype()? != other.dtype()? {
-            Kernel::Cast.require(this.dtype()?, location)?;
-            Kernel::Cast.require(other.dtype()?, location)?;
+            self.machine().require(Kernel::Cast, this.dtype()?, location)?;
+            self.machine().require(Kernel::Cast, other.dtype()?, location)?;
         }
         let layout = Layout::elementwise(&[this.layout_as(common, location)?, other.layout_as(common, location)?])?;
         let holds: Option<fn(&Scalar, &Scalar) -> bool> = match operation {
@@ -54,7 +61,7 @@ impl Tensor {
             Binary::Mul => Kernel::Mul,
             _ => Kernel::Compare,
         };
-        kernel.require(common, location)?;
+        self.machine().require(kernel, common, location)?;
 
         let Some(holds) = holds else { return Ok(result) };
         let shape = result.layout.shape();
@@ -62,15 +69,46 @@ impl Tensor {
         Ok(result.holding(a.zip(b, move |a, b| Scalar::Bool(holds(&a, &b)))))
     }
 
+    fn binary_on_meta(&self, operation: Binary, other: Operand) -> Result<Self> {
+        let operands = [Operand::Tensor(self), other];
+        operands.iter().try_for_each(|operand| operand.dtype()?.require_ordinary(ON_META))?;
+        let common = operands[0].promote(other)?;
+        common.require_ordinary(ON_META)?;
+        let layout = on_meta(&operands, common)?;
+        let dtype = if matches!(operation, Binary::Add | Binary::Mul) { common } else { DType::Bool };
+        self.machine().allocate(layout, dtype, Location::Meta)
+    }
+
     pub fn logical_not(&self) -> Result<Self> {
+        if self.is_meta() {
+            self.dtype.require_ordinary(ON_META)?;
+            return self.machine().allocate(
+                on_meta(&[Operand::Tensor(self)], self.dtype)?,
+                DType::Bool,
+                Location::Meta,
+            );
+        }
         let layout = Layout::elementwise(std::slice::from_ref(&self.layout))?;
         let result = self.machine().allocate(layout, DType::Bool, self.location())?;
-        Kernel::LogicalNot.require(self.dtype, self.location())?;
+        self.machine().require(Kernel::LogicalNot, self.dtype, self.location())?;
         Ok(result.holding(self.elements().in_order().map(|value| Ok(Scalar::Bool(!value.is_true())))))
     }
 }
 
+/// The layout of a result on the meta device, where operands are first converted, 16-bit floats to float32, and expanded.
+fn on_meta(operands: &[Operand], common: DType) -> Result<Layout> {
+    let wide = if common.is_floating() { common.promote(DType::Float32)? } else { common };
+    let layouts = operands.iter().filter(|operand| !operand.is_host_scalar());
+    let layouts = layouts.map(|operand| operand.layout_as(wide, Location::Cpu)).collect::<Result<Vec<_>>>()?;
+    let shape = layouts.iter().try_fold(vec![], |shape, layout| broadcast_shapes(&shape, layout.shape()))?;
+    Layout::elementwise_on_meta(&layouts.iter().map(|layout| layout.expand(&shape)).collect::<Result<Vec<_>>>()?)
+}
+
 impl Operand<'_> {
+    fn is_host_scalar(self) -> bool {
+        self.location() == Location::Cpu && self.standing() < Standing::Dimensioned
+    }
+
     fn location(self) -> Location {
         match self {
             Self::Tensor(tensor) => tensor.location(),

@@ -11,16 +11,16 @@ impl Tensor {
         let single_on_host = self.location() == Location::Cpu && self.layout.nelement() == 1;
         // One host element is stored directly, with no kernel.
         let kernel = if single_on_host { Kernel::Cast } else { Kernel::Fill };
-        kernel.require(self.dtype, self.location())?;
+        self.machine().require(kernel, self.dtype, self.location())?;
         let unchecked = single_on_host && self.dtype.is_floating() && self.dtype.size() <= 2;
-        if !unchecked {
-            value.require_fit(self.dtype)?;
+        if !unchecked && !self.is_meta() {
+            value.require_fit(self.dtype, self.machine().release())?;
         }
         let value = value.cast(self.dtype);
         if self.layout.nelement() == 0 {
             return Ok(());
         }
-        if self.layout.is_dense() && self.nbytes()? == self.storage().nbytes() {
+        if self.fills_storage()? {
             self.store(Values::Uniform(value));
             return Ok(());
         }
@@ -28,6 +28,22 @@ impl Tensor {
         let cost = before.cost();
         self.store(Values::computed(cost, move |at| if region.covers(at)? { value.clone() } else { before.at(at) }));
         Ok(())
+    }
+
+    /// Makes the rest of a new storage undefined, since only this tensor's elements were written.
+    pub(super) fn with_undefined_gaps(self) -> Result<Self> {
+        if !self.fills_storage()? {
+            let (values, region) = (self.stored(), Region::of(&self.layout));
+            let cost = values.cost();
+            self.store(Values::computed(cost, move |at| {
+                if region.covers(at)? { values.at(at) } else { Err(Error::UndefinedValues) }
+            }));
+        }
+        Ok(self)
+    }
+
+    fn fills_storage(&self) -> Result<bool> {
+        Ok(self.layout.is_dense() && self.nbytes()? == self.storage().nbytes())
     }
 }
 

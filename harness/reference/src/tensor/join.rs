@@ -1,8 +1,12 @@
 //! `torch.cat` and `torch.stack`.
 
-use super::{Tensor, kernels::Kernel, values::Values};
+use super::{
+    Tensor,
+    kernels::{Kernel, ON_META},
+    values::Values,
+};
 use crate::{
-    Layout, Location, MemoryFormat, Result,
+    Error, Layout, Location, MemoryFormat, Result,
     error::{add, require},
     layout::wrap_dim,
 };
@@ -13,6 +17,12 @@ impl Tensor {
         require!(tensors.iter().all(|tensor| tensor.layout.rank() > 0), "a 0-dimensional tensor cannot be joined");
         let first = &tensors[0];
         require!(tensors.iter().all(|tensor| tensor.location() == first.location()), "the tensors' devices differ");
+        for tensor in tensors {
+            tensor.machine().require_modelled(tensor.dtype)?;
+            if tensor.is_meta() {
+                tensor.dtype.require_ordinary(ON_META)?;
+            }
+        }
         let dtype = tensors.iter().try_fold(first.dtype, |dtype, tensor| dtype.promote(tensor.dtype))?;
         let suggested = first.layout.suggested_format();
         let agreed = tensors.iter().all(|tensor| tensor.layout.suggested_format() == suggested);
@@ -64,20 +74,41 @@ fn require_kernels(inputs: &[Tensor], result: &Tensor, dim: usize, format: Memor
     if nelement == 0 {
         return Ok(());
     }
-    if let Some(other) = inputs.iter().find(|input| input.dtype != dtype && input.layout.shape() != [0]) {
-        return Kernel::Cast.require(other.dtype, location).and(Kernel::Cast.require(dtype, location));
+    let converted: Vec<_> = inputs.iter().filter(|input| input.dtype != dtype && input.layout.shape() != [0]).collect();
+    if !converted.is_empty() {
+        return converted
+            .into_iter()
+            .chain([result])
+            .try_for_each(|x| x.machine().require(Kernel::Cast, x.dtype, location));
     }
     let packed = inputs.iter().all(|input| input.layout.is_contiguous_in(format) && input.layout.shape() != [0]);
     let row_major = format == MemoryFormat::Contiguous;
+    if dtype.is_sub_byte() {
+        return match location {
+            Location::Cuda => require_runs(inputs, result, dim),
+            _ if !(packed && dim == 0 && row_major) => result.machine().require(Kernel::Copy, dtype, location),
+            _ if nelement < SERIAL_LIMIT => Ok(()),
+            _ => Err(Error::Unmodelled(format!("joining this much {dtype}, which PyTorch can do only on one thread"))),
+        };
+    }
     let batched = match location {
         Location::Cpu => packed && nelement < SERIAL_LIMIT && !(dim == 0 && row_major),
-        Location::Cuda => inputs.len() > 1 && result.layout.rank() <= 4 && !packed && row_major,
+        _ => inputs.len() > 1 && result.layout.rank() <= 4 && !packed && row_major,
     };
     if batched && inputs.iter().all(|input| input.dtype == dtype) {
-        Kernel::Join.require(dtype, location)
+        result.machine().require(Kernel::Join, dtype, location)
     } else {
         Ok(())
     }
+}
+
+/// With no kernel at all, the device copies each input that is one run of bytes in the result, unless it would batch them.
+fn require_runs(inputs: &[Tensor], result: &Tensor, dim: usize) -> Result<()> {
+    if inputs.len() > 1 && result.layout.rank() <= 4 {
+        return result.machine().require(Kernel::Join, result.dtype, Location::Cuda);
+    }
+    let mut parts = inputs.iter().filter(|input| input.layout.shape() != [0]);
+    parts.try_for_each(|part| part.require_copy(&result.layout.narrow(dim as i64, 0, part.layout.shape()[dim])?))
 }
 
 /// One input's stretch of the joined dimension.

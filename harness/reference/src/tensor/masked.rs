@@ -11,12 +11,14 @@ use crate::{
 
 impl Tensor {
     pub fn masked_select(&self, mask: &Self) -> Result<Self> {
+        require!(!self.is_meta() && !mask.is_meta(), "a meta tensor has no values, so the result has no size");
+        self.machine().require_modelled(self.dtype)?;
         self.require_mask(mask)?;
         let shape = broadcast_shapes(self.layout.shape(), mask.layout.shape())?;
         let (source, mask) = (self.elements().expand(&shape)?.in_order(), mask.elements().expand(&shape)?);
         let count = mask.count_true()?;
         if count > 0 {
-            Kernel::MaskedSelect.require(self.dtype, self.location())?;
+            self.machine().require(Kernel::MaskedSelect, self.dtype, self.location())?;
         }
         let _coordinates = self.scratch_indices(&[count, shape.len().max(1) as i64])?;
         let result = self.machine().allocate(Layout::contiguous(&[count])?, self.dtype, self.location())?;
@@ -29,15 +31,19 @@ impl Tensor {
 
     /// `Tensor.masked_scatter_`: the first elements of `source` go where the mask is true.
     pub fn masked_scatter(&self, mask: &Self, source: &Self) -> Result<()> {
-        self.require_mask(mask)?;
         require!(source.dtype == self.dtype, "the source is {}, not {}", source.dtype, self.dtype);
+        // Given any meta tensor, PyTorch checks the dtypes and writes nothing.
+        if [self, mask, source].into_iter().any(Self::is_meta) {
+            require!(mask.dtype == DType::Bool, "a mask must be bool, not {}", mask.dtype);
+            return Ok(());
+        }
+        self.require_mask(mask)?;
         require!(source.location() == self.location(), "the source is on another device");
-        let overlaps = !self.layout.is_dense() && self.layout.dims().any(|(size, stride)| size > 1 && stride == 0);
-        require!(!overlaps, "an expanded tensor cannot be written to");
+        self.require_writable()?;
         // What is read while it is being overwritten depends on the order of the kernel's loop.
         let races = [mask, source].iter().any(|input| input.storage().id() == self.storage().id());
         let mask = mask.elements().expand(self.layout.shape())?;
-        Kernel::MaskedScatter.require(self.dtype, self.location())?;
+        self.machine().require(Kernel::MaskedScatter, self.dtype, self.location())?;
         let (needed, given) = (mask.count_true()?, source.layout.nelement());
         require!(needed <= given, "the mask selects {needed} elements, but the source has {given}");
         let _running_count = self.scratch_indices(self.layout.shape())?;

@@ -7,24 +7,28 @@ mod fill;
 mod join;
 mod kernels;
 mod masked;
+mod sparse;
 mod values;
 
 use std::{cell::RefCell, rc::Rc};
 
 pub use elementwise::{Binary, Operand};
+pub use sparse::Sparse;
 use values::{Elements, Values};
 
 use crate::{
-    DType, Layout, Location, Machine, MemoryFormat, Result, Scalar, Storage,
+    DType, Error, Layout, Location, Machine, MemoryFormat, Result, Scalar, Storage,
     error::{mul, require},
 };
 
-/// Cloning gives another handle on the same storage, like `Tensor.detach`.
+/// Cloning gives another handle on the same tensor, like a second name in Python.
 #[derive(Clone)]
 pub struct Tensor {
     layout: Layout,
     dtype: DType,
     data: Rc<Data>,
+    /// A view keeps its base alive. That shows only if the base is sparse, and so has other storages.
+    base: Option<Rc<Sparse>>,
 }
 
 struct Data {
@@ -35,7 +39,8 @@ struct Data {
 
 impl Tensor {
     fn over(storage: Storage, layout: Layout, dtype: DType) -> Self {
-        Self { layout, dtype, data: Rc::new(Data { storage, contents: RefCell::new((dtype, Values::UNDEFINED)) }) }
+        let data = Rc::new(Data { storage, contents: RefCell::new((dtype, Values::UNDEFINED)) });
+        Self { layout, dtype, data, base: None }
     }
 
     pub fn layout(&self) -> &Layout {
@@ -68,14 +73,22 @@ impl Tensor {
     pub fn view_with(&self, view: impl FnOnce(&Layout) -> Result<Layout>) -> Result<Self> {
         let layout = view(&self.layout)?;
         let (needed, held) = (mul(layout.extent()?, self.dtype.size())?, self.storage().nbytes());
+        if needed > held && self.is_meta() {
+            return Err(Error::Unmodelled("a view that reaches beyond a meta tensor's storage".into()));
+        }
         require!(needed <= held, "the view needs {needed} bytes of a storage that has {held}");
-        Ok(Self { layout, dtype: self.dtype, data: self.data.clone() })
+        Ok(Self { layout, dtype: self.dtype, data: self.data.clone(), base: self.base.clone() })
+    }
+
+    pub fn detach(&self) -> Self {
+        Self { base: None, ..self.clone() }
     }
 
     /// `Tensor.view(dtype)`.
     pub fn view_as(&self, dtype: DType) -> Result<Self> {
+        self.machine().require_dtype(dtype)?;
         let layout = self.layout.reinterpret(self.dtype.size(), dtype.size())?;
-        Ok(Self { layout, dtype, data: self.data.clone() })
+        Ok(Self { layout, dtype, data: self.data.clone(), base: None })
     }
 
     /// A view where strides allow one, and otherwise a copy.
@@ -90,12 +103,19 @@ impl Tensor {
         self.layout.flattened_shape(start_dim, end_dim)?.map_or_else(|| Ok(self.clone()), |shape| self.reshape(&shape))
     }
 
+    fn is_meta(&self) -> bool {
+        self.location() == Location::Meta
+    }
+
     fn machine(&self) -> &Machine {
         self.storage().machine()
     }
 
     /// The storage's present values, read as this tensor's dtype.
     fn stored(&self) -> Values {
+        if self.is_meta() {
+            return Values::Uniform(Err(Error::Undefined("a meta tensor has no values".into())));
+        }
         let (dtype, values) = &*self.data.contents.borrow();
         if *dtype == self.dtype { values.clone() } else { Values::UNDEFINED }
     }

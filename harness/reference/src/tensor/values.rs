@@ -84,6 +84,11 @@ impl Values {
     }
 }
 
+pub(super) fn require_readable(count: i64) -> Result<()> {
+    let too_many = || Error::PastLimit(format!("at most {MAX_READ} values are read at once, not {count}"));
+    (count <= MAX_READ).then_some(()).ok_or_else(too_many)
+}
+
 /// A tensor's values at one moment.
 #[derive(Clone)]
 pub(super) struct Elements {
@@ -117,9 +122,7 @@ impl Elements {
     }
 
     pub fn read(&self) -> Result<impl Iterator<Item = Result<Scalar>>> {
-        if self.len() > MAX_READ {
-            return Err(Error::PastLimit(format!("at most {MAX_READ} values are read at once, not {}", self.len())));
-        }
+        require_readable(self.len())?;
         Ok((0..self.len()).map(|nth| self.stored.at(self.layout.position(nth))))
     }
 

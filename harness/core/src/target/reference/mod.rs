@@ -1,6 +1,7 @@
 //! The built-in reference as a target.
 
 mod facts;
+mod sparse;
 mod steps;
 
 use std::{
@@ -8,7 +9,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use memspec_reference::{Error, Gpu, Machine, Tensor, allocator::SimulatedDevice, nn::Module};
+use memspec_reference::{Error, Gpu, Machine, Sparse, Storage, Tensor, allocator::SimulatedDevice, nn::Module};
 
 use super::{Answer, Run, Target};
 use crate::{
@@ -42,7 +43,18 @@ pub struct Interpreter {
 
 enum Object {
     Tensor(Tensor),
+    Sparse(Sparse),
     Module(Module),
+}
+
+impl Object {
+    fn storages(&self) -> Vec<&Storage> {
+        match self {
+            Self::Tensor(tensor) => vec![tensor.storage()],
+            Self::Sparse(sparse) => sparse.storages(),
+            Self::Module(module) => module.storages().iter().collect(),
+        }
+    }
 }
 
 impl Run for Interpreter {
@@ -50,12 +62,15 @@ impl Run for Interpreter {
         let refusal = refusal(self.attempt(call))?;
         self.check_allocator()?;
         let subject = call.subject().and_then(|name| self.names.get(name));
+        let tensor = subject.filter(|subject| !matches!(subject, Object::Module(_)));
+        let mut storages = tensor.into_iter().flat_map(Object::storages).map(Storage::id);
         Ok(Answer {
             refusal,
             facts: Facts(
                 wanted.iter().filter_map(|&fact| Some((fact, facts::find(fact, &self.machine, subject)?))).collect(),
             ),
-            storage: if let Some(Object::Tensor(tensor)) = subject { Some(tensor.storage().id()) } else { None },
+            storage: storages.next(),
+            other_storages: storages.collect(),
             approximation: self.machine.approximation().map(String::from),
             ..Answer::default()
         })
@@ -74,11 +89,7 @@ impl Run for Interpreter {
         names.sort_unstable_by_key(|&(name, _)| std::cmp::Reverse(name));
         let mut holders = HashMap::new();
         for (name, object) in names {
-            let storages = match object {
-                Object::Tensor(tensor) => std::slice::from_ref(tensor.storage()),
-                Object::Module(module) => module.storages(),
-            };
-            holders.extend(storages.iter().filter_map(|storage| Some((storage.placement()?.address, name))));
+            holders.extend(object.storages().iter().filter_map(|storage| Some((storage.placement()?.address, name))));
         }
         Some(Segment::list(&self.machine.allocator().snapshot(), |address| {
             holders.get(&address).map(|&name| name.clone())
@@ -89,10 +100,8 @@ impl Run for Interpreter {
 impl Interpreter {
     /// `gpu` makes a GPU of a given capacity.
     pub fn new<G: Gpu + 'static>(device: &Device, gpu: impl FnOnce(u64) -> G) -> Self {
-        let mut settings = device.alloc_conf.as_ref().map(|conf| conf.settings.clone()).unwrap_or_default();
-        settings.ties = device.ties.unwrap_or_default();
         let gpu = gpu(device.capacity.unwrap_or(SimulatedDevice::DEFAULT_CAPACITY));
-        Self { machine: Machine::new(gpu, settings), names: HashMap::new(), check_credit: 0 }
+        Self { machine: Machine::new(gpu, device.settings()), names: HashMap::new(), check_credit: 0 }
     }
 
     pub fn reserved(&self) -> u64 {
@@ -134,6 +143,7 @@ fn refusal(outcome: Result<(), Error>) -> Result<Option<(Refusal, String)>, Gap>
 fn gap(error: Error) -> Gap {
     match error {
         Error::PastLimit(why) => Gap::Limit(why),
+        Error::Unmodelled(_) => Gap::Unsupported(error.to_string()),
         other => Gap::Fault(other.to_string()),
     }
 }

@@ -1,15 +1,22 @@
 //! Carries out each operation on the reference.
 
 use memspec_reference::{
-    self as reference, Binary, DType, Error, Layout, Location, MemoryFormat, Result, allocator::Device, nn,
+    self as reference, Binary, DType, Error, Layout, Location, MemoryFormat, Result, Sparse, allocator::Device, nn,
 };
 
-use super::{Interpreter, Object};
+use super::{Interpreter, Object, sparse};
 use crate::case::{Call, Creation, Operand, Operation::*};
 
 impl Interpreter {
     pub(super) fn carry_out(&mut self, call: &Call) -> Result<Option<Object>> {
         let machine = &self.machine;
+        if !matches!(call.operation, Inspect | Del)
+            && let Some(x) = call.inputs().find_map(|name| self.sparse(name))
+        {
+            return sparse::transform(x, call).map(Some);
+        }
+        let nth = |nth: usize| self.tensor(call.of.get(nth).map_or("", String::as_str));
+        let made = |sparse: Result<Sparse>| sparse.map(Object::Sparse).map(Some);
         match &call.operation {
             Inspect => {}
             Del => call.of.iter().for_each(|name| drop(self.names.remove(name))),
@@ -19,6 +26,7 @@ impl Interpreter {
             }
             RecordStream { stream } => self.first(call)?.storage().record_stream(*stream)?,
             EmptyCache => machine.allocator().empty_cache(),
+            EmptyHostCache => machine.empty_host_cache(),
             ResetPeaks => machine.allocator().reset_peaks(),
             Launch { stream } => machine.allocator().device_mut().launch(stream.unwrap_or_default()),
             Synchronize { stream: Some(stream) } => machine.allocator().device_mut().synchronize(*stream),
@@ -26,6 +34,13 @@ impl Interpreter {
             Module { layers, dtype, device } => {
                 let (dtype, location) = or_defaults(dtype, device);
                 return Ok(Some(Object::Module(nn::Module::new(machine, layers, dtype, location)?)));
+            }
+            SparseCooTensor { shape } => return made(Sparse::coo(nth(0)?, nth(1)?, shape)),
+            SparseCsrTensor { shape } => return made(Sparse::csr(nth(0)?, nth(1)?, nth(2)?, shape)),
+            ToSparse { sparse_dim } => return made(nth(0)?.to_sparse(*sparse_dim)),
+            ToSparseCsr => return made(nth(0)?.to_sparse_csr()),
+            Coalesce | Indices | Values | CrowIndices | ColIndices => {
+                return Err(Error::Invalid(format!("`{}` needs a sparse tensor", call.operation.name())));
             }
             _ => return Ok(Some(Object::Tensor(self.compute(call)?))),
         }
@@ -59,8 +74,12 @@ impl Interpreter {
             Randn(new) => create(reference::Machine::randn, new),
             Arange(new) => create(reference::Machine::arange, new),
             Tensor { values, dtype, device } => {
-                let shape = values.shape().ok_or_else(|| Error::Invalid("the lists differ in length".into()))?;
                 let (dtype, location) = or_defaults(dtype, device);
+                // PyTorch notices only as it stores the values, when it has already allocated.
+                let shape = values.shape().ok_or_else(|| match location {
+                    Location::Cpu | Location::Cuda => Error::Invalid("the lists differ in length".into()),
+                    _ => Error::Unmodelled("lists that differ in length, in a pinned or meta tensor".into()),
+                })?;
                 machine.tensor(&shape, &values.flattened(), dtype, location)
             }
             Alloc { bytes, stream } => {
@@ -87,11 +106,13 @@ impl Interpreter {
             AsStrided { shape, strides, offset } => {
                 x()?.view_with(|layout| Layout::new(shape.clone(), strides.clone(), offset.unwrap_or(layout.offset())))
             }
-            Detach => x().cloned(),
+            Detach => Ok(x()?.detach()),
+            ToDense => x().cloned(),
 
             Clone { memory_format } => x()?.copy(memory_format.unwrap_or(MemoryFormat::Preserve)),
             Contiguous { memory_format } => x()?.contiguous(memory_format.unwrap_or(MemoryFormat::Contiguous)),
             To { dtype, device, memory_format } => x()?.to(*dtype, *device, *memory_format),
+            PinMemory => x()?.pin_memory(),
             Repeat { repeats } => x()?.repeat(repeats),
             Cat { dim } => reference::Tensor::cat(&all()?, dim.unwrap_or(0)),
             Stack { dim } => reference::Tensor::stack(&all()?, dim.unwrap_or(0)),
@@ -110,6 +131,10 @@ impl Interpreter {
 
     fn first(&self, call: &Call) -> Result<&reference::Tensor> {
         self.tensor(call.of.first().map_or("", String::as_str))
+    }
+
+    fn sparse(&self, name: &str) -> Option<&Sparse> {
+        if let Object::Sparse(sparse) = self.names.get(name)? { Some(sparse) } else { None }
     }
 
     fn tensor(&self, name: &str) -> Result<&reference::Tensor> {

@@ -13,6 +13,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, anyhow};
+use memspec_reference::Release;
 use process::Process;
 pub use python::{Python, known_differences};
 use serde::de::DeserializeOwned;
@@ -93,6 +94,10 @@ impl Target for Adapter {
         Setup { version: Some(self.handshake.version.clone()), device: self.handshake.device.clone() }
     }
 
+    fn release(&self) -> Option<Release> {
+        Release::like(&self.handshake.version).filter(|_| self.handshake.pytorch)
+    }
+
     fn lists_segments(&self) -> bool {
         false
     }
@@ -141,9 +146,8 @@ impl Run for Shadowed<'_> {
 
 impl Session<'_> {
     fn encode(&self, call: &Call) -> Result<serde_json::Value, Gap> {
-        let (handshake, operation) = (&self.adapter.handshake, call.operation.name());
-        if handshake.operations.as_ref().is_some_and(|known| !known.iter().any(|name| name == operation)) {
-            return Err(Gap::Unsupported(format!("the target has no `{operation}`")));
+        if let Some(what) = self.adapter.handshake.lacks(&call.operation) {
+            return Err(Gap::Unsupported(format!("the target has no {what}")));
         }
         call.to_json().map_err(|_| Gap::Unsupported("an integer past 64 bits cannot be sent".into()))
     }

@@ -12,8 +12,14 @@ macro_rules! sources {
     ($($file:literal),*) => { [$(($file, include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/adapters/", $file)))),*] };
 }
 
-const SOURCES: &[(&str, &str)] =
-    &sources!["protocol.py", "numpy_adapter.py", "torch_adapter.py", "torch_gpu.py", "torch_modules.py"];
+const SOURCES: &[(&str, &str)] = &sources![
+    "protocol.py",
+    "numpy_adapter.py",
+    "torch_adapter.py",
+    "torch_gpu.py",
+    "torch_modules.py",
+    "torch_parts.py"
+];
 
 /// The list that comes with a built-in target. It only names cases of memspec's own, so it excuses no user's.
 pub fn known_differences(target: &str) -> Result<Known> {

@@ -2,12 +2,12 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use memspec_reference::allocator::Ties;
+use memspec_reference::{Location, allocator::Ties};
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
 use crate::{
-    case::Device,
+    case::{Device, Operation},
     fact::{Fact, Facts, Gap, Refusal, Type, Value},
     target::Answer,
 };
@@ -27,6 +27,25 @@ pub(super) struct Handshake {
     /// Whether it can time its own steps.
     #[serde(default)]
     pub timed: bool,
+    /// Which of `meta` and `pin_memory` it knows. An adapter that has not heard of them might ignore them.
+    #[serde(default)]
+    pub features: Vec<String>,
+    /// Whether it is PyTorch itself, so that `version` names a release.
+    #[serde(default)]
+    pub pytorch: bool,
+}
+
+impl Handshake {
+    /// What the adapter lacks for the operation.
+    pub fn lacks(&self, operation: &Operation) -> Option<String> {
+        let (name, has) = (operation.name(), |words: &[String], word| words.iter().any(|known| known == word));
+        match operation.location() {
+            _ if self.operations.as_ref().is_some_and(|known| !has(known, name)) => Some(format!("`{name}`")),
+            Some(Location::Meta) if !has(&self.features, "meta") => Some("meta device".into()),
+            Some(location) if location.pins() && !has(&self.features, "pin_memory") => Some("`pin_memory`".into()),
+            _ => None,
+        }
+    }
 }
 
 #[derive(Serialize)]
@@ -51,8 +70,9 @@ pub(super) enum Request<'a> {
 }
 
 impl<'a> Request<'a> {
-    pub fn start(Device { capacity, alloc_conf, ties }: &'a Device) -> Self {
-        Self::Start { capacity: *capacity, alloc_conf: alloc_conf.as_ref().map(|conf| &*conf.text), ties: *ties }
+    pub fn start(device: &'a Device) -> Self {
+        let alloc_conf = device.alloc_conf.as_ref().map(|conf| &*conf.text);
+        Self::Start { capacity: device.capacity, alloc_conf, ties: device.named_ties() }
     }
 
     pub fn line(&self) -> Vec<u8> {
@@ -74,6 +94,8 @@ pub(super) struct Reply {
     #[serde(default)]
     facts: BTreeMap<String, Json>,
     storage: Option<u64>,
+    #[serde(default)]
+    other_storages: Vec<u64>,
     approximate: Option<String>,
 }
 
@@ -94,7 +116,14 @@ impl Reply {
             facts.0.insert(fact, found);
         }
         let refusal = self.error.map(|refusal| (refusal, self.message.unwrap_or_default()));
-        Ok(Answer { refusal, facts, storage: self.storage, approximation: self.approximate, ..Answer::default() })
+        Ok(Answer {
+            refusal,
+            facts,
+            storage: self.storage,
+            other_storages: self.other_storages,
+            approximation: self.approximate,
+            ..Answer::default()
+        })
     }
 }
 

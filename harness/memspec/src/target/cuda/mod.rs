@@ -59,7 +59,7 @@ impl Target for Cuda {
     fn start(&self, device: &Device) -> Result<Box<dyn Run + '_>, Gap> {
         let driver = self.driver.as_ref().map_err(|why| Gap::Unsupported(why.clone()))?;
         let turn = driver.lock().unwrap_or_else(PoisonError::into_inner);
-        let audit = Rc::new(Audit::begin(&turn, device.ties == Some(Ties::Address)));
+        let audit = Rc::new(Audit::begin(&turn, device.named_ties() == Some(Ties::Address)));
         let interpreter = Interpreter::new(device, |capacity| CudaDevice::audited(&turn, capacity, audit.clone()));
         Ok(Box::new(AuditedRun { interpreter, audit, _turn: turn }))
     }
