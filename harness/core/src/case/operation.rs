@@ -237,12 +237,33 @@ impl Operation {
 
     /// Its `device` and `pin_memory`, if it gives either.
     pub fn location(&self) -> Option<Location> {
+        self.references().0
+    }
+
+    /// The place that its arguments name, and the tensors. No arm is a wildcard, so a new operation must say.
+    fn references(&self) -> (Option<Location>, [Option<&String>; 2]) {
         use Operation::*;
+        let no_tensors = [None; 2];
         match self {
-            Empty { device, .. } | EmptyStrided { device, .. } | Tensor { device, .. } => *device,
-            Zeros(new) | Ones(new) | Randn(new) | Arange(new) => new.device,
-            To { device, .. } | Module { device, .. } => *device,
-            _ => None,
+            Empty { device, .. } | EmptyStrided { device, .. } | Tensor { device, .. } => (*device, no_tensors),
+            Zeros(new) | Ones(new) | Randn(new) | Arange(new) => (new.device, no_tensors),
+            To { device, .. } | Module { device, .. } => (*device, no_tensors),
+            Add { other } | Mul { other } | Gt { other } | Ge { other } | Lt { other } | Le { other } => {
+                (None, [if let Operand::Name(name) = other { Some(name) } else { None }, None])
+            }
+            MaskedSelect { mask } => (None, [Some(mask), None]),
+            MaskedScatter { mask, source } => (None, [Some(mask), Some(source)]),
+
+            Index { .. } | View { .. } | Reshape { .. } | Expand { .. } | Flatten { .. } | Detach => (None, no_tensors),
+            Transpose { .. } | Permute { .. } | Squeeze { .. } | Unsqueeze { .. } => (None, no_tensors),
+            Narrow { .. } | Diagonal { .. } | Unfold { .. } | AsStrided { .. } => (None, no_tensors),
+            Clone { .. } | Contiguous { .. } | PinMemory | Repeat { .. } => (None, no_tensors),
+            Cat { .. } | Stack { .. } | LogicalNot | Fill { .. } => (None, no_tensors),
+            SparseCooTensor { .. } | SparseCsrTensor { .. } | ToSparse { .. } | ToSparseCsr => (None, no_tensors),
+            ToDense | Coalesce | Indices | Values | CrowIndices | ColIndices => (None, no_tensors),
+            Inspect | Del | Alloc { .. } | EmptyCache | EmptyHostCache | ResetPeaks => (None, no_tensors),
+            RecordStream { .. } | Launch { .. } | Synchronize { .. } => (None, no_tensors),
+            Checkpoint { .. } | Replay { .. } | Script(_) => (None, no_tensors),
         }
     }
 
@@ -296,16 +317,7 @@ impl Call {
 
     /// Every name that the step reads.
     pub fn inputs(&self) -> impl Iterator<Item = &String> {
-        use Operation::*;
-        let others = match &self.operation {
-            Add { other } | Mul { other } | Gt { other } | Ge { other } | Lt { other } | Le { other } => {
-                [if let Operand::Name(name) = other { Some(name) } else { None }, None]
-            }
-            MaskedSelect { mask } => [Some(mask), None],
-            MaskedScatter { mask, source } => [Some(mask), Some(source)],
-            _ => [None, None],
-        };
-        self.of.iter().chain(others.into_iter().flatten())
+        self.of.iter().chain(self.operation.references().1.into_iter().flatten())
     }
 }
 

@@ -10,6 +10,7 @@ use crate::{Result, error::require};
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
+#[non_exhaustive]
 pub enum Layer {
     Linear {
         in_features: i64,

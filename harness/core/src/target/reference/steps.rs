@@ -125,7 +125,34 @@ impl Interpreter {
             Le { other } => binary(Binary::Le, other),
             LogicalNot => x()?.logical_not(),
             MaskedSelect { mask } => x()?.masked_select(self.tensor(mask)?),
-            other => Err(Error::PastLimit(format!("`{}` steps are not supported", other.name()))),
+
+            // These are spelled out, so that the compiler asks for the arm of a new operation.
+            Inspect
+            | Del
+            | Fill { .. }
+            | MaskedScatter { .. }
+            | RecordStream { .. }
+            | EmptyCache
+            | EmptyHostCache
+            | ResetPeaks
+            | Launch { .. }
+            | Synchronize { .. }
+            | Module { .. }
+            | SparseCooTensor { .. }
+            | SparseCsrTensor { .. }
+            | ToSparse { .. }
+            | ToSparseCsr
+            | Coalesce
+            | Indices
+            | Values
+            | CrowIndices
+            | ColIndices
+            | Checkpoint { .. }
+            | Replay { .. }
+            | Script(_)
+            | View { shape: None, dtype: None } => {
+                Err(Error::PastLimit(format!("`{}` steps are not supported", call.operation.name())))
+            }
         }
     }
 
