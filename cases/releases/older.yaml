@@ -1,4 +1,4 @@
-# Where older releases of PyTorch differ. The same programs, as 2.16 runs them, are under allocator/ and tensors/.
+# Where older releases of PyTorch differ from 2.16.
 name: in-2.11-equal-free-blocks-go-to-the-lowest-address
 about: The second segment lies below the first, so its tail of 12 MiB is taken and the first segment can go.
 pytorch: 2.11
@@ -27,6 +27,14 @@ steps:
   - zeros: {out: x, shape: [2], dtype: int8}
   - fill: {of: x, value: 127.5}
     expect: {error: invalid}
+---
+name: in-2.11-float8-overflows-to-nan
+about: 464 lies halfway to the next step, and still rounds down to the greatest number.
+pytorch: 2.11
+steps:
+  - tensor: {out: x, values: [464, 465]}
+  - to: {out: y, of: x, dtype: float8_e4m3fn}
+    expect: {values: [448, .nan]}
 ---
 name: in-2.8-an-open-interval-overwrites-the-last-bound
 about: Requests from 4 to 8 MiB are divided in 2, not in 8, so 4.25 MiB becomes 6 and not 4.5.

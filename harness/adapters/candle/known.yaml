@@ -91,6 +91,9 @@
 - why: candle does not skip an empty one-dimensional tensor when it joins.
   cases:
     tensors/joining.yaml: [cat-skips-a-one-dimensional-empty-tensor]
+- why: candle casts a number that is too large for float8 to the greatest one, as PyTorch 2.16 does.
+  cases:
+    releases/older.yaml: [in-2.11-float8-overflows-to-nan]
 
 - why: The adapter is built for the host, and candle has no caching allocator.
   unsupported: "has no device"

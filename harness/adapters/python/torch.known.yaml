@@ -66,7 +66,7 @@
   cases: &of-2-11
     releases/older.yaml:
       [in-2.11-equal-free-blocks-go-to-the-lowest-address, in-2.11-a-hopeless-request-still-reserves-a-range,
-       in-2.11-a-fill-must-fit-with-its-fraction]
+       in-2.11-a-fill-must-fit-with-its-fraction, in-2.11-float8-overflows-to-nan]
 - why: *another
   since: "2.12"
   cases: *of-2-11

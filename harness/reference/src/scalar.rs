@@ -51,6 +51,13 @@ impl Scalar {
         }
     }
 
+    /// As [`Self::cast`]. Older releases make a NaN of what rounds past the greatest `float8_e4m3fn`.
+    pub(crate) fn cast_in(self, release: Release, dtype: DType) -> Result<Self> {
+        const HALFWAY_PAST_GREATEST: f32 = 464.0;
+        let overflows = dtype == DType::Float8E4M3Fn && (self.to_f64() as f32).abs() > HALFWAY_PAST_GREATEST;
+        if overflows && release < Release::V2_16 { Ok(Self::Float(f64::NAN)) } else { self.cast(dtype) }
+    }
+
     fn wrap(self, dtype: DType) -> Result<i128> {
         let range = integer_range(dtype);
         let whole = match self {

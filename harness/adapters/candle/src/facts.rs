@@ -96,5 +96,7 @@ fn values(x: &Tensor) -> candle_core::Result<Value> {
         _ if value.is_nan() => json!(".nan"),
         _ => json!(value),
     };
+    // Converting float8 straight to float64 overflows candle's stack.
+    let flat = if x.dtype() == DType::F8E4M3 { flat.to_dtype(DType::F32)? } else { flat };
     Ok(flat.to_dtype(DType::F64)?.to_vec1()?.into_iter().map(spell).collect())
 }

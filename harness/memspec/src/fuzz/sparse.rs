@@ -41,7 +41,7 @@ fn convert(builder: &mut Builder, dice: &mut Dice, x: &Live) -> Option<Live> {
 }
 
 fn sizes(dice: &mut Dice, rank: usize) -> Vec<i64> {
-    (0..rank).map(|_| dice.pick(&[3, 2, 1, 4, 5])).collect()
+    (0..rank).map(|_| if dice.one_in(25) { 0 } else { dice.pick(&[3, 2, 1, 4, 5]) }).collect()
 }
 
 fn list(numbers: impl IntoIterator<Item = i64>) -> Literal {
@@ -63,7 +63,24 @@ fn entries(builder: &mut Builder, dice: &mut Dice, shape: &mut Vec<i64>, nnz: i6
     let dense = sizes(dice, rank);
     shape.extend(&dense);
     let (dtype, device) = (Some(builder.subject.dtype(dice)), Some(builder.subject.location(dice, 4)));
-    builder.step(Arange(Creation { shape: [vec![nnz], dense].concat(), dtype, device }), &[])
+    let values = builder.step(Arange(Creation { shape: [vec![nnz], dense].concat(), dtype, device }), &[])?;
+    restrided(builder, dice, values)
+}
+
+/// The same shape, now and then with gaps or in another order, since a constructor keeps its parts as they are.
+fn restrided(builder: &mut Builder, dice: &mut Dice, x: Live) -> Option<Live> {
+    match dice.below(8) {
+        6 => {
+            let pairs = builder.step(Stack { dim: Some(-1) }, &[&x, &x])?;
+            builder.step(Index { index: "..., 1".parse().ok()? }, &[&pairs])
+        }
+        7 => {
+            let flipped = builder.step(Transpose { dim0: 0, dim1: -1 }, &[&x])?;
+            let packed = builder.step(Contiguous { memory_format: None }, &[&flipped])?;
+            builder.step(Transpose { dim0: 0, dim1: -1 }, &[&packed])
+        }
+        _ => Some(x),
+    }
 }
 
 /// Its indices are in no order, and may repeat.
@@ -76,6 +93,7 @@ fn coo(builder: &mut Builder, dice: &mut Dice) -> Option<Live> {
     let dtype = Some(dice.pick(&[DType::Int64, DType::Int64, DType::Int32]));
     let device = Some(if dice.one_in(16) { Location::Cpu } else { values.location });
     let indices = builder.step(Tensor { values: Literal::List(rows), dtype, device }, &[])?;
+    let indices = restrided(builder, dice, indices)?;
     builder.step(SparseCooTensor { shape }, &[&indices, &values])
 }
 

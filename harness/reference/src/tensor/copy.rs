@@ -83,7 +83,7 @@ impl Tensor {
             self.transfer_to(&copy)?;
         }
         self.require_copy(&copy.layout)?;
-        Ok(copy.holding(self.elements().cast(self.dtype, dtype)))
+        Ok(copy.holding(self.elements().cast(self.release(), self.dtype, dtype)))
     }
 
     /// Only a run of bytes crosses between host and device. Unless both ends are laid out alike, it is a row-major run,

@@ -58,7 +58,8 @@ impl Machine {
     pub fn arange(&self, shape: &[i64], dtype: DType, location: Location) -> Result<Tensor> {
         let layout = Layout::contiguous(shape)?;
         self.require(Kernel::Cast, dtype, location)?;
-        let counting = Values::computed(0, move |nth| Scalar::Int(nth.into()).cast(dtype));
+        let release = self.release();
+        let counting = Values::computed(0, move |nth| Scalar::Int(nth.into()).cast_in(release, dtype));
         Ok(self.allocate(layout, dtype, location)?.holding(counting))
     }
 
@@ -79,7 +80,7 @@ impl Machine {
                 value.require_fit(dtype, self.release())?;
             }
         }
-        let values = Values::listed(values.iter().map(|value| value.cast(dtype)).collect());
+        let values = Values::listed(values.iter().map(|value| value.cast_in(self.release(), dtype)).collect());
         on_host.holding(values).to(None, Some(location.device()), None)
     }
 }

@@ -5,7 +5,7 @@ use super::{
     kernels::{Kernel, ON_META},
     values::Values,
 };
-use crate::{DType, Layout, Location, MemoryFormat, Result, Scalar, error::require, layout::broadcast_shapes};
+use crate::{DType, Layout, Location, MemoryFormat, Release, Result, Scalar, layout::broadcast_shapes};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Binary {
@@ -36,12 +36,14 @@ impl Tensor {
         let this = Operand::Tensor(self);
         let location = if other.location() == Location::Cpu { self.location() } else { other.location() };
         let reachable = |operand: Operand| operand.location() == location || operand.is_host_scalar();
-        require!(reachable(this) && reachable(other), "the tensors are on different devices");
+        if !(reachable(this) && reachable(other)) {
+            return Err(self.apart_from(other.location()));
+        }
         if location == Location::Meta {
             return self.binary_on_meta(operation, other);
         }
 
-        let common = this.promote(other)?;
+        let common = self.common_dtype(other)?;
         if this.dtype()? != other.dtype()? {
             self.machine().require(Kernel::Cast, this.dtype()?, location)?;
             self.machine().require(Kernel::Cast, other.dtype()?, location)?;
@@ -69,10 +71,17 @@ impl Tensor {
         Ok(result.holding(a.zip(b, move |a, b| Scalar::Bool(holds(&a, &b)))))
     }
 
+    fn common_dtype(&self, other: Operand) -> Result<DType> {
+        Ok(match Operand::Tensor(self).promote(other)? {
+            DType::BComplex32 if self.release() < Release::V2_16 => DType::Complex64,
+            common => common,
+        })
+    }
+
     fn binary_on_meta(&self, operation: Binary, other: Operand) -> Result<Self> {
         let operands = [Operand::Tensor(self), other];
         operands.iter().try_for_each(|operand| operand.dtype()?.require_ordinary(ON_META))?;
-        let common = operands[0].promote(other)?;
+        let common = self.common_dtype(other)?;
         common.require_ordinary(ON_META)?;
         let layout = on_meta(&operands, common)?;
         let dtype = if matches!(operation, Binary::Add | Binary::Mul) { common } else { DType::Bool };
@@ -161,7 +170,7 @@ impl Operand<'_> {
 
     fn values(self, shape: &[i64], dtype: DType) -> Result<Values> {
         Ok(match self {
-            Self::Tensor(tensor) => tensor.elements().expand(shape)?.cast(tensor.dtype, dtype),
+            Self::Tensor(tensor) => tensor.elements().expand(shape)?.cast(tensor.release(), tensor.dtype, dtype),
             Self::Number(number) => Values::Uniform(number.cast(dtype)),
         })
     }

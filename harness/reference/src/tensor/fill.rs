@@ -1,7 +1,7 @@
 //! `Tensor.fill_`, whose write shows in every view of the storage.
 
 use super::{Tensor, kernels::Kernel, values::Values};
-use crate::{Error, Layout, Location, Result, Scalar};
+use crate::{DType, Error, Layout, Location, Release, Result, Scalar};
 
 /// The most candidates tried in deciding whether a layout that overlaps itself covers a position.
 const MAX_SEARCH: u32 = 1 << 16;
@@ -12,11 +12,17 @@ impl Tensor {
         // One host element is stored directly, with no kernel.
         let kernel = if single_on_host { Kernel::Cast } else { Kernel::Fill };
         self.machine().require(kernel, self.dtype, self.location())?;
-        let unchecked = single_on_host && self.dtype.is_floating() && self.dtype.size() <= 2;
-        if !unchecked && !self.is_meta() {
-            value.require_fit(self.dtype, self.machine().release())?;
+        value.dtype()?;
+        let is_older_host = self.location() == Location::Cpu && self.release() < Release::V2_16;
+        match self.dtype {
+            _ if self.is_meta() => {}
+            dtype if single_on_host && dtype.is_floating() && dtype.size() <= 2 => {}
+            DType::Complex32 if is_older_host && !single_on_host => {
+                value.require_fit(DType::Complex64, self.release())?
+            }
+            dtype => value.require_fit(dtype, self.release())?,
         }
-        let value = value.cast(self.dtype);
+        let value = value.cast_in(self.release(), self.dtype);
         if self.layout.nelement() == 0 {
             return Ok(());
         }

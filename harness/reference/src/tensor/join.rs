@@ -16,7 +16,12 @@ impl Tensor {
         require!(!tensors.is_empty(), "there is nothing to join");
         require!(tensors.iter().all(|tensor| tensor.layout.rank() > 0), "a 0-dimensional tensor cannot be joined");
         let first = &tensors[0];
-        require!(tensors.iter().all(|tensor| tensor.location() == first.location()), "the tensors' devices differ");
+        let on = |location| tensors.iter().find(|tensor| tensor.location() == location);
+        if let [a, b, ..] =
+            [Location::Meta, Location::Cuda, Location::Cpu].into_iter().filter_map(on).collect::<Vec<_>>()[..]
+        {
+            return Err(a.apart_from(b.location()));
+        }
         for tensor in tensors {
             tensor.machine().require_modelled(tensor.dtype)?;
             if tensor.is_meta() {
@@ -42,7 +47,11 @@ impl Tensor {
             let lines_up = own.len() == model.len() && (0..own.len()).all(|d| d == dim || own[d] == model[d]);
             require!(lines_up, "shapes {model:?} and {own:?} differ outside dimension {dim}");
 
-            pieces.push(Piece { start: shape[dim], length: own[dim], values: part.elements().cast(part.dtype, dtype) });
+            pieces.push(Piece {
+                start: shape[dim],
+                length: own[dim],
+                values: part.elements().cast(part.release(), part.dtype, dtype),
+            });
             shape[dim] = add(shape[dim], own[dim])?;
         }
         let result = first.machine().allocate(Layout::dense(&shape, format)?, dtype, first.location())?;

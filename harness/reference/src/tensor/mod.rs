@@ -17,7 +17,7 @@ pub use sparse::Sparse;
 use values::{Elements, Values};
 
 use crate::{
-    DType, Error, Layout, Location, Machine, MemoryFormat, Result, Scalar, Storage,
+    DType, Error, Layout, Location, Machine, MemoryFormat, Release, Result, Scalar, Storage,
     error::{mul, require},
 };
 
@@ -105,6 +105,19 @@ impl Tensor {
 
     fn is_meta(&self) -> bool {
         self.location() == Location::Meta
+    }
+
+    /// The refusal of tensors that are on different devices.
+    fn apart_from(&self, other: Location) -> Error {
+        if [Location::Meta, Location::Cuda].iter().all(|place| [self.location(), other].contains(place)) {
+            self.machine()
+                .approximate("PyTorch may convert a device tensor before it refuses to mix it with a meta one");
+        }
+        Error::Invalid(format!("one tensor is on `{}` and one on `{}`", self.location().name(), other.name()))
+    }
+
+    fn release(&self) -> Release {
+        self.machine().release()
     }
 
     fn machine(&self) -> &Machine {

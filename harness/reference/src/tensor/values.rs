@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use crate::{DType, Error, Layout, Result, Scalar};
+use crate::{DType, Error, Layout, Release, Result, Scalar};
 
 /// The most elements that are read at once: for a list of values, or as a mask.
 const MAX_READ: i64 = 1 << 26;
@@ -117,8 +117,8 @@ impl Elements {
     }
 
     /// The values in row-major order, converted from one dtype to another.
-    pub fn cast(self, from: DType, to: DType) -> Values {
-        if from == to { self.in_order() } else { self.in_order().map(move |value| value.cast(to)) }
+    pub fn cast(self, release: Release, from: DType, to: DType) -> Values {
+        if from == to { self.in_order() } else { self.in_order().map(move |value| value.cast_in(release, to)) }
     }
 
     pub fn read(&self) -> Result<impl Iterator<Item = Result<Scalar>>> {
