@@ -14,7 +14,6 @@ use crate::{
 impl Tensor {
     pub fn cat(tensors: &[Self], dim: i64) -> Result<Self> {
         require!(!tensors.is_empty(), "there is nothing to join");
-        require!(tensors.iter().all(|tensor| tensor.layout.rank() > 0), "a 0-dimensional tensor cannot be joined");
         let first = &tensors[0];
         let on = |location| tensors.iter().find(|tensor| tensor.location() == location);
         if let [a, b, ..] =
@@ -22,6 +21,7 @@ impl Tensor {
         {
             return Err(a.apart_from(b.location()));
         }
+        require!(tensors.iter().all(|tensor| tensor.layout.rank() > 0), "a 0-dimensional tensor cannot be joined");
         for tensor in tensors {
             tensor.machine().require_modelled(tensor.dtype)?;
             if tensor.is_meta() {

@@ -168,7 +168,8 @@ impl Sparse {
     pub fn to_dense(&self) -> Result<Tensor> {
         self.dtype().require_ordinary(CONVERTING)?;
         let entries = self.entries(&self.places()?);
-        if !matches!(self.indices, Indices::Coo { coalesced: true, .. }) {
+        let is_packed = self.parts().all(|part| part.layout.is_contiguous());
+        if !(is_packed && matches!(self.indices, Indices::Coo { coalesced: true, .. })) {
             self.values.approximate_on_device();
         }
         self.values.part(&self.shape, self.dtype(), entries)
