@@ -93,10 +93,11 @@ fn try_harness(folder: &Path) -> Result<()> {
 
     let tests = cmd!(shell, "cargo test").read()?;
     ensure!(tests.contains("test built_in::tensors::strides ... ok"), "a case file has no test:\n{tests}");
-    let tree = cmd!(shell, "cargo tree --package memspec-core --edges normal,build --prefix none").read()?;
-    let crates = HashSet::<_>::from_iter(tree.lines().map(|line| line.trim_end_matches(" (*)"))).len();
-    println!("the harness takes {crates} crates");
-    ensure!(crates <= MOST_HARNESS_CRATES, "the harness may take {MOST_HARNESS_CRATES} crates");
+    let tree = cmd!(shell, "cargo tree --quiet --prefix none").read()?;
+    let crates = tree.lines().skip(1).filter(|line| line.contains(" v")).map(|line| line.trim_end_matches(" (*)"));
+    let count = HashSet::<_>::from_iter(crates).len();
+    println!("the harness takes {count} crates");
+    ensure!((1..=MOST_HARNESS_CRATES).contains(&count), "it may take {MOST_HARNESS_CRATES}:\n{tree}");
     Ok(())
 }
 
