@@ -20,6 +20,7 @@
        rounding-036]
     conformance/questions/everyday.yaml: [large-segment-size-is-a-setting, memory-fraction-caps-the-process]
 - why: In `roundup_power2_divisions` this PyTorch starts `>` one interval lower, at the last one that is named.
+  level: exact
   before: "2.9"
   cases:
     allocator/corners.yaml: [a-lone-open-interval-starts-at-2-MiB]
@@ -27,6 +28,7 @@
     conformance/allocator/rounding.yaml:
       [rounding-020, rounding-023, rounding-028, rounding-031, rounding-033, rounding-034, rounding-038]
 - why: This PyTorch gives equal free blocks to the lowest address, where 2.16 gives them to the oldest segment.
+  level: exact
   before: "2.12"
   cases:
     allocator/ties.yaml: [equal-free-blocks-go-to-the-oldest-segment]
@@ -37,6 +39,7 @@
       [rounding-015, rounding-018, rounding-020, rounding-022, rounding-023, rounding-030]
 - why: >-
     This PyTorch reserves a new expandable range even for a request that no range can hold, and later blocks go there.
+  level: exact
   before: "2.12"
   cases:
     allocator/corners.yaml: [a-request-larger-than-any-range-reserves-none]
@@ -53,6 +56,7 @@
   cases:
     host/pinned.yaml: [a-setting-stops-the-rounding-of-large-blocks, a-setting-stops-the-caching-of-large-blocks]
 - why: This PyTorch goes on counting a pinned block as in use once it is freed.
+  level: exact
   since: "2.9"
   before: "2.12"
   cases:
