@@ -140,6 +140,7 @@ impl Upstream {
             let reply = reply.with_context(|| format!("cannot reach {}", hub::origin(&url)))?;
             headers.extend(chosen(reply.headers(), OF_FILE));
             let Some(location) = header(&reply, "location").filter(|_| reply.status().is_redirection()) else {
+                ensure!(!reply.status().is_redirection(), "the Hub answered {} with no address", reply.status());
                 headers.extend(chosen(reply.headers(), OF_REPLY));
                 headers.extend(header(&reply, "link").map(|links| ("link", self.relayed(links, base))));
                 return Ok((reply, headers));

@@ -155,3 +155,13 @@ fn a_script_that_cannot_be_confined_is_not_started() {
     assert!(!project.path("started").exists());
     assert_eq!(project.temporary_folders(), 0);
 }
+
+#[test]
+#[ignore = "needs Python"]
+fn changing_a_pipe_that_has_no_writer_does_not_wait_for_one() {
+    let script = "import os
+os.mkfifo('pipe'); os.fchmod(os.open('pipe', os.O_RDONLY | os.O_NONBLOCK), 0o640)
+print(oct(os.stat('pipe').st_mode))";
+    let project = Project::new(&[("start.sh", "python3 train.py"), ("train.py", script)]);
+    assert_eq!(project.shell_in_docker("").0, "0o10640\n");
+}

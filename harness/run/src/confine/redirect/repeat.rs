@@ -3,7 +3,10 @@
 use std::{
     fs::{self, File},
     io,
-    os::{fd::AsRawFd, unix::ffi::OsStrExt},
+    os::{
+        fd::AsRawFd,
+        unix::{ffi::OsStrExt, fs::OpenOptionsExt},
+    },
     path::{Path, PathBuf},
 };
 
@@ -115,7 +118,11 @@ fn make(call: &Call, signature: &[Argument], locations: &[(usize, PathBuf)]) -> 
         match *argument {
             Argument::Folder | Argument::Number => {}
             Argument::NewMode => ours[index] &= !umask(call)?,
-            Argument::Descriptor => ours[index] = file.insert(File::open(location()?)?).as_raw_fd() as u64,
+            Argument::Descriptor => {
+                // Opening a named pipe would otherwise wait for its other end.
+                let opened = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(location()?)?;
+                ours[index] = file.insert(opened).as_raw_fd() as u64;
+            }
             Argument::Name(..) => buffers[index] = terminated(location()?),
             Argument::Text => buffers[index] = terminated(&call.name(theirs[index])?),
             Argument::In(size) | Argument::Out(size) => {
