@@ -3,7 +3,10 @@
 use anyhow::Result;
 
 use super::Side;
-use crate::report::{Diff, TimingChange, Unseen};
+use crate::{
+    report::{Diff, TimingChange, Unseen, markdown::code},
+    timing::Timings,
+};
 
 /// Returns whether there were any to compare.
 pub(super) fn compare(old: &Side, new: &Side, diff: &mut Diff) -> Result<bool> {
@@ -28,6 +31,15 @@ pub(super) fn compare(old: &Side, new: &Side, diff: &mut Diff) -> Result<bool> {
         diff.untimed.extend(part.untimed.into_iter().map(on_target));
         diff.steady += part.steady;
         diff.notes.extend(part.notes);
+    }
+    // A report of `check` has no baselines to lack.
+    if !is_asked_for && old.target.is_none() && new.target.is_none() {
+        for (side, other, word) in [(old, new, "earlier"), (new, old, "later")] {
+            let alone =
+                side.timings.iter().filter_map(Timings::target).filter(|&it| other.timings_of(Some(it)).is_none());
+            diff.notes
+                .extend(alone.map(|it| format!("Only the {word} side has a timing baseline for {}.", code(it, 80))));
+        }
     }
     Ok(!pairs.is_empty())
 }

@@ -161,6 +161,8 @@ fn goldens_baselines_and_inputs_do_not_harm_each_other() {
     );
     project.commit();
     has(&project.run("diff HEAD golden", 0).out, &["0 cases changed, 1 unchanged"]);
+    std::fs::remove_file(project.path("golden/reference.timing.json")).unwrap();
+    has(&project.run("diff HEAD golden", 0).out, &["Only the earlier side has a timing baseline for `reference`"]);
 
     for (options, input) in [("", BASELINE), ("--bless", BASELINE), ("", "cases/a.yaml"), ("", "adapter")] {
         let before = project.read(input);
