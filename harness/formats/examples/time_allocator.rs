@@ -6,7 +6,7 @@
 use std::{collections::HashMap, error::Error, fs::File, time::Instant};
 
 use memspec_formats::snapshot::{self, Action};
-use memspec_reference::allocator::{Allocator, Stream};
+use memspec_reference::allocator::{Allocator, OutOfMemory, Stats, Stream};
 
 const ROUNDS: usize = 15;
 
@@ -28,11 +28,22 @@ fn main() -> Result<(), Box<dyn Error>> {
         std::fs::write(file, String::from_iter(events.iter().map(|(slot, size)| format!("{slot} {size}\n"))))?;
     }
 
-    let (mut best, mut stats) = (f64::INFINITY, Default::default());
+    let ((ns, stats), (half_ns, _)) = (time(&events)?, time(&events[..events.len() / 2])?);
+    let (count, allocated, reserved) = (events.len(), stats.peak_allocated, stats.peak_reserved);
+    println!(
+        "peak_allocated {allocated} peak_reserved {reserved} events {count} ns_per_event {ns} first_half {half_ns}"
+    );
+    Ok(())
+}
+
+/// Nanoseconds for an event in the fastest round, and the counters at the end. A profiler finds it by name.
+#[inline(never)]
+fn time(events: &[(usize, u64)]) -> Result<(f64, Stats), OutOfMemory> {
+    let (mut best, mut stats) = (f64::INFINITY, Stats::default());
     for _ in 0..ROUNDS {
         let (mut allocator, mut held) = (Allocator::default(), Vec::from_iter(events.iter().map(|_| None)));
         let start = Instant::now();
-        for &(slot, size) in &events {
+        for &(slot, size) in events {
             match held[slot].take() {
                 Some(block) => allocator.free(block),
                 None => held[slot] = Some(allocator.allocate(size, Stream::DEFAULT)?),
@@ -40,10 +51,5 @@ fn main() -> Result<(), Box<dyn Error>> {
         }
         (best, stats) = (best.min(start.elapsed().as_secs_f64()), allocator.stats());
     }
-    let (count, allocated, reserved) = (events.len(), stats.peak_allocated, stats.peak_reserved);
-    println!(
-        "peak_allocated {allocated} peak_reserved {reserved} events {count} ns_per_event {}",
-        best * 1e9 / count as f64
-    );
-    Ok(())
+    Ok((best * 1e9 / events.len() as f64, stats))
 }

@@ -59,7 +59,8 @@ pub fn run(shell: &Shell, others: &[PathBuf], python: &Path) -> Result<()> {
     let report = format!(
         "# The speed of replay\n\nMeasured by `cargo xtask bench --snapshots` on {}{}, with {}.\n\
          The method is in [the manual](../docs/benchmarks.md#replay).\n\n## An allocator event\n\n\
-         | Trace | Events | PyTorch, ns | memspec, ns | Ratio |\n|---|--:|--:|--:|--:|\n{allocator}\n\
+         | Trace | Events | PyTorch, ns | memspec, ns | Ratio | memspec on the first half, ns |\n\
+         |---|--:|--:|--:|--:|--:|\n{allocator}\n\
          ## The whole command\n\n\
          | Snapshot | `pickle.load`, s | `memspec replay`, s | Ratio |\n|---|--:|--:|--:|\n{command}\n\
          ## Growth\n\n\
@@ -82,7 +83,7 @@ fn allocator_row(shell: &Shell, peer: &Peer, file: &Path, events: &Path) -> Resu
         shell,
         "cargo run --quiet --release --package memspec-formats --example time_allocator -- {file} {events}"
     );
-    let (mut our_ns, mut their_ns, mut count) = (f64::INFINITY, f64::INFINITY, 0);
+    let (mut our_ns, mut their_ns, mut half_ns, mut count) = (f64::INFINITY, f64::INFINITY, f64::INFINITY, 0);
     for _ in 0..ALLOCATOR_ROUNDS {
         let ours = figures(&ours.read()?);
         if ours.is_empty() {
@@ -93,9 +94,15 @@ fn allocator_row(shell: &Shell, peer: &Peer, file: &Path, events: &Path) -> Resu
             ["events", "peak_allocated", "peak_reserved"].iter().all(|&key| ours.get(key) == theirs.get(key));
         ensure!(same_work, "the two allocators did not do the same work: {ours:?} and {theirs:?}");
         their_ns = their_ns.min(*theirs.get("ns_per_event").context("the peer gave no time")?);
+        half_ns = half_ns.min(ours["first_half"]);
         (our_ns, count) = (our_ns.min(ours["ns_per_event"]), ours["events"] as u64);
     }
-    Ok(format!("| {} | {} | {their_ns:.0} | {our_ns:.1} | {:.1} |\n", name(file), grouped(count), their_ns / our_ns))
+    Ok(format!(
+        "| {} | {} | {their_ns:.0} | {our_ns:.1} | {:.1} | {half_ns:.1} |\n",
+        name(file),
+        grouped(count),
+        their_ns / our_ns
+    ))
 }
 
 /// The seconds of `pickle.load`, and of the command.

@@ -21,8 +21,9 @@ pub fn write(path: &Path, bytes: u64) -> Result<u64> {
     pickler.raw(b"\x80\x04}(").text("device_traces").raw(b"]]");
     let (mut file, mut allocator) = (BufWriter::new(File::create(path)?), Allocator::default());
     let (mut step, mut before_step, mut segments) = (Vec::new(), (0, 0), Vec::new());
-    // The first step makes the segments, and every later one is the same as the second.
-    for _ in 0..2 {
+    // The first steps make the segments. Once one has made none, every later step is the same.
+    let mut known = None;
+    while known.replace(segments.len()) != Some(segments.len()) {
         before_step = (pickler.events, pickler.memo);
         pickler.raw(b"(");
         let mut held = Vec::new();
