@@ -153,3 +153,17 @@ fn refusal(mut reply: Reply) -> Failure {
         _ => Failure::of_reply(&reply, anyhow!(answer)),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_comment_is_cut_between_lines() {
+        let line = "- `@team é`\n";
+        assert_eq!(within_limit(line.into()), line);
+        let cut = within_limit(line.repeat(10_000));
+        let (kept, rest) = cut.rsplit_once("\n\n").unwrap();
+        assert!(cut.len() <= 65_536 && kept.lines().all(|kept| kept == line.trim_end()) && rest.contains("summary"));
+    }
+}

@@ -139,6 +139,7 @@ mod tests {
         fact::Fact,
         judge,
         target::{Answer, Reference},
+        timing::Timings,
     };
 
     /// Each step takes this many microseconds, and a thousand times as long where it is disturbed, as every other one is.
@@ -163,13 +164,13 @@ mod tests {
 
         fn time(&mut self, _: &Call) -> Result<(Option<Refusal>, Duration), Gap> {
             self.1 += 1;
-            let time = Duration::from_micros(if self.1 % 2 == 0 { self.0 * 1000 } else { self.0 });
+            let time = Duration::from_micros(if self.1.is_multiple_of(2) { self.0 * 1000 } else { self.0 });
             Ok(((self.1 > 8).then_some(Refusal::OutOfMemory), time))
         }
     }
 
     /// The machine's slowness in each round stretches the steps and the calibration loop alike.
-    fn measure(microseconds: u64, slowness: [u64; ROUNDS]) -> super::super::Timings {
+    fn measure(microseconds: u64, slowness: [u64; ROUNDS]) -> Timings {
         let text = "steps: [zeros: {out: x, shape: [1]}, clone: {out: y, of: x}]";
         let case = case::parse("a.yaml".as_ref(), text.as_bytes()).unwrap().remove(0);
         let (report, mut rounds, now) =
@@ -179,7 +180,7 @@ mod tests {
             Ok(Box::new(Scripted(microseconds * now.get())))
         };
         let timed = time_cases(&[(case, report)], open, || Duration::from_micros(10 * now.get())).unwrap();
-        super::super::Timings::new(String::new(), timed.into_iter().map(Result::unwrap).collect())
+        Timings::new(String::new(), timed.into_iter().map(Result::unwrap).collect())
     }
 
     #[test]

@@ -12,8 +12,10 @@ use crate::report::{Diff, TimingChange, Unseen, markdown::code};
 const MARGIN: f64 = 1.2;
 const MAX_RENAMES_NAMED: usize = 10;
 
+type Likeness = fn(&Timing) -> Option<(&str, &str)>;
+
 /// What a case may keep from one run to the next, the surest sign first.
-const LIKENESSES: [fn(&Timing) -> Option<(&str, &str)>; 4] = [
+const LIKENESSES: [Likeness; 4] = [
     |case| Some((&case.key, &case.name)),
     |case| Some((case.steps.as_ref()?, &case.name)),
     |case| Some((case.steps.as_ref()?, "")),
