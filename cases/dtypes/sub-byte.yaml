@@ -23,6 +23,9 @@ steps:
     expect: {error: invalid}
   - fill: {of: x, value: 1}
     expect: {error: invalid}
+  - empty_strided: {out: image, shape: [2, 2, 2, 1], strides: [4, 1, 2, 4], dtype: int4}
+  - clone: {out: y, of: image, memory_format: channels_last}
+    expect: {error: invalid}
   - transpose: {out: t, of: x, dim0: 0, dim1: 1}
   - contiguous: {out: y, of: t}
     expect: {error: invalid}

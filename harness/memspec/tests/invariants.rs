@@ -13,7 +13,7 @@ use memspec::{
 
 const PROGRAM: &str = "
 steps:
-  - zeros: {out: host, shape: [4]}
+  - zeros: {out: host, shape: [4], pin_memory: true}
   - zeros: {out: x, shape: [10, 100], device: cuda}
   - transpose: {out: view, of: x, dim0: 0, dim1: 1}
   - clone: {out: copy, of: x}
@@ -40,7 +40,7 @@ fn leak(call: &Call, answer: &mut Answer, facts: &[Fact]) {
 #[test]
 fn each_fault_breaks_its_invariant() {
     const LEAK: &str = "nothing stays allocated once every name is dropped";
-    let faults: [(&str, Fault); 16] = [
+    let faults: [(&str, Fault); 18] = [
         ("nelement is the product of the shape", |_, answer| change(answer, Fact::Nelement, |count| count + 1)),
         ("nbytes = nelement x element_size", |_, answer| change(answer, Fact::Nbytes, |bytes| bytes + 1)),
         ("a view lies inside its storage", |_, answer| change(answer, Fact::Offset, |_| 1)),
@@ -57,6 +57,8 @@ fn each_fault_breaks_its_invariant() {
         ("reserved <= peak_reserved", |_, answer| change(answer, Fact::PeakReserved, |_| 0)),
         (LEAK, |call, answer| leak(call, answer, &[Fact::Allocated, Fact::Active])),
         (LEAK, |call, answer| leak(call, answer, &[Fact::HostAllocated])),
+        (LEAK, |call, answer| leak(call, answer, &[Fact::PinnedAllocated, Fact::PinnedReserved])),
+        ("pinned_allocated <= pinned_reserved", |_, answer| change(answer, Fact::PinnedReserved, |_| 0)),
     ];
     for (invariant, fault) in faults {
         let report = run(PROGRAM, fault);

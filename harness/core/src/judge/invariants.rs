@@ -52,7 +52,8 @@ pub(super) fn sharing(call: &Call, answer: &Answer, bindings: &Bindings, level: 
     answer.storages().into_iter().find_map(|storage| match product {
         Product::View | Product::ViewOrCopy if is_an_inputs(storage) => None,
         Product::View => {
-            let base = call.of.first().filter(|base| !bindings.storages_of(base).is_empty())?;
+            // A sparse base has several storages, and PyTorch copies them for most of its views.
+            let base = call.of.first().filter(|base| bindings.storages_of(base).len() == 1)?;
             Some(broken("a view shares its base's storage", format!("{out} is not on {base}'s")))
         }
         _ => {

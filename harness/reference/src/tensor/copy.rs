@@ -45,7 +45,7 @@ impl Tensor {
         let (shape, strides, offset) = (self.layout.shape(), self.layout.strides(), self.layout.offset());
         let copy = self.machine().empty_strided(shape, strides, self.dtype, Location::Pinned)?;
         self.require_writable()?;
-        self.require_copy(&copy.layout)?;
+        self.require_copy(&copy.layout, Location::Cpu)?;
         copy.store(self.stored().rearranged(move |at| at + offset));
         copy.with_undefined_gaps()
     }
@@ -58,9 +58,12 @@ impl Tensor {
     }
 
     /// Refuses a copy into this layout if it needs a kernel that the dtype lacks.
-    pub(super) fn require_copy(&self, into: &Layout) -> Result<()> {
+    pub(super) fn require_copy(&self, into: &Layout, location: Location) -> Result<()> {
         self.machine().require_modelled(self.dtype)?;
-        if self.layout.is_one_run_with(into) {
+        // Within the host, PyTorch sees a run only if it is row-major or the strides match even where the size is 1.
+        let is_within_host = self.location() == Location::Cpu && location == Location::Cpu;
+        let is_seen = !is_within_host || self.layout.is_contiguous() || self.layout.strides() == into.strides();
+        if is_seen && self.layout.is_one_run_with(into) {
             return Ok(());
         }
         self.machine().require(Kernel::Copy, self.dtype, self.location())
@@ -82,7 +85,7 @@ impl Tensor {
         if location != self.location() && self.layout.nelement() > 0 {
             self.transfer_to(&copy)?;
         }
-        self.require_copy(&copy.layout)?;
+        self.require_copy(&copy.layout, location)?;
         Ok(copy.holding(self.elements().cast(self.release(), self.dtype, dtype)))
     }
 

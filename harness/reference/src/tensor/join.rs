@@ -117,7 +117,9 @@ fn require_runs(inputs: &[Tensor], result: &Tensor, dim: usize) -> Result<()> {
         return result.machine().require(Kernel::Join, result.dtype, Location::Cuda);
     }
     let mut parts = inputs.iter().filter(|input| input.layout.shape() != [0]);
-    parts.try_for_each(|part| part.require_copy(&result.layout.narrow(dim as i64, 0, part.layout.shape()[dim])?))
+    parts.try_for_each(|part| {
+        part.require_copy(&result.layout.narrow(dim as i64, 0, part.layout.shape()[dim])?, Location::Cuda)
+    })
 }
 
 /// One input's stretch of the joined dimension.
