@@ -79,7 +79,7 @@ fn case(file: &Path, node: Node) -> Result<Case> {
 /// Without quotes, YAML reads it as a number.
 fn release(mut node: Node) -> Result<Release> {
     if let Content::Float(number) = node.content {
-        node.content = Content::Text(number.to_string().into());
+        node.content = Content::Text(number.to_string());
     }
     node.read()
 }
