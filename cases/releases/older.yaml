@@ -43,3 +43,13 @@ device: {alloc_conf: "roundup_power2_divisions:[4:8,>:2]"}
 steps:
   - alloc: {out: x, bytes: 4.25MiB}
     expect: {block_size: 6MiB}
+---
+name: in-2.8-a-meta-tensor-takes-no-number-past-int64
+pytorch: 2.8
+steps:
+  - empty: {out: x, shape: [2], device: meta}
+  - add: {out: y, of: x, other: 9223372036854775807}
+  - add: {out: y, of: x, other: 9223372036854775808}
+    expect: {error: invalid}
+  - fill: {of: x, value: 9223372036854775808}
+    expect: {error: invalid}

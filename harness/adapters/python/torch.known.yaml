@@ -64,7 +64,7 @@
 - why: &another The case names another release of PyTorch.
   since: "2.9"
   cases:
-    releases/older.yaml: [in-2.8-an-open-interval-overwrites-the-last-bound]
+    releases/older.yaml: [in-2.8-an-open-interval-overwrites-the-last-bound, in-2.8-a-meta-tensor-takes-no-number-past-int64]
 - why: *another
   before: "2.9"
   cases: &of-2-11

@@ -368,6 +368,9 @@ impl<'de> Deserialize<'de> for Literal {
             fn visit_i64<E>(self, value: i64) -> Result<Literal, E> {
                 Ok(Literal::Number(Scalar::Int(value.into())))
             }
+            fn visit_u64<E>(self, value: u64) -> Result<Literal, E> {
+                Ok(Literal::Number(Scalar::Int(value.into())))
+            }
             fn visit_i128<E>(self, value: i128) -> Result<Literal, E> {
                 Ok(Literal::Number(Scalar::Int(value)))
             }

@@ -48,9 +48,11 @@ impl Node {
 }
 
 fn visit_integer<'de, V: Visitor<'de>>(value: i128, visitor: V) -> Result<V::Value> {
-    match i64::try_from(value) {
-        Ok(value) => visitor.visit_i64(value),
-        Err(_) => visitor.visit_i128(value),
+    // serde's untagged enums hold no wider integer than these two.
+    match (i64::try_from(value), u64::try_from(value)) {
+        (Ok(value), _) => visitor.visit_i64(value),
+        (_, Ok(value)) => visitor.visit_u64(value),
+        _ => visitor.visit_i128(value),
     }
 }
 

@@ -5,7 +5,7 @@ use super::{
     kernels::{Kernel, ON_META},
     values::Values,
 };
-use crate::{DType, Layout, Location, MemoryFormat, Release, Result, Scalar, layout::broadcast_shapes};
+use crate::{DType, Error, Layout, Location, MemoryFormat, Release, Result, Scalar, layout::broadcast_shapes};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Binary {
@@ -79,6 +79,9 @@ impl Tensor {
     }
 
     fn binary_on_meta(&self, operation: Binary, other: Operand) -> Result<Self> {
+        if let Operand::Number(number) = other {
+            self.require_on_meta(number)?;
+        }
         let operands = [Operand::Tensor(self), other];
         operands.iter().try_for_each(|operand| operand.dtype()?.require_ordinary(ON_META))?;
         let common = self.common_dtype(other)?;
@@ -86,6 +89,14 @@ impl Tensor {
         let layout = on_meta(&operands, common)?;
         let dtype = if matches!(operation, Binary::Add | Binary::Mul) { common } else { DType::Bool };
         self.machine().allocate(layout, dtype, Location::Meta)
+    }
+
+    /// PyTorch 2.8 hands a number to a meta kernel as an int64.
+    pub(super) fn require_on_meta(&self, number: Scalar) -> Result<()> {
+        if self.release() == Release::V2_8 && number.dtype()? == DType::UInt64 {
+            return Err(Error::Invalid(format!("{number} overflows an int64")));
+        }
+        Ok(())
     }
 
     pub fn logical_not(&self) -> Result<Self> {

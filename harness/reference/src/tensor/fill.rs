@@ -15,7 +15,7 @@ impl Tensor {
         value.dtype()?;
         let is_older_host = self.location() == Location::Cpu && self.release() < Release::V2_16;
         match self.dtype {
-            _ if self.is_meta() => {}
+            _ if self.is_meta() => self.require_on_meta(value)?,
             dtype if single_on_host && dtype.is_floating() && dtype.size() <= 2 => {}
             DType::Complex32 if is_older_host && !single_on_host => {
                 value.require_fit(DType::Complex64, self.release())?
