@@ -54,7 +54,12 @@ chosen = rows[mask]";
     let report = project.measure("");
     let trials = &report.fits_with_peak(64 + 1 + 8 + 64).is_approximate("made-up values at train.py:7;").json["trials"];
     assert_eq!((trials["least_allocated"].as_u64().unwrap() / MIB, &trials["count"]), (65, &json!(4)));
-    assert_eq!(project.measure("").json, report.json);
+    let [again, first] = [project.measure("").json, report.json].map(|mut json| {
+        // It is measured, and so the one figure that may differ.
+        json["devices"][0]["host"]["resident"].take();
+        json
+    });
+    assert_eq!(again, first);
 }
 
 #[test]
