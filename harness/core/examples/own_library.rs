@@ -101,7 +101,7 @@ fn find(fact: Fact, array: &Array) -> Option<Value> {
     })
 }
 
-// `cargo test built_in::tensors::views` runs cases/tensors/views.yaml.
+// `cargo test built_in::tensors::strides` runs cases/tensors/strides.yaml.
 case_tests!(built_in, memspec_core::testing::Tests::on(Toy).known("examples/own_library.known.yaml"));
 
 /// The same run as a report, to count or render.

@@ -21,7 +21,7 @@ use crate::{
 };
 
 static BUILT_IN: Dir = include_dir!("$CARGO_MANIFEST_DIR/cases");
-pub(crate) const BUILT_IN_FOLDER: &str = "cases";
+const BUILT_IN_FOLDER: &str = "cases";
 
 /// Room for a case of a million steps.
 pub const MAX_FILE_BYTES: u64 = 128 << 20;
@@ -40,6 +40,11 @@ impl fmt::Display for Mistakes {
 
 /// The suite that ships with memspec. The files that its steps read are in a temporary folder while any case lives.
 pub fn built_in() -> Result<Vec<Case>, Mistakes> {
+    built_in_under("".as_ref())
+}
+
+/// The cases of one of its files or folders.
+pub(crate) fn built_in_under(path: &Path) -> Result<Vec<Case>, Mistakes> {
     let (mut files, mut folders) = (Vec::new(), vec![&BUILT_IN]);
     while let Some(folder) = folders.pop() {
         folders.extend(folder.entries().iter().filter_map(DirEntry::as_dir));
@@ -50,7 +55,7 @@ pub fn built_in() -> Result<Vec<Case>, Mistakes> {
     let cannot_unpack = |error| unreadable(&env::temp_dir(), format!("cannot unpack the built-in suite: {error}"));
     let unpacked = Arc::new(unpack(&data).map_err(|error| Mistakes(vec![cannot_unpack(error)]))?);
     let parse = |file: &&File| case::parse(&Path::new(BUILT_IN_FOLDER).join(file.path()), file.contents());
-    let cases = gather(files.par_iter().map(parse).collect())?;
+    let cases = gather(files.par_iter().filter(|file| file.path().starts_with(path)).map(parse).collect())?;
     Ok(cases.into_iter().map(|case| Case { unpacked: Some(unpacked.clone()), ..case }).collect())
 }
 

@@ -21,7 +21,7 @@ include!(concat!(env!("OUT_DIR"), "/built_in_tests.rs"));
 /// ```
 /// use memspec_core::{case_tests, target::Reference, testing::Tests};
 ///
-/// // memspec's own suite: `cargo test built_in::tensors::views` runs cases/tensors/views.yaml.
+/// // memspec's own suite: `cargo test built_in::tensors::strides` runs cases/tensors/strides.yaml.
 /// case_tests!(built_in, Tests::on(Reference));
 /// // The files under a folder of your package.
 /// case_tests!(mine, "cases/slices", Tests::on(Reference));
@@ -70,8 +70,7 @@ impl Tests {
 
     #[doc(hidden)]
     pub fn run_built_in(&self, file: &str) {
-        let path = Path::new(suite::BUILT_IN_FOLDER).join(file);
-        self.require(suite::built_in().map(|cases| cases.into_iter().filter(|case| case.file == path).collect()));
+        self.require(suite::built_in_under(file.as_ref()));
     }
 
     /// `tested` are the files that have a test. Cargo does not build again for a new file, so the first test runs those too.

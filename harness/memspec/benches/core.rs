@@ -84,9 +84,7 @@ fn allocator(bench: &mut Bench) {
 fn harness(bench: &mut Bench) {
     let mut cases = suite::load(&[Path::new(env!("CARGO_MANIFEST_DIR")).join("../../cases")]).unwrap();
     // Steps that read other files would time the disk.
-    cases.retain(|case| {
-        case.steps.iter().all(|step| !matches!(step.call.operation.product(), case::Product::Figures(_)))
-    });
+    cases.retain(|case| case.steps.iter().all(|step| step.call.operation.runs_on_target()));
     let files: BTreeMap<_, _> = cases.iter().map(|case| (&case.file, fs::read(&case.file).unwrap())).collect();
     let steps = cases.iter().map(|case| case.steps.len()).sum();
     bench.time("harness", "parse", steps, || {

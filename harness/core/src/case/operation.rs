@@ -235,6 +235,11 @@ impl Operation {
         self.signature().1
     }
 
+    /// Whether a target carries it out. A checkpoint, a trace and a script are the work of the judge's sources.
+    pub fn runs_on_target(&self) -> bool {
+        !matches!(self.product(), Product::Figures(_))
+    }
+
     /// Its `device` and `pin_memory`, if it gives either.
     pub fn location(&self) -> Option<Location> {
         self.references().0

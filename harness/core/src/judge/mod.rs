@@ -58,7 +58,7 @@ pub fn map_peaks(report: &mut Report, cases: &[Case], target: &dyn Target) {
 fn map_peak(report: &CaseReport, case: &Case, target: &dyn Target) -> Option<PeakMap> {
     let peak = Some(report.highest(Fact::Allocated)).filter(|&bytes| bytes > 0 && target.lists_segments())?;
     let last = report.steps.iter().position(|step| step.figures.get(&Fact::Allocated) == Some(&peak))?;
-    let on_target = |step: &&Step| !matches!(step.call.operation.product(), Product::Figures(_));
+    let on_target = |step: &&Step| step.call.operation.runs_on_target();
     case.steps.get(last).filter(on_target)?;
     let mut run = target.start(&case.device).ok()?;
     case.steps[..=last].iter().filter(on_target).try_for_each(|step| run.step(&step.call, &[]).map(drop)).ok()?;
@@ -122,7 +122,7 @@ impl Trial {
             self.bindings.apply(call, answer.storages());
         }
         // A trace or a script reports on a device of its own, which the case's names say nothing about.
-        let own_device = matches!(call.operation.product(), Product::Figures(_));
+        let own_device = !call.operation.runs_on_target();
         broken.extend(invariants::figures(&answer.facts, self.bindings.is_empty() && !own_device, self.level));
         broken.into_iter().for_each(|failure| self.report.fail(failure.at(*line, number)));
 

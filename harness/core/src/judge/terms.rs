@@ -8,7 +8,7 @@ use std::borrow::Cow;
 use memspec_reference::{Error, allocator::SimulatedDevice};
 
 use crate::{
-    case::{Call, Case, Expect, Expectation, Expected, Product, Step},
+    case::{Call, Case, Expect, Expectation, Expected, Step},
     fact::{About, Fact, Refusal, Value},
     level::Level,
     target::Interpreter,
@@ -44,8 +44,7 @@ impl<'a> Terms<'a> {
     /// `pytorch` is emptied once the reference cannot follow the case.
     fn observable(step: &'a Step, pytorch: &mut Option<Interpreter>) -> Self {
         let Step { call, expect, .. } = step;
-        // A checkpoint, a trace and a script are not the target's work.
-        if matches!(call.operation.product(), Product::Figures(_)) {
+        if !call.operation.runs_on_target() {
             return Self::exact(step);
         }
         let error = pytorch.as_mut().and_then(|pytorch| pytorch.attempt(call).err());

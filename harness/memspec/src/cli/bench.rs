@@ -11,19 +11,19 @@ use indicatif::{ProgressBar, ProgressStyle};
 use memspec_core::{inputs, note};
 
 use super::{
-    check::{CASES, filtered},
+    check::{CASES, GOLDEN, filtered, known_of},
     level::LevelOption,
     output::{Destination, MarkdownFormat, write_json},
     target::TargetOptions,
 };
 use crate::{
-    case::{Case, Product},
+    case::Case,
     golden::Mirror,
     hardware, judge,
     report::{CaseReport, Outcome, Scope, Unseen},
     run::process,
     suite,
-    target::{Target, known_differences},
+    target::Target,
     timing::{self, Baseline, ROUNDS, Subject, Timing, Timings, render},
 };
 
@@ -62,7 +62,7 @@ impl Bench {
         ensure!(!cases.is_empty(), "found no .yaml or .yml file to time");
         cases.iter().flat_map(Case::named_files).try_for_each(|file| inputs::claim(&file))?;
         let cases = filtered(cases, &self.filter)?;
-        let golden = self.golden.as_deref().unwrap_or(Path::new("golden"));
+        let golden = self.golden.as_deref().unwrap_or(Path::new(GOLDEN));
         // Keys start from the project's folder, so that several folders of cases can share a baseline.
         let here = env::current_dir()?;
         let roots = [golden.with_file_name(".")].into_iter().chain(here.ancestors().map(PathBuf::from));
@@ -109,14 +109,12 @@ impl Bench {
         mirror: &Mirror,
         run: &mut Timings,
     ) -> Result<Vec<(Case, CaseReport)>> {
-        let reads_files =
-            |case: &Case| case.steps.iter().any(|it| matches!(it.call.operation.product(), Product::Figures(_)));
+        let reads_files = |case: &Case| case.steps.iter().any(|it| !it.call.operation.runs_on_target());
         let (elsewhere, cases): (Vec<_>, Vec<_>) = cases.into_iter().partition(reads_files);
         let why = "checkpoints, traces and scripts do not run on a target";
         run.untimed.extend(elsewhere.iter().map(|case| untimed(case, mirror, why.into(), true)));
 
-        let mut known = known_differences(target.name())?;
-        self.known.iter().try_for_each(|file| known.add(file))?;
+        let known = known_of(&*target, &self.known)?;
         let mut report = judge::run(&cases, &self.level.level.of(&*target));
         known.apply(&mut report);
         let (passed, others): (Vec<_>, Vec<_>) =

@@ -14,17 +14,17 @@ use super::{level::LevelOption, output::ReportOutput, run::PermitOptions, target
 use crate::{
     case::{Case, Operation},
     golden::{Census, Folder, Mirror, Tolerance},
-    judge,
+    judge::{self, Known},
     report::{Cause, Report, Scope, Shard},
     run::{Host, process},
     suite,
-    target::known_differences,
+    target::{Target, known_differences},
     timing,
     words::{counted, printable},
 };
 
 pub(super) const CASES: &str = "cases";
-const GOLDEN: &str = "golden";
+pub(super) const GOLDEN: &str = "golden";
 
 /// Runs cases, and checks their expectations, the invariants and the goldens
 #[derive(Args)]
@@ -102,8 +102,7 @@ impl Check {
         let mut operations = cases.iter().flat_map(|case| &case.steps).map(|step| &step.call.operation);
         let target = self.target.open(operations.any(|operation| matches!(operation, Operation::Script(_))))?;
         let host = Host { python: self.target.python.clone(), permits: self.permits.permits() };
-        let mut known = known_differences(target.name())?;
-        self.known.iter().try_for_each(|file| known.add(file))?;
+        let known = known_of(&*target, &self.known)?;
         let mut report =
             Report { scope, built_in, shard, ..judge::run_on(&cases, &self.level.level.of(&*target), &host) };
         report.cases.iter_mut().zip(&cases).for_each(|(report, case)| report.key = mirror.key(&case.file));
@@ -146,6 +145,13 @@ pub(super) fn filtered(mut cases: Vec<Case>, filter: &[String]) -> Result<Vec<Ca
     }
     cases.retain(|case| filter.is_empty() || filter.iter().any(|text| matches(case, text)));
     Ok(cases)
+}
+
+/// The target's built-in list of known differences, with the user's.
+pub(super) fn known_of(target: &dyn Target, lists: &[PathBuf]) -> Result<Known> {
+    let mut known = known_differences(target.name())?;
+    lists.iter().try_for_each(|file| known.add(file))?;
+    Ok(known)
 }
 
 fn refuse_past_limits(report: &Report) -> Result<()> {
