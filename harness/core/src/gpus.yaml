@@ -132,8 +132,8 @@
   memory_clock: 2619
 - name: h200
   product: NVIDIA H200
-  memory: 143156MiB # a public log
-  context: 768MiB # taken from the H100
+  memory: 150109880320 # measured, in reports/on-card.md
+  context: 768MiB # 628 to 836 MiB after a training, in the same report
   capability: 90
   multiprocessors: 132
   each: {threads: 2048, blocks: 32, shared_memory: 228KiB}

@@ -21,8 +21,12 @@ use memspec::{
     case,
     fact::Gap,
     simgpu::Runtime,
-    target::{Cuda, Target, cuda::Driver},
+    target::{
+        Cuda, Target,
+        cuda::{CudaDevice, Driver},
+    },
 };
+use memspec_reference::allocator::Device;
 
 const MIB: u64 = 1 << 20;
 const OUT_OF_MEMORY: i32 = 2;
@@ -191,17 +195,13 @@ fn the_cuda_target_fails_when_the_drivers_count_differs() {
 }
 
 #[test]
-fn ties_by_address_are_unsupported_once_a_segment_lands_above_the_last() {
+fn the_allocator_sees_falling_addresses_wherever_the_driver_puts_segments() {
     on_simulated_gpu(|| {
-        let text = b"{device: {ties: address}, steps: [{alloc: {out: x, bytes: 20 MiB}}, {alloc: {out: y, bytes: 1}}]}";
-        let case = &case::parse("a.yaml".as_ref(), text).unwrap()[0];
-        let target = Cuda::open();
-        let mut run = target.start(&case.device).unwrap();
-        run.step(&case.steps[0].call, &[]).unwrap();
-        // Addresses start again from the top.
+        let mut device = CudaDevice::new(&Driver::open().unwrap(), 100 * MIB);
+        let first = device.allocate(20 * MIB).unwrap();
+        // The driver's addresses start again from the top.
         call!(memspec_sim_configure(100 * MIB) -> ());
-        let answer = run.step(&case.steps[1].call, &[]);
-        assert!(matches!(&answer, Err(Gap::Unsupported(why)) if why.contains("ties: address")), "{answer:?}");
+        assert!(device.allocate(2 * MIB).unwrap() < first);
     });
 }
 

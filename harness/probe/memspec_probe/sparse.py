@@ -129,4 +129,5 @@ def _note(result: Tensor, pattern: Tensor) -> None:
         if (indices := _indices(result)) and (not result.is_sparse or result.is_coalesced()):
             for index, values in zip(indices, _indices(pattern.to_sparse(layout=result.layout)), strict=True):
                 if index.shape == values.shape:
-                    mirror.store(index, values, frozenset(), is_alone=True)
+                    # A conversion may hand on a row of its source's indices, whose other rows must stay.
+                    mirror.store(index, values, frozenset(), is_alone=mirror.is_blank(index))

@@ -77,3 +77,13 @@ torch.nn.functional.ctc_loss(scores, full(160, 1), full(16, 50).cuda(), full(16,
         assert!(entry["approximate"].to_string().contains("CTC"), "{entry}");
     }
 }
+
+/// The least is what an H200 took, with cuDNN 9.19.
+#[test]
+#[ignore = "needs PyTorch"]
+fn batch_normalisation_in_channels_last_takes_no_less_than_on_a_card() {
+    let script = "x = torch.empty(64, 64, 112, 112, device='cuda', memory_format=torch.channels_last)
+torch.nn.BatchNorm2d(64).cuda()(x)
+assert 6_473_780 <= torch.cuda.max_memory_allocated() - 2 * x.nbytes < 8 << 20";
+    Project::with_script(script).measure("--gpu h200").is("fits").is_approximate("batch normalisation");
+}

@@ -61,11 +61,12 @@ fn a_sparse_result_is_counted_from_known_indices_or_bounded() {
     let report = measure(
         "line = torch.stack([torch.arange(1024), torch.zeros(1024, dtype=int)]).cuda()
 column = torch.sparse_coo_tensor(line, torch.rand(1024, device='cuda'), (1024, 1024))
+column = column.coalesce(); column.to_sparse_csr()
 assert (column @ column.t())._nnz() == 1 << 20 and (column.t() @ column)._nnz() == 1
 def distinct(places): return torch.sparse_coo_tensor(places[None], loss.expand(50), (99,)).coalesce()._nnz()
 assert distinct(torch.arange(50).cuda() % 7) == 7 and distinct(loss.long().repeat(50)) == 50",
     );
-    let device = report.is("fits").assumes("distinct places, at train.py:8").device();
+    let device = report.is("fits").assumes("distinct places, at train.py:9").device();
     assert!(device["peak_allocated"].as_u64().unwrap() > 20 * MIB);
     assert!(device["approximate"].to_string().contains("cuSPARSE"));
     let made_up = "a = torch.sparse_coo_tensor(loss.long().repeat(2, 5), loss.repeat(5), (9, 9))";

@@ -14,21 +14,14 @@ pub struct Audit {
     baseline: Cell<u64>,
     /// What the driver may have added to the live segments by rounding them up.
     padding: Cell<u64>,
-    /// The last segment's address, in a case that needs each to lie below the last.
-    ceiling: Cell<Option<u64>>,
     gap: OnceCell<Gap>,
 }
 
 impl Audit {
     /// Also points this thread at the GPU.
-    pub fn begin(driver: &Driver, needs_falling_addresses: bool) -> Self {
-        let audit = Self {
-            driver: driver.clone(),
-            baseline: Cell::new(0),
-            padding: Cell::new(0),
-            ceiling: Cell::new(needs_falling_addresses.then_some(u64::MAX)),
-            gap: OnceCell::new(),
-        };
+    pub fn begin(driver: &Driver) -> Self {
+        let audit =
+            Self { driver: driver.clone(), baseline: Cell::new(0), padding: Cell::new(0), gap: OnceCell::new() };
         audit.baseline.set(audit.watch(driver.bind().and_then(|()| driver.free_bytes())).unwrap_or_default());
         audit
     }
@@ -71,13 +64,6 @@ impl Audit {
         let after = self.watch(self.driver.free_bytes())?;
         self.baseline.update(|baseline| (baseline + after).saturating_sub(before));
         result
-    }
-
-    pub fn placed(&self, address: u64) {
-        if self.ceiling.get().is_some_and(|ceiling| address > ceiling) {
-            self.unsupported("`ties: address` needs each segment below the last, and this driver placed one above");
-        }
-        self.ceiling.update(|ceiling| ceiling.map(|_| address));
     }
 
     pub fn allocated(&self, size: u64) {

@@ -17,13 +17,13 @@ use super::{
     driver::{Driver, Memory},
 };
 
-/// Memory, streams and events are the driver's. Two things that hardware cannot be told are kept in a ledger: the
-/// capacity, and that launched work stays pending until it is waited for.
+/// Memory, streams and events are the driver's. What hardware cannot be told is kept in a ledger: the capacity, that
+/// each segment lies below the last, and that launched work stays pending until it is waited for.
 pub struct CudaDevice {
     driver: Driver,
     audit: Rc<Audit>,
     ledger: SimulatedDevice,
-    /// By address. Pages come before segments, since they have to be dropped first.
+    /// By the ledger's address. Pages come before segments, since they have to be dropped first.
     pages: BTreeMap<u64, Memory>,
     segments: BTreeMap<u64, Memory>,
     events: BTreeMap<(Stream, u64), CudaEvent>,
@@ -34,7 +34,7 @@ impl CudaDevice {
     /// # Panics
     /// If `capacity` is over [`SimulatedDevice::MAX_CAPACITY`].
     pub fn new(driver: &Driver, capacity: u64) -> Self {
-        Self::audited(driver, capacity, Rc::new(Audit::begin(driver, false)))
+        Self::audited(driver, capacity, Rc::new(Audit::begin(driver)))
     }
 
     pub(super) fn audited(driver: &Driver, capacity: u64, audit: Rc<Audit>) -> Self {
@@ -49,11 +49,10 @@ impl CudaDevice {
         }
     }
 
-    fn keep(&mut self, segment: Memory) -> u64 {
-        let address = segment.address();
-        self.audit.placed(address);
-        self.segments.insert(address, segment);
-        address
+    /// Where the driver has what lies at this address of the ledger.
+    fn on_card(&self, address: u64) -> Option<u64> {
+        let (start, segment) = self.segments.range(..=address).next_back()?;
+        Some(segment.address() + (address - start))
     }
 
     fn stream(&mut self, stream: Stream) -> Option<Arc<CudaStream>> {
@@ -76,13 +75,14 @@ impl Device for CudaDevice {
     }
 
     fn allocate(&mut self, size: u64) -> Option<u64> {
-        let entry = self.ledger.allocate(size)?;
+        let address = self.ledger.allocate(size)?;
         let Some(segment) = self.audit.watch(self.driver.allocate(size)) else {
-            self.ledger.free(entry, size);
+            self.ledger.free(address, size);
             return None;
         };
         self.audit.allocated(size);
-        Some(self.keep(segment))
+        self.segments.insert(address, segment);
+        Some(address)
     }
 
     fn free(&mut self, address: u64, size: u64) {
@@ -91,15 +91,13 @@ impl Device for CudaDevice {
         self.segments.remove(&address);
     }
 
-    /// If the driver refuses, the address is a made-up one at which nothing can be mapped.
     fn reserve_addresses(&mut self, size: u64) -> u64 {
+        let address = self.ledger.reserve_addresses(size);
         match self.driver.reserve_addresses(size.next_multiple_of(self.driver.granularity())) {
-            Ok(segment) => self.keep(segment),
-            Err(_) => {
-                self.audit.unsupported("the driver cannot reserve addresses for the case's capacity");
-                self.ledger.reserve_addresses(size)
-            }
+            Ok(segment) => _ = self.segments.insert(address, segment),
+            Err(_) => self.audit.unsupported("the driver cannot reserve addresses for the case's capacity"),
         }
+        address
     }
 
     fn release_addresses(&mut self, address: u64, _size: u64) {
@@ -111,16 +109,14 @@ impl Device for CudaDevice {
             self.audit.unsupported("the driver cannot map pages of this size");
             return false;
         }
-        if !self.ledger.map(address, size, page) {
-            return false;
-        }
-        let starts = (0..size / page).map(|index| address.wrapping_add(index * page));
-        let pages: Option<Vec<_>> = self.audit.watch(starts.map(|start| self.driver.map(start, page)).collect());
-        let Some(pages) = pages else {
+        let Some(start) = self.on_card(address).filter(|_| self.ledger.map(address, size, page)) else { return false };
+        let offsets = (0..size / page).map(|index| index * page);
+        let pages = offsets.map(|offset| Ok((address + offset, self.driver.map(start + offset, page)?)));
+        let Some(pages) = self.audit.watch::<Vec<_>>(pages.collect()) else {
             self.ledger.unmap(address, size, page);
             return false;
         };
-        self.pages.extend(pages.into_iter().map(|page| (page.address(), page)));
+        self.pages.extend(pages);
         true
     }
 

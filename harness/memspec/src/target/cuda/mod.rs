@@ -15,7 +15,6 @@ use audit::Audit;
 pub use device::CudaDevice;
 pub use driver::Driver;
 use memspec_core::note;
-use memspec_reference::allocator::Ties;
 
 use super::{Answer, Interpreter, Run, Target};
 use crate::{
@@ -59,7 +58,7 @@ impl Target for Cuda {
     fn start(&self, device: &Device) -> Result<Box<dyn Run + '_>, Gap> {
         let driver = self.driver.as_ref().map_err(|why| Gap::Unsupported(why.clone()))?;
         let turn = driver.lock().unwrap_or_else(PoisonError::into_inner);
-        let audit = Rc::new(Audit::begin(&turn, device.named_ties() == Some(Ties::Address)));
+        let audit = Rc::new(Audit::begin(&turn));
         let interpreter = Interpreter::new(device, |capacity| CudaDevice::audited(&turn, capacity, audit.clone()));
         Ok(Box::new(AuditedRun { interpreter, audit, _turn: turn }))
     }

@@ -91,14 +91,17 @@ calls! { status::cudnn;
 }
 
 /// cuDNN's manual gives a workspace only to the persistent kernel, which PyTorch asks for in channels-last training.
-/// Each block of it leaves two sums for each channel, and a multiprocessor holds two blocks.
+/// Each block of it leaves two sums for each channel, and a multiprocessor holds two blocks. On an H200, cuDNN 9.19 goes
+/// by the input instead, and takes up to 0.126 bytes for each element.
 fn normalisation(call: &'static CStr, mode: i32, x: Handle, size: Out<u64>) -> Result {
     const SPATIAL_PERSISTENT: i32 = 2;
     if mode != SPATIAL_PERSISTENT {
         return size.set(0);
     }
-    let sums = sizes(x)?[1].next_multiple_of(64) * 2 * size_of::<f32>() as u64;
-    estimate(call, size, sums * (2 * CARD.multiprocessors as u64 + 1))
+    let sizes = sizes(x)?;
+    let sums = sizes[1].next_multiple_of(64) * 2 * size_of::<f32>() as u64;
+    let elements: u64 = sizes.into_iter().take_while(|&size| size > 0).product();
+    estimate(call, size, (sums * (2 * CARD.multiprocessors as u64 + 1)).max(elements * 4 / 31))
 }
 
 /// For each time and sequence: two copies of the scores, and a forward and a backward sum for each state.
