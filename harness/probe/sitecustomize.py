@@ -5,9 +5,9 @@ import importlib.util
 import os
 import sys
 
-import memspec_probe
+from memspec_probe import start
 
-memspec_probe.install()
+start.install()
 
 # The environment's own module of this name would otherwise be hidden.
 _others = [entry for entry in sys.path if entry != os.path.dirname(__file__)]

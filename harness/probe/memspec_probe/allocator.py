@@ -1,9 +1,11 @@
 """The allocator's counters, as they would stand had the script never reset them. A card goes by its ordinal."""
 
 import collections
+from typing import Any
 
 from . import runtime
 from .mirror import C
+from .patching import Function, replace
 
 TOTALS = {
     "device_allocs": "num_device_alloc",
@@ -14,6 +16,46 @@ TOTALS = {
 
 # What the script has reset, by card and name.
 _earlier: collections.Counter[tuple[int, str]] = collections.Counter()
+
+_reset_peaks, _statistics = C._cuda_resetPeakMemoryStats, C._cuda_memoryStats
+# The peaks that the probe has reset, which the script must still see. By card, statistic and pool.
+_hidden: collections.defaultdict[int, dict[tuple[str, str], int]] = collections.defaultdict(dict)
+_level = 0
+
+
+def install() -> None:
+    for name in ("_cuda_memoryStats", "_accelerator_getDeviceStats"):
+        if hasattr(C, name):
+            replace(C, name, _with_hidden_peaks)
+
+
+def _with_hidden_peaks(read: Function, card: int) -> Any:
+    statistics = read(card)
+    for (name, pool), peak in _hidden[card].items():
+        if name in statistics:
+            statistics[name][pool]["peak"] = max(statistics[name][pool]["peak"], peak)
+    return statistics
+
+
+def rise() -> int:
+    """The most by which the requested bytes have stood above their level at the last call."""
+    global _level
+    level, peak, _level = _level, 0, 0
+    for card in runtime.cards():
+        statistics, hidden = _statistics(card.ordinal), _hidden[card.ordinal]
+        for name, pools in statistics.items():
+            for pool, figures in pools.items() if type(pools) is dict and "all" in pools else ():
+                hidden[name, pool] = max(hidden.get((name, pool), 0), figures["peak"])
+        _reset_peaks(card.ordinal)
+        peak += statistics["requested_bytes"]["all"]["peak"]
+        _level += statistics["requested_bytes"]["all"]["current"]
+    return peak - level
+
+
+def keep_peaks(card: int) -> None:
+    """Call it before the script resets them."""
+    keep(("peak_allocated", "peak_reserved"), card)
+    _hidden[card].clear()
 
 
 def keep(names: tuple[str, ...], card: int) -> None:
@@ -43,4 +85,4 @@ def requests() -> int:
 
 def statistic(name: str, part: str) -> int:
     """One of PyTorch's own, which the script may have reset, summed over the cards."""
-    return sum(C._cuda_memoryStats(card.ordinal)[name]["all"][part] for card in runtime.cards())
+    return sum(_statistics(card.ordinal)[name]["all"][part] for card in runtime.cards())

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from . import allocator, leaks, runtime, steps
+from . import allocator, loop_meter, runtime, steps
 
 Trace = list[dict[str, Any]]
 
@@ -42,7 +42,7 @@ def _figures(card: runtime.Card) -> dict[str, Any]:
         "is_starved": bool(card.is_starved),
         "foreign": foreign,
         "limit": min(_limits[card.ordinal], key=lambda limit: limit["headroom"], default=None),
-        "growth": leaks.worst(card.ordinal),
+        "growth": loop_meter.leak(card.ordinal),
     }
 
 
@@ -59,7 +59,7 @@ def _gave_up_on(traces: list[Trace]) -> int | None:
     last = failures[-1]
     afterwards = {stack for _, stack in requests[last + 1 :]}
     earlier = [place for place in failures[:-1] if requests[place] == requests[last]]
-    if earlier and not steps.has_trained():
+    if earlier and steps.trained_at < in_order[earlier[-1]][0]["time_us"]:
         # A loop that skips each batch leaves its work for good. One that shrinks it or falls back does it once more.
         afterwards &= {stack for _, stack in requests[earlier[-1] : last]}
     return None if afterwards else in_order[last][1]

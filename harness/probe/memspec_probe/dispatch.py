@@ -16,7 +16,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from . import collector, foreign, marks, midway, mirror, runtime, settling, standins, steering
+from . import collector, foreign, marks, midway, mirror, runtime, standins, steering
+from .loops import account
 from .mirror import BELOW, C
 from .operation import Arguments, Inputs, Operation, Options, is_trained, tensors
 
@@ -36,6 +37,8 @@ _SKIPPED = re.compile(
 )
 # These read a number that sets no size: a value to fill with, or whether each deviation is positive.
 _INNER_READS = {"masked_fill_": 1, "index_fill_": 1, "normal": True}
+
+_BYTES_A_WORK = 32 << 10
 
 # PyTorch converts no number to the rest, such as packed and quantised ones.
 _CONVERTIBLE = {
@@ -85,6 +88,8 @@ def _intercept(name: str, keys: Any, /, *arguments: Any, **options: Any) -> Any:
         if mirror.thread.computing or keys.has(_META):
             return operation.run(below, arguments, options)
         collector.keep_pace()
+        if operation.reads_values and not mirror.is_made_up(arguments[0]):
+            mirror.note_read(arguments[0])
         if is_on_device and _modules_seen != len(sys.modules):
             install()
         if not (is_on_device or (mirror.made_up_on_host and _reads_made_up(operation, arguments, options))):
@@ -99,6 +104,8 @@ def _intercept(name: str, keys: Any, /, *arguments: Any, **options: Any) -> Any:
             return _fetch(operation, below, arguments, options)
         if operation.name == "_amp_foreach_non_finite_check_and_unscale_":
             return _unscale(operation, below, arguments)
+        if operation.name == "copy_" and isinstance(arguments[1], Tensor) and arguments[1].is_cpu:
+            mirror.note_upload(arguments[1])
         catch_up()
         inputs = None if foreign.capture else operation.inputs(arguments, options)
         if inputs and not (mirror.STAND_IN in inputs.guards and operation.guarded(arguments, options)):
@@ -278,7 +285,8 @@ def _fetch(operation: Operation, keys: Any, arguments: Arguments, options: Optio
     """A copy from the device to the host."""
     catch_up()
     destination, source = arguments[:2]
-    settling.spend_on_copy(source.numel() * source.element_size())
+    # A checkpoint in every epoch can cost more than the training.
+    account.spend(source.numel() * source.element_size() // _BYTES_A_WORK)
     if _thread.name and _thread.answer is None and mirror.is_blank(source) and not source.is_floating_point():
         # The operation under way goes on to read the copy in C++.
         steering.stop_at_shape(_thread.name)

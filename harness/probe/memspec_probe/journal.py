@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
 
 from . import sites
+from .loops.rounds import Ended
 from .patching import Function, replace
 
 FOLDER = os.environ["MEMSPEC_RUN"]
@@ -42,17 +43,26 @@ _writing = threading.RLock()
 
 
 def install() -> None:
-    atexit.register(write)
+    atexit.register(_exit)
     show = threading.excepthook
 
     def on_failed_thread(failure: threading.ExceptHookArgs) -> None:
         """Python ends well after one, though the training may have been in it. A library's own thread is no loss."""
         files = (frame.f_code.co_filename for frame, _ in traceback.walk_tb(failure.exc_traceback))
+        if failure.exc_type is Ended:
+            stop(None)
         if failure.exc_type is not SystemExit and any(map(sites.is_users, files)):
             _thread_errors.extend(_causes(failure.exc_value))
         show(failure)
 
     threading.excepthook = on_failed_thread
+
+
+def _exit() -> None:
+    if isinstance(getattr(sys, "last_value", None), Ended):
+        del sys.last_value
+        stop(None)
+    write()
 
 
 def watch_processes(module: Any) -> None:
@@ -63,6 +73,8 @@ def _run_process(run: Function, process: Any) -> None:
     """`multiprocessing` deals with a process's exception itself, and ends a fork without running `atexit`."""
     try:
         run(process)
+    except Ended:
+        stop(None)
     except BaseException as error:
         # `mp.spawn` keeps the error for the parent, and exits.
         cause = error.__context__ if isinstance(error, SystemExit) and error.code else error
@@ -71,6 +83,10 @@ def _run_process(run: Function, process: Any) -> None:
         raise
     finally:
         write()
+
+
+def rank() -> int | None:
+    return joined.get(os.getpid(), int(os.environ[RANK]) if RANK in os.environ else None)
 
 
 def is_measuring() -> bool:
@@ -112,7 +128,7 @@ def write(unknown: str | None = None) -> None:
     # Measuring adds to the assumptions and the causes.
     device = meter and meter(f"{path}.pickle")
     entry = {
-        "rank": joined.get(os.getpid(), int(os.environ[RANK]) if RANK in os.environ else None),
+        "rank": rank(),
         "python": sys.executable,
         "unknown": unknown,
         "is_interrupted": is_interrupted,

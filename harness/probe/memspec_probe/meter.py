@@ -21,9 +21,10 @@ from . import (
     graphs,
     journal,
     kinds,
-    loops,
+    loop_meter,
     marks,
     observer,
+    progress,
     reads,
     runtime,
     sites,
@@ -32,7 +33,10 @@ from . import (
     streams,
     variables,
 )
+from .integrations import dataloader
+from .loops import account, session
 from .mirror import C
+from .ranks import singled_out
 
 # The peaks come from the allocator's counters, whatever the trace keeps.
 MAX_EVENTS = 500_000
@@ -51,7 +55,9 @@ def install() -> None:
         torch.cuda._lazy_call(_start)
         marks.install()
         steps.install()
-        loops.install()
+        steps.listeners.append(lambda: progress.show("training"))
+        dataloader.install()
+        account.meter, account.settings.may_skip = loop_meter, steps.may_skip
 
 
 def _start() -> None:
@@ -60,6 +66,7 @@ def _start() -> None:
     _check_code()
     torch.cuda.memory._record_memory_history(context="alloc", stacks="python", max_entries=MAX_EVENTS)
     journal.meters[os.getpid()] = _measure
+    allocator.install()
     marks.start()
     dispatch.install()
     graphs.install()
@@ -67,7 +74,7 @@ def _start() -> None:
     # The script may not stop the recording, nor lose a peak by resetting it.
     C._cuda_record_memory_history = C._cuda_record_memory_history_legacy = lambda *_, **__: None
     for name in ("_cuda_resetPeakMemoryStats", "_accelerator_resetPeakStats"):
-        _before(name, lambda card: allocator.keep(("peak_allocated", "peak_reserved"), card))
+        _before(name, allocator.keep_peaks)
     for name in ("_cuda_resetAccumulatedMemoryStats", "_accelerator_resetAccumulatedStats"):
         _before(name, lambda card: allocator.keep(tuple(allocator.TOTALS), card))
     _before("_cuda_setMemoryFraction", cards.note_limit)
@@ -99,6 +106,7 @@ def _before(name: str, note: Callable[[int], None]) -> None:
 
 
 def _measure(snapshot_path: str) -> dict[str, Any]:
+    loops = session.report()
     # Before the snapshot adds to it.
     host = {"pinned": runtime.pinned_peak(), "resident": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024}
     # The collector would search the script's whole heap again and again while the snapshot's dicts are made.
@@ -117,7 +125,7 @@ def _measure(snapshot_path: str) -> dict[str, Any]:
     with open(snapshot_path, "wb") as file:
         pickle.dump(snapshot, file)
     steps.note_shortfall()
-    loops.note_skipped()
+    journal.skipped += [*account.describe(), *dataloader.describe()]
     streams.note_sharing(events)
     if collector.most_freed() > NOTABLE_SHARE * allocator.total("peak_allocated"):
         journal.approximate[CYCLES] = None
@@ -128,7 +136,10 @@ def _measure(snapshot_path: str) -> dict[str, Any]:
         "missing_workspace": dispatch.missing_workspace,
         "adapts": adapting.report(stacks.values()),
         "imports": sorted({name.partition(".")[0] for name in list(sys.modules)}),
-        "steps": steps.taken(),
+        "steps": steps.reported(),
+        "first_steps": steps.ended_after,
+        "loops": loops,
+        "singled_out": singled_out.report(),
         "steering": steering.report(),
         "torch": torch.__version__,
         "alloc_conf": snapshot["allocator_settings"]["PYTORCH_CUDA_ALLOC_CONF"],

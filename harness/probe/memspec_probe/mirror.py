@@ -14,6 +14,7 @@ from torch import Tensor
 from torch.multiprocessing.reductions import StorageWeakRef
 
 from . import sites
+from .loops import places
 
 C: Any = torch._C
 # The probe sits at BackendSelect, and hands an operation on to the keys below it.
@@ -22,6 +23,8 @@ MAX_INTEGERS = 1 << 22
 MAX_FLOATS = 1 << 20
 # Pickled objects pass through collectives as bytes, those of all ranks in one tensor.
 MAX_BYTES = 1 << 25
+# Edges are doubled to make a graph undirected, and get loops added.
+_DERIVED = 4
 _SWEEP_AFTER_BYTES = 64 << 20
 _ENTRY_BYTES = 4096
 
@@ -59,6 +62,9 @@ thread = _Thread()
 on_device: dict[int, Entry] = {}
 made_up_on_host: dict[int, Entry] = {}
 _bytes_since_sweep = 0
+# Whether the script has read real integers out of a tensor, by which it could size another.
+has_read_integers = False
+_most_integers = MAX_INTEGERS
 
 
 @contextmanager
@@ -136,7 +142,19 @@ def is_blank(tensor: Tensor) -> bool:
 def most_kept(tensor: Tensor) -> int:
     if tensor.dtype == torch.uint8 and tensor.dim() == 1:
         return MAX_BYTES
-    return MAX_FLOATS if tensor.is_floating_point() else MAX_INTEGERS
+    return MAX_FLOATS if tensor.is_floating_point() else _most_integers
+
+
+def note_upload(tensor: Tensor) -> None:
+    """Indices from the host, such as a graph's edges, stay known however many they are, and so does what comes of them."""
+    global _most_integers
+    if tensor.dtype in (torch.int32, torch.int64):
+        _most_integers = max(_most_integers, _DERIVED * tensor.numel())
+
+
+def note_read(tensor: Tensor) -> None:
+    global has_read_integers
+    has_read_integers |= not (thread.computing or tensor.is_floating_point() or places.thread.is_fetching)
 
 
 def is_small(tensor: Tensor) -> bool:

@@ -70,6 +70,7 @@ class Operation:
         self.is_computed = library == "aten" and torch.Tag.nondeterministic_seeded not in tags
         self.is_computed &= not _COSTLY.search(self.name)
         self.is_sized_by_values = torch.Tag.dynamic_output_shape in tags and self.name != "index"
+        self.reads_values = self.is_sized_by_values or self.name == "_local_scalar_dense"
         if self.name.startswith("cudnn_convolution"):
             adapting.note_convolution()
 

@@ -7,13 +7,11 @@ import torch
 from torch import Tensor
 from torch._subclasses.fake_tensor import is_fake
 
-from . import caches, dispatch, journal, mirror, numbers, sites, standins, steering
+from . import caches, dispatch, journal, mirror, sites, standins, steering
 from .patching import Function, replace
 
 _TUNERS = ("torch._inductor.", "triton.runtime.autotuner")
 _TUNED = "an autotuner chooses kernels by timing them, and on a real card may choose ones that take other memory"
-# A longer list is data, whose elements are not tested one by one.
-_MAX_MARKED = 1 << 14
 
 
 def install() -> None:
@@ -45,31 +43,28 @@ def _scalar(read: Callable[[Tensor], Any]) -> Function:
 def _truth(tensor: Tensor) -> bool:
     with mirror.computing():
         steering.rely_on(mirror.guards(tensor) - standins.GUARDS)
-        return steering.test(bool(standins.values(tensor)))
+        return steering.test(bool(standins.values(tensor)), tensor)
 
 
 def _item(tensor: Tensor) -> Any:
     if tensor.dtype == torch.bool:
         return _truth(tensor)
     with mirror.computing():
-        return _marked(dispatch.read(tensor).item())
-
-
-def _marked(value: Any) -> Any:
-    return value if steering.declared(int, float) is not None else numbers.marked(value)
+        return dispatch.read(tensor).item()
 
 
 def _tolist(tolist: Function, tensor: Tensor) -> Any:
     if not _is_made_up(tensor):
+        mirror.note_read(tensor)
         return tolist(tensor)
     with mirror.computing():
-        values = tolist(dispatch.read(tensor))
-    return _marked(values) if tensor.numel() <= _MAX_MARKED else values
+        return tolist(dispatch.read(tensor))
 
 
 def _numpy(numpy: Function, tensor: Tensor, **options: Any) -> Any:
     array = numpy(tensor, **options)
     if not (tensor.is_cpu and _is_made_up(tensor)):
+        mirror.note_read(tensor)
         return array
     with mirror.computing():
         values = dispatch.read(tensor)
@@ -87,7 +82,7 @@ def _elapsed(elapsed_time: Function, *events: Any) -> Any:
         return float(given)
     steering.use()
     number = standins.number()
-    return numbers.marked(number if number > 0 else -1 / number)
+    return number if number > 0 else -1 / number
 
 
 def _printed(text: Function, tensor: Tensor, indent: int) -> Any:

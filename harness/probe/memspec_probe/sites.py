@@ -15,7 +15,7 @@ _INSTALLED = re.compile(r".*/(?:site|dist)-packages/")
 _PLUMBING = ("torch", "numpy", "pandas", "scipy", "lightning_utilities")
 _START = os.getcwd() + os.sep
 # Inductor's code. It goes with the run, but for the links that memspec has put in it.
-GENERATED = os.path.join(os.environ["MEMSPEC_RUN"], "inductor")
+GENERATED = os.path.join(os.environ.get("MEMSPEC_RUN", PROBE), "inductor")
 
 
 @dataclass(frozen=True)
@@ -84,12 +84,18 @@ def caller() -> FrameType | None:
     return next((frame for frame in frames() if not is_plumbing(frame)), next(frames(), None))
 
 
+def of(frame: FrameType | None) -> Site:
+    """The probe's own frames stand for their caller's."""
+    while frame and frame.f_code.co_filename.startswith(PROBE):
+        frame = frame.f_back
+    return Site(frame.f_code.co_filename, frame.f_lineno or 0) if frame else Site("the backward pass", 0)
+
+
 def current() -> Site:
-    frame = caller()
-    return Site(frame.f_code.co_filename, frame.f_lineno) if frame else Site("the backward pass", 0)
+    return of(caller())
 
 
 def users() -> Site:
     """The innermost line of the user's own, if there is one."""
     frame = next((frame for frame in frames() if is_users(frame.f_code.co_filename)), None)
-    return Site(frame.f_code.co_filename, frame.f_lineno) if frame else current()
+    return of(frame) if frame else current()

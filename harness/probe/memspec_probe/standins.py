@@ -144,6 +144,13 @@ def _probabilities(named: Named, outputs: list[Tensor]) -> list[Tensor | None]:
     return [_uniform(outputs[0].shape).double().softmax(named["dim"]) if is_given else None]
 
 
+def _magnitude(_: Named, outputs: list[Tensor]) -> list[Tensor | None]:
+    """The low ones fall towards 0. Only a single number is worth it, as a gradient's norm is."""
+    if outputs[0].numel() != 1 or not outputs[0].is_floating_point():
+        return [None] * len(outputs)
+    return [torch.tensor(value if (value := number()) > 0 else -1 / value, device="cpu") for _ in outputs]
+
+
 def _quantifier(truth: Callable[[], bool]) -> Callable[[Named, list[Tensor]], list[Tensor | None]]:
     return lambda _, outputs: [torch.tensor(truth(), device="cpu") if outputs[0].numel() == 1 else None]
 
@@ -153,6 +160,7 @@ RULES: dict[str, Callable[[Named, list[Tensor]], list[Tensor | None]]] = {
     **dict.fromkeys(("argmax", "argmin", "sort", "kthvalue", "mode"), _choice),
     **dict.fromkeys(("max", "min", "median"), _extreme),
     **dict.fromkeys(("bernoulli", "bernoulli_"), _coins),
+    **dict.fromkeys(("linalg_vector_norm", "norm", "_foreach_norm", "dist", "abs", "sqrt", "std", "var"), _magnitude),
     "topk": _top,
     "multinomial": _draws,
     "_softmax": _probabilities,

@@ -1,18 +1,21 @@
 """Notes where the script uses made-up values, and how its tests of them go. memspec plans further trials from that."""
 
 import collections
+import os
 import resource
 import sys
+import zlib
 from collections.abc import Iterable
-from dataclasses import dataclass, field
-from types import FrameType
+from dataclasses import dataclass
 from typing import Any, NoReturn
 
 import torch
 
-from . import allocator, anchors, bytecode, journal, sites, steps
+from . import allocator, anchors, declarations, journal, sites, steps, syntax
+from .loops import account, places, session
 from .mirror import STAND_IN, Guard
 from .ranks import switchboard
+from .rewrite import files
 
 TRIAL: dict[str, Any] = journal.SETTINGS["trial"]
 # The turns after which a `while` loop that gets nowhere is helped to an end.
@@ -33,26 +36,14 @@ class _Loop:
     def is_stuck(self) -> bool:
         """Counts a turn."""
         self.turns += 1
-        if self.turns % self.patience or not bytecode.is_in_while(sites.frames()):
+        if self.turns % self.patience or not syntax.is_in_while(sites.frames()):
             return False
-        before, self.progress = self.progress, (steps.taken() or 0, _requested("current"))
+        before, self.progress = self.progress, (steps.count(), _requested("current"))
         return self.turns > self.patience and self.progress[0] == before[0] and self.progress[1] <= before[1]
-
-
-@dataclass(slots=True)
-class _Test:
-    site: str
-    is_users: bool
-    loop: _Loop = field(default_factory=_Loop)
-    # A dict, as a set that keeps its order.
-    outcomes: dict[bool, None] = field(default_factory=dict)
-    last: bool = False
 
 
 # The next stand-ins for floats.
 nudges: collections.deque[float] = collections.deque()
-# By instruction, with the latest last.
-_tests: dict[str, _Test] = {}
 _loops: collections.defaultdict[str, _Loop] = collections.defaultdict(_Loop)
 # By line, the most bytes that were requested between a use there and the next use anywhere.
 _uses: dict[str, int] = {}
@@ -87,58 +78,47 @@ def assume(words: str) -> None:
 
 def declared(*kinds: type) -> Any:
     """The value that the user gave for this line, if it is of one of these types."""
-    if not journal.SETTINGS["declarations"]:
-        return None
-    site = sites.current()
-    for declaration in journal.SETTINGS["declarations"]:
-        value, named = declaration["value"], declaration["site"]
-        lines = anchors.lines(site, declaration["line"]) if site.is_in(declaration["file"]) else []
-        if type(value) in kinds and site.line in lines:
-            if len(lines) > 1:
-                journal.stop(f"`{named}` names {len(lines)} lines, and the one at {site} is `{anchors.of(site)}`")
-            journal.declarations_used[named] = None
-            journal.assumptions[f"the value at {site} is {str(value).lower()}, as declared"] = None
-            return value
-    return None
+    return declarations.at(sites.current(), kinds) if declarations.ARE_ANY else None
 
 
-def use() -> None:
+def use(site: sites.Site | None = None) -> None:
     """Notes that a stand-in has reached the host, or set a size."""
     if _is_compiling():
         return
-    site = _here()
-    _follow(site)
-    if _loops[site].is_stuck() and not nudges:
+    name = _follow(site or sites.current())
+    if site is None and _loops[name].is_stuck() and not nudges:
         nudges.extend(_NUDGES)
 
 
-def test(natural: bool, frame: FrameType | None = None) -> bool:
-    """The outcome of a test of made-up values, for which the stand-ins give `natural`."""
+def test(natural: bool, subject: object = None) -> bool:
+    """The outcome of a test of a made-up tensor, for which the stand-ins give `natural`."""
     if (given := declared(bool)) is not None:
         return bool(given)
-    if _is_compiling() or not (frame := frame or next(sites.frames(), None)):
+    frame, (tested, site) = next(sites.frames(), None), places.thread.subject
+    if _is_compiling() or not frame:
         use()
         return natural
-    key = f"{frame.f_code.co_filename}:{frame.f_lineno}:{frame.f_lasti}"
-    if key not in _tests:
-        _tests[key] = _Test(_here(), sites.is_users(frame.f_code.co_filename))
-    entry = _tests[key] = _tests.pop(key)
-    _follow(entry.site)
-    outcome: bool = TRIAL["forced"].get(key, natural)
-    if outcome != entry.last:
-        entry.loop.turns = 0
-    if entry.loop.is_stuck():
-        journal.assumptions[f"the loop that tests a made-up value at {entry.site} comes to an end"] = None
-        # The same loop may be entered again and again, as for each layer's weights.
-        outcome, entry.loop.turns, entry.loop.patience = not outcome, 0, 2
-    entry.last, entry.outcomes[outcome] = outcome, None
-    return outcome
+    if tested != id(subject):
+        # No hook saw it, as in `bool(mask.any())`, or in a check of PyTorch's own.
+        file = frame.f_code.co_filename
+        letters = "u" * sites.is_users(file) + "tfa" * files.is_rewritten(file)
+        site = f"{zlib.crc32(os.fsencode(os.path.basename(file))):x}.{frame.f_lineno}:{letters}"
+    places.thread.subject = 0, ""
+    place = places.find(site, frame)
+    place.site, place.is_made_up = sites.current(), True
+    _follow(place.site)
+    return place.decide(natural)
 
 
-def _here() -> str:
-    name = str(site := sites.current())
-    _sites[name] = site
-    return name
+def is_stuck(place: places.Place, has_turned: bool) -> bool:
+    loop = _loops[place.key]
+    loop.turns *= not has_turned
+    if not loop.is_stuck():
+        return False
+    journal.assumptions[f"the loop that tests a made-up value at {place.site} comes to an end"] = None
+    # The same loop may be entered again and again, as for each layer's weights.
+    loop.turns, loop.patience = 0, 2
+    return True
 
 
 def _is_compiling() -> bool:
@@ -150,12 +130,23 @@ def _requested(part: str) -> int:
     return allocator.statistic("requested_bytes", part) if torch.cuda.is_initialized() else 0
 
 
-def _follow(site: str | None) -> None:
+def _follow(site: sites.Site) -> str:
+    """What is requested until the next use is put down to this one. Another thread's come at no set time."""
+    session.listen()
+    _sites[name := str(site)] = site
+    _uses.setdefault(name, 0)
+    if places.thread.is_followed:
+        _close_latest(name)
+        places.latest_use = name
+    return name
+
+
+def _close_latest(following: str | None) -> None:
     global _latest
     requested = _requested("allocated")
     if _latest:
-        _uses[_latest[0]] = max(_uses.get(_latest[0], 0), requested - _latest[1])
-    _latest = (site, requested) if site else None
+        _uses[_latest[0]] = max(_uses[_latest[0]], requested - _latest[1])
+    _latest = (following, requested) if following else None
 
 
 def stop_at_shape(operation: str | None) -> NoReturn:
@@ -165,15 +156,13 @@ def stop_at_shape(operation: str | None) -> NoReturn:
 
 def report() -> dict[str, Any]:
     last_use = _latest and _latest[0]
-    _follow(None)
+    _close_latest(None)
+    named = (*(it.site for it in places.tests() if it.worth_forcing), *(site for _, site in account.doubts), *_sites.values())
     return {
         "uses": _uses,
-        "anchors": {name: anchors.of(site) for name, site in _sites.items()},
+        "anchors": {str(site): anchors.of(site) for site in set(named)},
         "last_use": last_use,
-        "tests": [
-            {"key": key, "site": t.site, "is_users": t.is_users, "outcomes": list(t.outcomes), "last": t.last}
-            for key, t in _tests.items()
-        ],
+        "tests": places.report(),
         "is_deliberate": _is_deliberate(getattr(sys, "last_value", None)),
         "reach": _requested("allocated"),
         "resident": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024,
@@ -185,4 +174,4 @@ def _is_deliberate(error: BaseException | None) -> bool:
     trace = error and error.__traceback__
     while trace and trace.tb_next:
         trace = trace.tb_next
-    return not trace or bytecode.at(trace.tb_frame.f_code, trace.tb_lasti) == "RAISE_VARARGS"
+    return not trace or syntax.raises(trace.tb_frame.f_code.co_filename, trace.tb_lineno)

@@ -2,6 +2,7 @@
 
 import functools
 import sys
+import time
 import weakref
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ import torch
 from torch.optim.optimizer import Optimizer, register_optimizer_step_post_hook
 
 from . import journal, sites
+from .loops import account, session
 from .mirror import C
 from .patching import Function, replace
 
@@ -36,6 +38,13 @@ backwards = 0
 updates = 0
 # Each is called after an update, in the script's own thread.
 listeners: list[Callable[[], None]] = []
+# Each says whether the run must go on past the steps that were asked for.
+reasons_to_wait: list[Callable[[], bool]] = []
+# The steps after which it was ended.
+ended_after: int | None = None
+# When an optimizer last stepped with gradients, by the clock of the allocator's trace.
+trained_at = 0
+_work_at_update = 0
 _has_stepped_in_backward = False
 
 
@@ -50,11 +59,24 @@ def install() -> None:
     Optimizer.__init__ = counted  # type: ignore[assignment, method-assign]
     register_optimizer_step_post_hook(_count)
     replace(torch.autograd, "backward", _backward)
+    replace(torch.autograd, "grad", _backward)
 
 
 def taken() -> int | None:
     """The most steps that an optimizer took, or nothing if the script made no optimizer."""
     return max((tally.steps for tally in _tallies), default=None)
+
+
+def reported() -> int | None:
+    """A script's own updates are counted only where steps were asked for."""
+    return (count() or taken()) if journal.SETTINGS["steps"] else taken()
+
+
+def may_skip() -> bool:
+    """Where steps were asked for, only a loop that takes none is cut short."""
+    if journal.SETTINGS["whole"] or not journal.is_measuring():
+        return False
+    return not journal.SETTINGS["steps"] or (backwards > updates and account.work() - _work_at_update > 10 * account.PATIENCE)
 
 
 def count() -> int:
@@ -75,10 +97,6 @@ def are_all_under_way() -> bool:
     return min(counts) >= _UNDER_WAY or max(counts) >= _UNDER_WAY * _PATIENCE
 
 
-def has_trained() -> bool:
-    return any(tally.has_had_gradients for tally in _tallies)
-
-
 def note_shortfall() -> None:
     """Says what the figures lack, if the script trained less than it seems to, and ended of its own accord."""
     if journal.is_interrupted or hasattr(sys, "last_value"):
@@ -87,7 +105,7 @@ def note_shortfall() -> None:
         if not tally.has_had_gradients:
             lack = "had no gradients at any step" if tally.steps else "never took a step"
             journal.assumptions[f"the optimizer made at {tally.made_at}, which {lack}, is not meant to train"] = None
-    wanted, most = journal.SETTINGS["steps"], taken()
+    wanted, most = journal.SETTINGS["steps"], count()
     if wanted and most and most < wanted:
         journal.assumptions[f"the script is meant to end after {most} of the {wanted} steps that were asked for"] = None
 
@@ -99,14 +117,20 @@ def _tally(optimizer: Optimizer) -> _Tally:
     return _living[optimizer]
 
 
-def _backward(backward: Function, *arguments: Any, **options: Any) -> None:
+def _backward(backward: Function, *arguments: Any, **options: Any) -> Any:
     global backwards, _has_stepped_in_backward
-    backward(*arguments, **options)
-    if journal.is_measuring() and not _is_in_backward():
+    is_scripts = journal.is_measuring() and not _is_in_backward() and torch._guards.TracingContext.try_get() is None
+    if is_scripts and not _tallies:
+        # The script's own update follows its backward pass, so it is complete only by the next.
+        _end_if_due(backwards, backwards)
+    gradients = backward(*arguments, **options)
+    if is_scripts:
         backwards += 1
+        session.note_activity(is_step=True)
         if _has_stepped_in_backward or not _tallies:
             _has_stepped_in_backward = False
             _update()
+    return gradients
 
 
 def _is_in_backward() -> bool:
@@ -114,32 +138,40 @@ def _is_in_backward() -> bool:
 
 
 def _update() -> None:
-    global updates
+    global updates, _work_at_update
     updates += 1
+    _work_at_update = account.work() if journal.SETTINGS["steps"] else 0
+    session.note_activity(is_step=not backwards)
     for listener in listeners:
         listener()
 
 
 def _count(optimizer: Optimizer, *_: Any) -> None:
-    global _has_stepped_in_backward
+    global _has_stepped_in_backward, trained_at
     if not journal.is_measuring():
         return
-    tally, wanted = _tally(optimizer), journal.SETTINGS["steps"]
+    tally = _tally(optimizer)
     tally.steps += 1
-    if not tally.has_had_gradients:
-        weights = (weight for group in optimizer.param_groups for weight in group["params"])
-        with C.DisableTorchFunction():
-            tally.has_had_gradients = any(weight.grad is not None for weight in weights)
+    with C.DisableTorchFunction():
+        if any(weight.grad is not None for group in optimizer.param_groups for weight in group["params"]):
+            tally.has_had_gradients, trained_at = True, time.time_ns() // 1000
     if _is_in_backward():
         _has_stepped_in_backward = True
     else:
         _update()
-    if not wanted or tally.steps < wanted:
+    _end_if_due(tally.steps, min(other.steps for other in _living.values()))
+
+
+def _end_if_due(steps: int, fewest: int) -> None:
+    """One optimizer has taken `steps`, and the slowest `fewest`."""
+    global ended_after
+    wanted = journal.SETTINGS["steps"]
+    if not wanted or steps < wanted or (fewest < wanted and steps < wanted * _PATIENCE):
         return
-    fewest = min(other.steps for other in _living.values())
-    if fewest >= wanted or tally.steps >= wanted * _PATIENCE:
-        if fewest < wanted:
-            journal.assumptions[f"an optimizer that had taken only {fewest} of {wanted} steps takes no more"] = None
-        ended = f"what follows optimizer step {tally.steps}, where the run was ended, takes no more"
-        journal.assumptions[ended] = None
-        journal.stop(None)
+    if any(account.meter.agree(f"waiting at {steps}", any(reason() for reason in reasons_to_wait))):
+        return
+    if fewest < wanted:
+        journal.assumptions[f"an optimizer that had taken only {fewest} of {wanted} steps takes no more"] = None
+    ended_after = steps
+    journal.assumptions[f"what follows optimizer step {steps}, where the run was ended, takes no more"] = None
+    journal.stop(None)

@@ -1,4 +1,4 @@
-//! Where compiled kernels and graphs are kept between runs, apart from those of the user's real runs.
+//! Where compiled kernels, graphs and rewritten code are kept between runs, apart from those of the user's real runs.
 //!
 //! The probe's `caches` decides what may go there.
 
@@ -14,22 +14,23 @@ use memspec_core::gpu::Profile;
 /// Inductor's caches of whole graphs.
 const GRAPHS: [&str; 2] = ["fxgraph", "aotautograd"];
 
-/// Returns the folder, to which the script must be able to write.
+/// The script must be able to write to it. With no home to write to, each run starts afresh.
+pub fn folder(name: &str, journal: &Path) -> PathBuf {
+    let chosen = env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|folder| folder.is_absolute());
+    let caches = chosen.or_else(|| Some(env::home_dir()?.join(".cache")));
+    let lasting = caches.map(|caches| caches.join("memspec").join(name));
+    lasting.filter(|folder| is_writable(folder)).unwrap_or_else(|| journal.join(name))
+}
+
+/// Returns the compilers' folder.
 pub fn attach(command: &mut Command, card: &Profile, journal: &Path) -> io::Result<PathBuf> {
-    let inductor = journal.join("inductor");
-    // With no home to write to, each run compiles afresh.
-    let folder = lasting(card).filter(|folder| is_writable(folder)).unwrap_or_else(|| journal.join("compiled"));
+    let (inductor, folder) = (journal.join("inductor"), folder(&format!("compiled/{}", card.name), journal));
     fs::create_dir(&inductor)?;
     for name in GRAPHS {
         fs::create_dir_all(folder.join(name)).and_then(|()| symlink(folder.join(name), inductor.join(name)))?;
     }
     command.env("TORCHINDUCTOR_CACHE_DIR", inductor).env("TRITON_CACHE_DIR", folder.join("triton"));
     Ok(folder)
-}
-
-fn lasting(card: &Profile) -> Option<PathBuf> {
-    let chosen = env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|folder| folder.is_absolute());
-    Some(chosen.or_else(|| Some(env::home_dir()?.join(".cache")))?.join("memspec/compiled").join(&card.name))
 }
 
 fn is_writable(folder: &Path) -> bool {

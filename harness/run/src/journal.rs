@@ -12,7 +12,7 @@ use anyhow::{Context, Result};
 use memspec_reference::allocator::Stats;
 use serde::Deserialize;
 
-use super::{HostMemory, leak::Growth, ranks::Rank, trials::Steering};
+use super::{HostMemory, leak::Growth, ranks::{Rank, singled_out::Guesses}, skipping::Loops, trials::Steering};
 
 /// What one process reported as it ended.
 #[derive(Debug, Default, Deserialize)]
@@ -62,6 +62,10 @@ pub struct Figures {
     pub imports: Vec<String>,
     /// The most steps that an optimizer took, if there was an optimizer.
     pub steps: Option<u64>,
+    /// The steps after which it was ended, as was asked.
+    pub first_steps: Option<u64>,
+    pub loops: Loops,
+    pub singled_out: Vec<Guesses>,
     pub steering: Steering,
     pub torch: String,
     pub alloc_conf: String,

@@ -38,7 +38,9 @@ const DEFAULTS: [(&str, &str); 2] = [("PYTHONHASHSEED", "0"), ("OMP_WAIT_POLICY"
 pub fn launch(job: &Job, stage: Stage, journal: &Path) -> Result<Launched> {
     let mut progress = (job.progress && stage.is_shown).then(|| Progress::ask(journal)).transpose()?;
     let runtime = Runtime::unpack()?;
-    let mut command = command(job, &stage, journal).context("cannot unpack the probe")?;
+    let rewritten = cache::folder("rewritten", journal);
+    fs::create_dir_all(&rewritten).context("cannot make the cache of rewritten code")?;
+    let mut command = command(job, &stage, journal, &rewritten).context("cannot unpack the probe")?;
     command.stdin(stage.input);
     runtime.apply(&mut command);
     let cache = cache::attach(&mut command, job.gpu.profile(), journal).context("cannot make the compilers' cache")?;
@@ -47,7 +49,7 @@ pub fn launch(job: &Job, stage: Stage, journal: &Path) -> Result<Launched> {
     let board = Board::new(stage.cast.clone(), job.gpus.map(u64::from));
     let mut switchboard = Switchboard::open(journal, board).context("cannot listen for the job's ranks")?;
     let mut warden = Warden::of(&mut command)?;
-    let (mut child, confinement) = Confinement::start(&mut command, stage.permits, &[journal, &cache])?;
+    let (mut child, confinement) = Confinement::start(&mut command, stage.permits, &[journal, &cache, &rewritten])?;
 
     let ending = match wait(&mut child, &mut switchboard, job.timeout, progress.as_mut())? {
         Some(status) => Ending::Exited(status),
@@ -63,12 +65,12 @@ pub fn launch(job: &Job, stage: Stage, journal: &Path) -> Result<Launched> {
     Ok(Launched { ending, blocked, scratch, gathering: switchboard.board.gathering })
 }
 
-fn command(job: &Job, stage: &Stage, journal: &Path) -> io::Result<Command> {
+fn command(job: &Job, stage: &Stage, journal: &Path, rewritten: &Path) -> io::Result<Command> {
     let probe = journal.join("probe");
     fs::create_dir(&probe).and_then(|()| PROBE.extract(&probe))?;
     let writes: Vec<_> = stage.permits.writes.iter().flat_map(fs::canonicalize).collect();
     let writes: Vec<_> = writes.iter().map(|folder| folder.as_os_str().as_encoded_bytes()).collect();
-    let settings = json!({"steps": job.steps, "whole": job.whole, "declarations": job.declarations, "writes": writes, "trial": stage.plan, "crowding": stage.cast.crowding});
+    let settings = json!({"steps": job.steps, "whole": job.whole, "declarations": job.declarations, "writes": writes, "trial": stage.plan, "rewritten": rewritten.to_str(), "crowding": stage.cast.crowding});
     fs::write(journal.join("settings.json"), settings.to_string())?;
 
     let starter = match &stage.cast.start {

@@ -7,8 +7,6 @@ use super::{Verdict, journal::Card};
 
 /// A training of unknown length is taken to end within this many steps.
 const LONGEST_TRAINING: u64 = 10_000_000;
-/// Blocks leave gaps in their segments, and what a loop has gathered is often joined into one more tensor.
-const MARGIN: u64 = 2;
 
 /// What the probe saw.
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -23,6 +21,15 @@ pub struct Growth {
     pub unmeasured: u64,
     /// Whether the run was ended in a loop of unknown length.
     pub is_endless: bool,
+    /// Whether it was seen in no container, or grew unevenly, and so may stop unseen.
+    pub is_doubtful: bool,
+}
+
+impl Growth {
+    /// Blocks of one size can leave a third of their segments empty.
+    fn with_gaps(&self) -> u64 {
+        self.unmeasured.saturating_add(self.unmeasured / 2)
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -56,7 +63,7 @@ impl Leak {
 }
 
 impl Card {
-    fn room(&self) -> u64 {
+    pub(super) fn room(&self) -> u64 {
         self.limit.map_or(self.capacity, |limit| limit.bytes.min(self.capacity))
     }
 
@@ -64,13 +71,14 @@ impl Card {
     pub(super) fn leak_margin(&self) -> u64 {
         self.growth.as_ref().map_or(0, |growth| {
             let for_ever = if growth.is_endless { growth.bytes.saturating_mul(LONGEST_TRAINING) } else { 0 };
-            growth.unmeasured.saturating_mul(MARGIN).max(for_ever)
+            growth.with_gaps().max(for_ever)
         })
     }
 
-    /// Whether what the skipped steps leak would fill it.
+    /// Whether what the skipped steps leak would surely fill it.
     pub(super) fn overflows(&self) -> bool {
-        self.growth.as_ref().is_some_and(|growth| growth.taken.saturating_add(growth.unmeasured) > self.room())
+        let sure = self.growth.as_ref().filter(|growth| !growth.is_doubtful);
+        sure.is_some_and(|growth| growth.taken.saturating_add(growth.unmeasured) > self.room())
     }
 }
 
@@ -89,9 +97,9 @@ impl Verdict {
         let (more, left) = (growth.unmeasured, card.headroom());
         if growth.is_endless && leak.fills_at < LONGEST_TRAINING {
             unknown(format!("memory leaks in a loop of unknown length: {}", leak.describe()))
-        } else if more.saturating_mul(MARGIN) > left {
+        } else if growth.with_gaps() > left {
             let (site, more, left) = (&leak.site, human(more), human(left));
-            unknown(format!("the leak at {site} would take {more} more, and {left} is left; --whole runs every step"))
+            unknown(format!("the leak at {site} could take {more} more, and {left} is left; --whole runs every step"))
         } else {
             self
         }
@@ -112,9 +120,12 @@ mod tests {
     #[test]
     fn a_leak_fits_only_with_room_to_spare_and_an_end() {
         let verdict = |card, capacity| Verdict::Fits.given_leaks(&[Card::default(), Card { capacity, ..card }]);
-        assert_eq!(verdict(leaking(400, false), 1000), Verdict::Fits);
-        assert!(matches!(verdict(leaking(401, false), 1000), Verdict::Unknown { .. }));
+        assert_eq!(verdict(leaking(533, false), 1000), Verdict::Fits);
+        assert!(matches!(verdict(leaking(534, false), 1000), Verdict::Unknown { .. }));
         assert_eq!(verdict(leaking(801, false), 1000), Verdict::DoesNotFit);
+        let mut doubtful = leaking(801, false);
+        doubtful.growth.iter_mut().for_each(|growth| growth.is_doubtful = true);
+        assert!(matches!(verdict(doubtful, 1000), Verdict::Unknown { .. }));
         assert!(matches!(verdict(leaking(0, true), 1000), Verdict::Unknown { .. }));
         assert_eq!(verdict(leaking(0, true), 10 * LONGEST_TRAINING + 200), Verdict::Fits);
     }

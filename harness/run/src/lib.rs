@@ -31,6 +31,7 @@ mod relay;
 mod result;
 mod rows;
 pub mod simgpu;
+mod skipping;
 pub mod snapshots;
 pub mod step;
 mod trials;
@@ -135,7 +136,7 @@ impl Job {
     fn measure(&self, input: &Input) -> Result<(Measurement, Vec<Trial>)> {
         self.snapshot.as_deref().map(snapshots::check).transpose()?;
         inputs::claim_words(&self.command).and_then(|()| inputs::claim("/dev/stdin".as_ref()))?;
-        let Conclusion { verdict, trials, reported, assumptions, summary } = trials::run(self, input)?;
+        let Conclusion { verdict, trials, reported, assumptions, summary, .. } = trials::run(self, input)?;
         let (shown, reported) = (&trials[0], &trials[reported]);
         let entries = || trials.iter().flat_map(|trial| trial.journal.entries.values());
         let is_met = |site: String| entries().any(|entry| entry.declarations_used.contains(&site));
@@ -152,6 +153,8 @@ impl Job {
         let measurement = Measurement {
             assumptions: distinct(reported.assumptions().iter().chain(&assumptions)),
             skipped: reported.entry().skipped.clone(),
+            first_steps: reported.entry().figures().first_steps,
+            lacks_room_for_gaps: matches!(&verdict, Verdict::Unknown { reason, .. } if entries().any(|entry| entry.figures().lacks_room_for_gaps().as_ref() == Some(reason))),
             job: reported.layout().cloned(),
             trials: summary,
             hollow: shown.journal.hollow.iter().cloned().collect(),

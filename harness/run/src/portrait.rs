@@ -34,13 +34,15 @@ pub fn of(run: &Measurement) -> Portrait {
         Verdict::DoesNotFit => ("DOES NOT FIT", Outcome::Failed, String::new()),
         Verdict::Unknown { .. } => ("UNKNOWN", Outcome::Unsupported, String::new()),
     };
+    let first_steps = run.first_steps.filter(|_| run.verdict == Verdict::Fits).map(|steps| counted(steps as usize, "step"));
+    let extent = first_steps.map(|steps| format!(" for its first {steps}")).unwrap_or_default();
     let worst = run.worst();
     let among_several = worst.filter(|row| run.devices.len() > 1 || row.ranks.len() > 1);
     let rank = |row: &DeviceRun| if has_ranks(&run.devices) { format!("rank {}, ", row.rank) } else { String::new() };
     Portrait {
         verdict: verdict.into(),
         outcome,
-        setting: format!("on a simulated {gpu}{why}"),
+        setting: format!("on a simulated {gpu}{extent}{why}"),
         reason: if let Verdict::Unknown { reason, .. } = &run.verdict { Some(reason.clone()) } else { None },
         cards: among_several.map(|_| cards(&run.devices)),
         worst: among_several.map(|row| format!("{}card {}", rank(row), row.card)),

@@ -20,6 +20,11 @@ pub struct Measurement {
     pub assumptions: Vec<String>,
     /// What was left out of the script's long loops, and how much of their data was seen.
     pub skipped: Vec<String>,
+    /// The steps after which the run was ended, as was asked. The verdict speaks only of those.
+    pub first_steps: Option<u64>,
+    /// Whether the verdict is unknown only for the gaps that rounds of many sizes may leave.
+    #[serde(skip)]
+    pub(crate) lacks_room_for_gaps: bool,
     pub trials: Trials,
     /// If it is a distributed job: its machines, and the ranks that were run.
     pub job: Option<Layout>,

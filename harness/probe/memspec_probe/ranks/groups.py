@@ -12,6 +12,7 @@ from urllib.parse import parse_qsl, urlparse
 from torch._C import _distributed_c10d as dist
 
 from .. import journal, runtime, sites
+from ..loops import session
 from ..patching import Function, replace
 from . import switchboard
 
@@ -75,10 +76,12 @@ def _split(split: Function, group: Any, members: list[int], *others: Any, **opti
 def _join(rank: int, world: int) -> None:
     if switchboard.running:
         return
-    from . import collectives, singled_out
+    from . import collectives
 
     journal.joined[os.getpid()] = rank
     switchboard.running = frozenset(switchboard.ask("join", rank=rank, world=world, site=str(sites.users())))
+    switchboard.world = world
+    session.listen()
     os.environ.update(_QUIET)
     for card, size in journal.SETTINGS["crowding"].get(str(rank), {}).items():
         runtime.occupy(int(card), size)
@@ -86,8 +89,6 @@ def _join(rank: int, world: int) -> None:
     with contextlib.suppress(ValueError):
         if signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
             signal.signal(signal.SIGTERM, lambda *_: journal.interrupt())
-    if rank == min(switchboard.running) and len(switchboard.running) < world:
-        singled_out.wish(world, int(os.environ.get("LOCAL_WORLD_SIZE", world)))
     collectives.install()
 
 

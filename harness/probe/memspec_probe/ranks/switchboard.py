@@ -19,6 +19,7 @@ _LAST_TO_GIVE_UP = 1 << 62
 
 # The ranks that run, once this process has joined them.
 running: frozenset[int] = frozenset()
+world = 0
 _line: socket.socket | None = None
 _tickets = itertools.count(_END + 1)
 # Plain bytes, so that their arrival does not move the garbage collector's schedule.
@@ -76,7 +77,7 @@ def poll(topic: str, value: int, progress: int) -> list[int]:
 def wish(ranks: list[int], kind: str = "peers") -> None:
     """Has the job started again with these ranks too. It returns if they run already, or if they cannot be run."""
     if kind == "stages" or not running.issuperset(ranks):
-        ask("wish", ranks=ranks, kind=kind)
+        ask("wish", ranks=ranks, kind=kind, site=str(sites.users()))
 
 
 def _reply(ticket: int) -> bytes:
@@ -119,10 +120,11 @@ def _read(line: socket.socket, length: int) -> bytes:
 
 def _leave_to_parent() -> None:
     """A fork is no rank, and must not keep its parent's line open."""
-    global _line, running, _news, _sending
+    global _line, running, world, _news, _sending
     if _line:
         os.close(_line.detach())
     _line, running, _news, _sending = None, frozenset(), threading.Condition(), threading.Lock()
+    world = 0
     _replies.clear()
 
 

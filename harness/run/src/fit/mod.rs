@@ -135,22 +135,25 @@ fn finding(measurement: &Measurement) -> Finding {
             Finding::Fits { allocated: stats.peak_allocated, spare: (headroom as f64 * used_share) as u64 }
         }
         (Verdict::DoesNotFit, _) => Finding::DoesNotFit,
+        _ if measurement.lacks_room_for_gaps => Finding::DoesNotFit,
         _ => Finding::Unknown,
     }
 }
 
 fn conclude(end: End, step: u64, runs: &[Run]) -> (Option<u64>, Ending, String) {
     let unknown = |reason| (None, Ending::Unknown, reason);
+    let is_sure = |value| runs.iter().any(|run| run.value == value && run.verdict == Verdict::DoesNotFit);
+    let lack = |value| if is_sure(value) { "does not" } else { "may not" };
     match end {
         End::Largest(number) => {
             let value = number * step;
-            (Some(value), Ending::Found, format!("{value} fits, and {} does not", value + step))
+            (Some(value), Ending::Found, format!("{value} fits, and {} {}", value + step, lack(value + step)))
         }
         End::AtBound(number) => {
             let value = number * step;
             (Some(value), Ending::AtBound, format!("{value} fits, and --max allows no more"))
         }
-        End::NoneFits(number) => (None, Ending::NoneFits, format!("even {} does not fit", number * step)),
+        End::NoneFits(number) => (None, Ending::NoneFits, format!("even {} {} fit", number * step, lack(number * step))),
         End::Flat(first, last) => unknown(format!(
             "{} takes no more memory than {}; check that the script uses the number, or give --max",
             last * step,

@@ -20,6 +20,8 @@ pub struct Evidence {
     capacity: u64,
     /// What must stay free besides, for a leak or a workspace that was not simulated.
     margin: u64,
+    /// The least that leaves room for the gaps of rounds that were skipped.
+    floor: u64,
     /// Why the script may go otherwise on another card.
     adapts: Vec<String>,
 }
@@ -32,6 +34,7 @@ impl Evidence {
             stats: card.stats,
             capacity: card.capacity,
             margin: card.leak_margin().max(entry.figures().missing_workspace),
+            floor: entry.figures().with_gaps(card),
             adapts: entry.figures().adapts.clone(),
         }
     }
@@ -82,7 +85,9 @@ impl Appetite {
                 reserved.max(under_cap).min(if row.fits == Some(true) { row.capacity } else { u64::MAX })
             }
         };
-        Self { needs, doubts, demand, fraction, context }
+        let floor = row.evidence.iter().map(|trial| trial.floor).max().unwrap_or(0);
+        doubts.extend((floor > needs).then(|| "it leaves room for gaps between rounds of many sizes".into()));
+        Self { needs: needs.max(floor), doubts, demand: demand.filter(|_| floor <= needs), fraction, context }
     }
 
     pub fn room(&self, capacity: u64) -> Room {

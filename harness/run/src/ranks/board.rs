@@ -55,9 +55,7 @@ pub enum Request {
     Wish {
         ranks: Vec<Rank>,
         kind: Reason,
-    },
-    Sorts {
-        sorts: Vec<Rank>,
+        site: String,
     },
     /// The probe is ending the rank, which has shown enough.
     Cut {},
@@ -131,8 +129,7 @@ impl Board {
                     self.states.insert(rank, State::Waiting { on, patience });
                 }
             }
-            (Request::Wish { ranks, kind }, Some(rank)) => self.wish(rank, ticket, &ranks, kind),
-            (Request::Sorts { sorts }, _) => self.gathering.layout.iter_mut().for_each(|it| it.sorts = sorts.clone()),
+            (Request::Wish { ranks, kind, site }, Some(rank)) => self.wish(rank, ticket, &ranks, kind, site),
             (Request::Cut {}, _) => self.is_cut = true,
             _ => self.answer(line, ticket, &()),
         }
@@ -236,7 +233,7 @@ impl Board {
     }
 
     /// A rank whose wish is granted waits, while the others get as far as their own wishes.
-    fn wish(&mut self, rank: Rank, ticket: Ticket, wished: &[Rank], reason: Reason) {
+    fn wish(&mut self, rank: Rank, ticket: Ticket, wished: &[Rank], reason: Reason, site: String) {
         let Gathering { layout: Some(layout), is_launched, recast, .. } = &mut self.gathering else { return };
         if reason == Reason::Stages && (layout.stages.len()..=MOST).contains(&wished.len()) {
             layout.stages = wished.into();
@@ -244,6 +241,7 @@ impl Board {
         let is_news = wished.iter().any(|other| !layout.ranks.contains(other));
         let mut next = recast.clone().unwrap_or_else(|| self.cast.clone());
         if *is_launched && is_news && next.grant(rank, wished, reason, layout.world()) {
+            next.because = Some(format!("for the sake of {site}"));
             *recast = Some(next);
             self.states.insert(rank, State::Waiting { on: ticket, patience: None });
         } else {

@@ -28,6 +28,8 @@ pub struct Cast {
     pub cards: Option<u64>,
     pub start: Start,
     pub crowding: Crowding,
+    /// Why it last got more ranks.
+    pub because: Option<String>,
 }
 
 /// How the command is started. One that is given several cards and uses a single one may be waiting for a launcher.
@@ -99,6 +101,12 @@ impl Cast {
         has_room
     }
 
+    /// With these ranks too, which the test at `site` singles out, if there is room.
+    pub fn singling_out(&self, ranks: &[Rank], site: &str, world: u64) -> Option<Self> {
+        let mut next = Self { because: Some(format!("since the test at {site} singles some out")), ..self.clone() };
+        next.grant(0, ranks, Reason::Others, world).then_some(next)
+    }
+
     /// A job is given less room only once.
     pub fn crowded(&self, crowding: Crowding) -> Option<Self> {
         self.crowding.is_empty().then(|| Self { crowding, ..self.clone() })
@@ -108,7 +116,10 @@ impl Cast {
     pub fn news(&self, before: &Self, layout: Option<&Layout>) -> String {
         match (layout, self.cards) {
             _ if self.crowding != before.crowding => "with less room on the cards that ranks share".into(),
-            (Some(layout), _) => format!("with the ranks {}", ranges(&Vec::from_iter(self.ranks(layout.world())))),
+            (Some(layout), _) => {
+                let because = self.because.as_ref().map(|why| format!(", {why}")).unwrap_or_default();
+                format!("with the ranks {}{because}", ranges(&Vec::from_iter(self.ranks(layout.world()))))
+            }
             (None, cards) => format!("with {} cards", cards.unwrap_or(1)),
         }
     }

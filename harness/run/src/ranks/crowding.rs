@@ -51,9 +51,11 @@ fn guests<'a>(journal: &'a Journal, layout: &'a Layout, rank: Rank, index: u64) 
     let ranks = (first..first + layout.each).filter(move |&other| other != rank).flat_map(move |other| {
         let stand_in = layout.stand_in(other);
         let (its_place, place) = (stand_in % layout.each, other % layout.each);
-        // What the stand-in has on its own cards, the other has on its own.
-        let moved = move |index: u64| {
-            if index / cards_each == its_place { place * cards_each + index % cards_each } else { index }
+        // What the stand-in has on its own cards, the other has on its own, and the other way round.
+        let moved = move |index: u64| match index / cards_each {
+            owner if owner == its_place => place * cards_each + index % cards_each,
+            owner if owner == place => its_place * cards_each + index % cards_each,
+            _ => index,
         };
         let cards = journal.of_rank(stand_in).into_iter().flat_map(|entry| &entry.figures().cards);
         cards.filter(move |card| moved(card.index) == index)
@@ -73,7 +75,7 @@ mod tests {
         let entry = |rank: Rank| {
             let card = |index| Card { ordinal: index, index, capacity: 1000, ..Card::default() };
             let mut cards: Vec<_> =
-                [rank % 8].iter().chain(strays.iter().filter(|&&it| it != rank)).map(|&it| card(it)).collect();
+                [rank % 8].iter().chain(strays.iter().filter(|&&it| it != rank % 8)).map(|&it| card(it)).collect();
             cards[0].stats.peak_reserved = 100;
             Entry { rank: Some(rank), device: Some(Figures { cards, ..Figures::default() }), ..Entry::default() }
         };
@@ -91,6 +93,8 @@ mod tests {
             let (mut journal, layout) = job(strays);
             assert_eq!((apply(&mut journal, &layout, 30), capacities(&journal)), (None, expected.into()));
         }
+        let (mut journal, layout) = job(&[0, 1, 2, 3, 4, 5, 6, 7]);
+        assert_eq!((apply(&mut journal, &layout, 30), capacities(&journal)), (None, vec![1000 - 7 * 30; 3]));
         let (mut journal, layout) = job(&[0]);
         assert_eq!(apply(&mut journal, &layout, 130).unwrap()[&0], [(0, 7 * 130)].into());
     }

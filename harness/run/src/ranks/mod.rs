@@ -9,6 +9,7 @@ pub mod crowding;
 mod exchanges;
 mod layout;
 pub mod rows;
+pub mod singled_out;
 pub mod spread;
 #[cfg(simgpu)]
 mod switchboard;

@@ -39,6 +39,7 @@ pub fn widened(cast: &Cast, journal: &Journal, layout: &Layout) -> Option<Cast> 
     let (world, mut wider) = (layout.world(), cast.clone());
     let count = if world <= MOST as u64 { world } else { SAMPLE as u64 };
     let sample: Vec<Rank> = (0..count).map(|place| place * (world - 1) / (count - 1)).collect();
+    wider.because = Some("since those that ran differ".into());
     wider.grant(0, &sample, Reason::Others, world);
     sample.iter().any(|rank| !layout.ranks.contains(rank) && wider.ranks(world).contains(rank)).then_some(wider)
 }

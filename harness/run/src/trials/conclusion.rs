@@ -6,10 +6,12 @@ use memspec_core::units::human;
 use serde::Serialize;
 
 use super::{
+    open::Open,
     planner::{self, Way},
+    steering::Test,
     trial::Trial,
 };
-use crate::Verdict;
+use crate::{Verdict, distinct, skipping::{Doubt, Kind, SETTLED_BY}};
 
 const MAX_LINES: usize = 5;
 
@@ -22,6 +24,8 @@ pub struct Conclusion {
     /// What the trials leave open.
     pub assumptions: Vec<String>,
     pub summary: Trials,
+    /// Whether the verdict is unknown for a reason that a run with no skip could remove.
+    pub is_doubt_of_skipping: bool,
 }
 
 /// How the script's memory went with its made-up values.
@@ -63,50 +67,92 @@ impl Conclusion {
         let reach = first.steering().reach;
         // A failure is put down to the stand-ins only if others got past it.
         let is_overcome = first.has_failed && judged.iter().any(|trial| trial.steering().reach >= reach);
-        let (verdict, reported) = if !(first.has_read() && (first.is_judged() || is_overcome)) {
+        let (open, mut is_doubt_of_skipping) = (Open::of(&trials), trials.iter().any(Trial::has_skipped));
+        let (verdict, reported) = if !(first.is_judged() || is_overcome) {
+            is_doubt_of_skipping &= first.members().flat_map(|(_, it)| &it.figures().cards).any(|it| it.growth.is_some());
             (first.verdict.clone(), 0)
-        } else if let Some(reason) = doubt(&trials, &judged) {
-            (Verdict::Unknown { reason, crashed: false }, 0)
+        } else if let Some((reason, is_of_values)) = split(&trials, &judged, &open) {
+            is_doubt_of_skipping &= !is_of_values;
+            (Verdict::unknown(reason), 0)
+        } else if let Some(reason) = doubt(&trials, &judged, &open) {
+            (Verdict::unknown(reason), 0)
         } else if judged[0].verdict == Verdict::DoesNotFit {
             (Verdict::DoesNotFit, trials.iter().position(Trial::is_judged).unwrap_or(0))
+        } else if let Some(reason) = doubt_of_skipping(&trials, &judged, &open) {
+            (Verdict::unknown(reason), 0)
         } else {
             if judged.iter().any(|trial| by_card(trial) != by_card(judged[0])) {
                 summary.least_allocated = judged.iter().map(|trial| peaks(trial).0).min();
                 summary.least_reserved = judged.iter().map(|trial| peaks(trial).1).min();
-                summary.lines = lines(&judged);
+                summary.lines = lines(&judged, &open);
             }
             let places = (0..trials.len()).filter(|&place| trials[place].is_judged());
-            (Verdict::Fits, places.min_by_key(|&place| Reverse(peaks(&trials[place]))).unwrap_or(0))
+            let standing = |&place: &usize| Reverse((trials[place].has_trained(), peaks(&trials[place])));
+            (Verdict::Fits, places.min_by_key(standing).unwrap_or(0))
         };
-        let assumptions = if verdict == Verdict::Fits { assumptions(&trials) } else { Vec::new() };
-        Self { verdict, trials, reported, assumptions, summary }
+        let assumptions = if verdict == Verdict::Fits { assumptions(&trials, &open) } else { Vec::new() };
+        Self { verdict, trials, reported, assumptions, summary, is_doubt_of_skipping }
     }
 }
 
-/// Why trials of which some were judged give no verdict, if they do not.
-fn doubt(trials: &[Trial], judged: &[&Trial]) -> Option<String> {
-    let with = |verdict: Verdict| judged.iter().find(|trial| trial.verdict == verdict);
-    if let (Some(_), Some(too_large)) = (with(Verdict::Fits), with(Verdict::DoesNotFit)) {
-        let mut lines = lines(judged);
-        // What could not be allocated is in no count.
-        if let Some(last) = &too_large.steering().last_use {
-            lines.retain(|line| line != last);
-            lines.insert(if differences(judged).is_empty() { 0 } else { lines.len() }, last.clone());
-        }
-        // A forced outcome is the likeliest cause.
-        for test in too_large.steering().tests.iter().filter(|test| too_large.plan.flipped.contains(&test.key)) {
-            lines.retain(|line| *line != test.site);
-            lines.insert(0, test.site.clone());
-        }
-        let advice = lines.first().map(|line| advice(trials, line)).unwrap_or_default();
-        return Some(format!("whether it fits depends on made-up values at {}{advice}", lines.join(", ")));
+/// Why some trials fit and others do not, if that is so, and whether it is for made-up values alone.
+fn split(trials: &[Trial], judged: &[&Trial], open: &Open) -> Option<(String, bool)> {
+    let with = |verdict: Verdict| judged.iter().copied().find(|trial| trial.verdict == verdict);
+    let (fitting, too_large) = (with(Verdict::Fits)?, with(Verdict::DoesNotFit)?);
+    let tests = parting(too_large, fitting, open);
+    if let Some(test) = tests.first().filter(|test| !open.is_of_values(test)) {
+        let (site, advice) = (&test.site, advice(trials, &test.site));
+        let reason = format!("whether it fits depends on the test at {site}, which cannot be foreseen{advice}");
+        return Some((format!("{reason}; --whole runs every round"), false));
     }
+    let mut lines = Vec::from_iter(tests.iter().map(|test| &test.site));
+    let mut uses = differences(judged);
+    // What could not be allocated is in no count.
+    uses.extend(&too_large.steering().last_use);
+    lines.extend(if uses.is_empty() { too_large.steering().uses.keys().collect() } else { uses });
+    let lines = first_distinct(lines);
+    let advice = lines.first().map(|line| advice(trials, line)).unwrap_or_default();
+    let has_draws = trials[0].members().any(|(_, entry)| entry.figures().loops.has_draws);
+    Some((format!("whether it fits depends on made-up values at {}{advice}", lines.join(", ")), !has_draws))
+}
+
+/// The open tests that went another way in one trial than in the other. The likeliest cause comes first: one that was
+/// forced, and then the user's own, and the latest.
+fn parting<'a>(one: &'a Trial, other: &'a Trial, open: &Open) -> Vec<&'a Test> {
+    let others: BTreeMap<_, _> = other.steering().tests.iter().map(|test| (&test.key, test)).collect();
+    let is_forced = |test: &Test| one.plan.forced.get(&test.key) != other.plan.forced.get(&test.key);
+    let parts = |test: &&Test| {
+        let has_turned = others.get(&test.key).is_some_and(|twin| twin.outcomes != test.outcomes);
+        is_forced(test) || (has_turned && !test.worth_forcing.is_empty() && open.is_of_values(test))
+    };
+    let mut tests = Vec::from_iter(one.steering().tests.iter().rev().filter(parts));
+    tests.sort_by_key(|test| (!is_forced(test), !test.is_users));
+    tests
+}
+
+/// What skipped rounds leave open in trials that all fit.
+fn doubt_of_skipping(trials: &[Trial], judged: &[&Trial], open: &Open) -> Option<String> {
+    if let Some(Test { site, .. }) = open.unforceable(trials) {
+        return Some(format!("the test at {site} can be neither foreseen nor forced; {SETTLED_BY}"));
+    }
+    let doubts = |trial: &Trial| Vec::from_iter(trial.members().flat_map(|(_, it)| it.figures().loops.doubts.clone()));
+    let under_high = planner::high(trials).map(doubts);
+    judged.iter().flat_map(|trial| trial.members().map(move |(_, entry)| (trial, entry.figures()))).find_map(|(trial, figures)| {
+        // Sizes that come of draws or made-up values have their greatest in the high trial.
+        let stands = |doubt: &&Doubt| doubt.kind != Kind::Varying || under_high.as_ref().is_none_or(|it| it.contains(doubt));
+        let mut standing = figures.loops.doubts.iter().filter(stands);
+        standing.find_map(|doubt| doubt.reason(figures, trial.steering())).or_else(|| figures.lacks_room_for_gaps())
+    })
+}
+
+/// Why trials that agree give no verdict, if they do not.
+fn doubt(trials: &[Trial], judged: &[&Trial], open: &Open) -> Option<String> {
     if let Some(trial) = trials.iter().find(|trial| trial.is_inconclusive()) {
-        return Some(format!("with other made-up values, {}", reason(trial)));
+        return Some(format!("with other values or outcomes, {}", reason(trial)));
     }
-    for way in [Way::Low, Way::High] {
+    for way in [Way::Low, Way::High].into_iter().filter(|_| trials[0].has_read()) {
         let mut tried = trials.iter().filter(|trial| trial.plan.way == way);
-        if !tried.clone().any(Trial::has_read) {
+        if !tried.clone().any(|trial| trial.has_read() || trial.is_judged()) {
             let site = trials[0].steering().uses.keys().next()?;
             return Some(format!(
                 "the script reads made-up values, as at {site}, and when it was run again to try others, with no \
@@ -115,7 +161,7 @@ fn doubt(trials: &[Trial], judged: &[&Trial]) -> Option<String> {
             ));
         }
     }
-    if let Some((_, test, _)) = planner::untried(trials).first() {
+    if let Some((_, test, _)) = open.untried(trials).first() {
         let (count, site) = (trials.len(), &test.site);
         return Some(format!("{count} runs did not try every course of the test at {site}{}", advice(trials, site)));
     }
@@ -131,39 +177,42 @@ fn reason(trial: &Trial) -> &str {
 }
 
 fn advice(trials: &[Trial], site: &str) -> String {
-    let is_test = trials.iter().flat_map(|trial| &trial.steering().tests).any(|test| test.site == site);
-    let (value, other) = if is_test { ("true", " or =false") } else { ("NUMBER", "") };
-    let anchor = trials.iter().find_map(|trial| trial.steering().anchors.get(site)).map_or(site, String::as_str);
-    match shlex::try_quote(&format!("{anchor}={value}")) {
-        Ok(quoted) if site.contains(':') => format!("; to declare it, add --assume {quoted}{other}"),
-        _ => String::new(),
-    }
+    let is_test = trials.iter().flat_map(|trial| &trial.steering().tests).any(|test| test.site == site && !test.worth_forcing.is_empty());
+    let trial = trials.iter().find(|trial| trial.steering().anchors.contains_key(site)).unwrap_or(&trials[0]);
+    let advice = trial.steering().advice(site, if is_test { "true" } else { "NUMBER" }, "to declare it");
+    if is_test && !advice.is_empty() { advice + " or =false" } else { advice }
 }
 
-/// By site, how much more some trial requested after it than another did.
-fn differences<'a>(judged: &[&'a Trial]) -> BTreeMap<&'a String, u64> {
+/// The sites after which some trial requested more than another did, the greatest difference first.
+fn differences<'a>(judged: &[&'a Trial]) -> Vec<&'a String> {
     let mut ranges = BTreeMap::new();
     for (site, &bytes) in judged.iter().flat_map(|trial| &trial.steering().uses) {
         let (least, most) = ranges.entry(site).or_insert((bytes, bytes));
         (*least, *most) = (bytes.min(*least), bytes.max(*most));
     }
-    ranges.into_iter().map(|(site, (least, most))| (site, most - least)).filter(|(_, bytes)| *bytes > 0).collect()
+    let mut ranges = Vec::from_iter(ranges.into_iter().filter(|(_, (least, most))| least < most));
+    ranges.sort_by_key(|(_, (least, most))| Reverse(most - least));
+    ranges.into_iter().map(|(site, _)| site).collect()
 }
 
 /// Where the trials part. If they differ only in how often they did the same, any use may be the cause.
-fn lines(judged: &[&Trial]) -> Vec<String> {
+fn lines(judged: &[&Trial], open: &Open) -> Vec<String> {
     let mut sites = differences(judged);
+    let tests = judged.iter().flat_map(|trial| parting(trial, judged[0], open));
+    sites.extend(tests.filter(|test| test.is_users || sites.is_empty()).map(|test| &test.site).collect::<Vec<_>>());
     if sites.is_empty() {
-        sites.extend(judged.iter().flat_map(|trial| trial.steering().uses.keys()).map(|site| (site, 0)));
+        sites.extend(judged.iter().flat_map(|trial| trial.steering().uses.keys()));
     }
-    let mut sites = Vec::from_iter(sites);
-    sites.sort_by_key(|&(_, bytes)| Reverse(bytes));
-    sites.into_iter().take(MAX_LINES).map(|(site, _)| site.clone()).collect()
+    first_distinct(sites)
 }
 
-fn assumptions(trials: &[Trial]) -> Vec<String> {
+fn first_distinct(sites: Vec<&String>) -> Vec<String> {
+    distinct(sites.into_iter()).into_iter().take(MAX_LINES).collect()
+}
+
+fn assumptions(trials: &[Trial], open: &Open) -> Vec<String> {
     let is_passed = |key: &String| trials.iter().any(|trial| trial.is_judged() && trial.plan.forced.contains_key(key));
-    let culprits = trials.iter().filter_map(|trial| Some((trial, trial.culprit()?)));
+    let culprits = trials.iter().filter_map(|trial| Some((trial, open.culprit(trial)?)));
     let checks = culprits.filter(|(trial, test)| trial.plan.flipped.contains(&test.key) || is_passed(&test.key));
     let checks = checks.map(|(_, test)| format!("the check at {} passes", test.site));
     let ways = [(Way::Low, "low"), (Way::High, "high")].into_iter().filter_map(|(way, word)| {

@@ -1,9 +1,10 @@
-//! Tests whether made-up values matter, by running the script again with others.
+//! Tests whether made-up values and open tests matter, by running the script again with other values and outcomes.
 //!
 //! `planner` chooses the trials from what the earlier ones did, and `conclusion` makes one answer of them all.
 
 mod conclusion;
 mod input;
+mod open;
 mod planner;
 mod steering;
 mod trial;
@@ -25,12 +26,15 @@ use crate::{Job, Permits, Verdict, ranks::Cast};
 pub fn run(job: &Job, input: &Input) -> Result<Conclusion> {
     let conclusion = conclude(job, input, Cast::new(job.ranks.clone()), |job, cast| Trial::perform(job, cast, input))?;
     let first = &conclusion.trials[0];
-    // A script may count on the rounds that were skipped, as when it plots a loss for each epoch.
-    if !(first.has_failed && matches!(conclusion.verdict, Verdict::Unknown { .. })) || first.entry().skipped.is_empty()
-    {
-        return Ok(conclusion);
-    }
-    note!("memspec: the script failed after steps or batches had been skipped, so it is run again whole");
+    let is_cheap = first.members().all(|(_, entry)| entry.figures().is_cheap_whole());
+    let cause = match conclusion.verdict {
+        Verdict::Fits | Verdict::DoesNotFit => return Ok(conclusion),
+        // A script may count on the rounds that were skipped.
+        _ if first.has_failed && first.has_skipped() => "the script failed after rounds had been skipped",
+        _ if conclusion.is_doubt_of_skipping && is_cheap => "the rounds that were skipped leave a doubt",
+        _ => return Ok(conclusion),
+    };
+    note!("memspec: {cause}, so it is run again whole");
     let job = Job { whole: true, permits: Permits::default(), ..job.clone() };
     let whole =
         conclude(&job, input, first.cast.clone(), |job, cast| Trial::rehearse(job, Plan::default(), cast, input))?;
@@ -46,7 +50,7 @@ fn conclude(job: &Job, input: &Input, cast: Cast, perform: impl Fn(&Job, Cast) -
         extend(job, &mut trials, input)?;
     }
     let real = perform(job, trials.first().map_or(cast, |rehearsal| rehearsal.cast.clone()))?;
-    if trials.is_empty() || !real.has_read() {
+    if trials.len() < 2 {
         trials = vec![real];
     } else {
         trials[0] = real;
@@ -62,7 +66,7 @@ fn extend(job: &Job, trials: &mut Vec<Trial>, input: &Input) -> Result<()> {
             return Ok(());
         }
         if job.progress {
-            note!("memspec: trying other made-up values, in {}", counted(plans.len(), "more run"));
+            note!("memspec: trying other values and outcomes, in {}", counted(plans.len(), "more run"));
         }
         for plans in plans.chunks(width(&trials[0])) {
             let ended: Vec<_> = thread::scope(|scope| {
@@ -74,7 +78,7 @@ fn extend(job: &Job, trials: &mut Vec<Trial>, input: &Input) -> Result<()> {
                 running.into_iter().map(|trial| trial.join().expect("a trial does not panic")).collect()
             });
             let ended = ended.into_iter().collect::<Result<Vec<_>>>();
-            trials.extend(ended.context("the script reads made-up values, and cannot be tried with others")?);
+            trials.extend(ended.context("the script cannot be tried with other values and outcomes")?);
         }
     }
 }

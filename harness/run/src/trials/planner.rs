@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use super::{steering::Test, trial::Trial};
+use super::{open::Open, steering::Test, trial::Trial};
 use crate::Verdict;
 
 pub const MAX_TRIALS: usize = 24;
@@ -27,8 +27,6 @@ pub struct Plan {
     pub is_mild: bool,
     /// Whether the high numbers are a little higher still.
     pub is_raised: bool,
-    /// Whether numbers keep a mark in Python, so that their tests are seen.
-    pub is_marked: bool,
     /// The outcomes of tests, by their keys.
     pub forced: BTreeMap<String, bool>,
     /// Those of them that are forced to see what follows, rather than to get past a check.
@@ -40,7 +38,7 @@ pub struct Plan {
 pub fn next(trials: &[Trial]) -> Vec<Plan> {
     let any = |verdict: Verdict| trials.iter().any(|trial| trial.verdict == verdict);
     let is_settled = trials.iter().any(Trial::is_inconclusive) || (any(Verdict::Fits) && any(Verdict::DoesNotFit));
-    let Some(first) = trials.first().filter(|first| first.has_read() && !is_settled) else { return Vec::new() };
+    let Some(first) = trials.first().filter(|_| !is_settled) else { return Vec::new() };
     let fresh = |candidates: Vec<Plan>| {
         let mut plans = Vec::new();
         for plan in candidates {
@@ -51,20 +49,21 @@ pub fn next(trials: &[Trial]) -> Vec<Plan> {
         plans.truncate(MAX_TRIALS.saturating_sub(trials.len()));
         plans
     };
-    let ways = [Way::Low, Way::High].map(|way| Plan { way, is_marked: true, ..Plan::default() });
+    let ways = [Way::Low, Way::High].into_iter().filter(|_| first.has_read()).map(|way| Plan { way, ..Plan::default() });
+    let open = Open::of(trials);
     let rounds = [
-        ways.into_iter().chain(trials.iter().filter_map(|trial| retry(trial, first))).collect(),
-        flips(trials),
-        raised(trials).into_iter().chain(costliest(trials)).collect(),
+        ways.chain(trials.iter().filter(|_| first.has_read()).filter_map(|trial| retry(trial, &open, first))).collect(),
+        flips(trials, &open),
+        raised(trials).into_iter().chain(costliest(trials, &open)).collect(),
     ];
     rounds.into_iter().map(fresh).find(|plans| !plans.is_empty()).unwrap_or_default()
 }
 
 /// A trial that fails hides the rest of the script from its stand-ins.
-fn retry(trial: &Trial, first: &Trial) -> Option<Plan> {
+fn retry(trial: &Trial, open: &Open, first: &Trial) -> Option<Plan> {
     let mut plan =
         Some(trial.plan.clone()).filter(|plan| trial.has_failed && plan.flipped.is_empty() && !plan.is_raised)?;
-    if let Some(test) = trial.culprit().filter(|test| !plan.forced.contains_key(&test.key)) {
+    if let Some(test) = open.culprit(trial).filter(|test| !plan.forced.contains_key(&test.key)) {
         plan.forced.insert(test.key.clone(), !test.last);
         return Some(plan);
     }
@@ -73,9 +72,9 @@ fn retry(trial: &Trial, first: &Trial) -> Option<Plan> {
 }
 
 /// For each trial that met tests with an untried outcome, the same with those outcomes.
-fn flips(trials: &[Trial]) -> Vec<Plan> {
+fn flips(trials: &[Trial], open: &Open) -> Vec<Plan> {
     let mut plans: BTreeMap<usize, Plan> = BTreeMap::new();
-    for (place, test, outcome) in untried(trials) {
+    for (place, test, outcome) in open.untried(trials) {
         plans.entry(place).or_insert_with(|| trials[place].plan.clone()).flip(test, outcome);
     }
     plans.into_values().collect()
@@ -86,31 +85,6 @@ impl Plan {
         self.forced.insert(test.key.clone(), outcome);
         self.flipped.insert(test.key.clone());
     }
-}
-
-/// Each with the place of its trial. A library's are left to the stand-ins: nearly all are checks, and would cost a run.
-fn users_tests(trials: &[Trial]) -> impl Iterator<Item = (usize, &Test)> {
-    let judged = trials.iter().enumerate().filter(|(_, trial)| trial.is_judged());
-    let tests = judged.flat_map(|(place, trial)| trial.steering().tests.iter().map(move |test| (place, test)));
-    tests.filter(|(_, test)| test.is_users)
-}
-
-/// The outcomes that a test has never had, or has begun with and never kept, as "the best so far" does not.
-pub fn untried(trials: &[Trial]) -> Vec<(usize, &Test, bool)> {
-    let fatal = trials.iter().filter_map(Trial::culprit).map(|test| (&test.key, test.last));
-    let (mut seen, mut kept): (BTreeSet<_>, BTreeSet<_>) = (fatal.clone().collect(), fatal.collect());
-    for (place, test) in users_tests(trials) {
-        seen.extend(test.outcomes.iter().map(|&outcome| (&test.key, outcome)));
-        let only = Some(test.last).filter(|_| test.outcomes.len() == 1);
-        kept.extend(trials[place].plan.forced.get(&test.key).copied().or(only).map(|outcome| (&test.key, outcome)));
-    }
-    let mut keys = BTreeSet::new();
-    let wanted = users_tests(trials).filter(|(_, test)| keys.insert(&test.key)).filter_map(|(place, test)| {
-        let first = *test.outcomes.first()?;
-        let outcome = [(!first, &seen), (first, &kept)].into_iter().find(|(it, had)| !had.contains(&(&test.key, *it)));
-        Some((place, test, outcome?.0))
-    });
-    wanted.collect()
 }
 
 /// The high trial that ran as far as it could with no outcome flipped.
@@ -126,11 +100,11 @@ fn raised(trials: &[Trial]) -> Option<Plan> {
 }
 
 /// A good training has a low loss and a high accuracy, so the costlier outcomes of all tests are tried together.
-fn costliest(trials: &[Trial]) -> Option<Plan> {
+fn costliest(trials: &[Trial], open: &Open) -> Option<Plan> {
     let mut costs: BTreeMap<&String, (&Test, [Option<u64>; 2])> = BTreeMap::new();
-    for (place, test) in users_tests(trials).filter(|(_, test)| test.outcomes.len() == 1) {
+    for (place, test) in open.tests(trials).filter(|(_, test)| test.is_users && test.outcomes.len() == 1) {
         let cost = &mut costs.entry(&test.key).or_insert((test, [None; 2])).1[usize::from(test.last)];
-        *cost = trials[place].steering().uses.get(&test.site).copied().max(*cost);
+        *cost = trials[place].steering().cost_after(test).max(*cost);
     }
     let costlier = |(test, [no, yes]): (_, [Option<u64>; 2])| (no? != yes?).then_some((test, yes > no));
     let wanted: Vec<(&Test, bool)> = costs.into_values().filter_map(costlier).collect();
@@ -140,7 +114,7 @@ fn costliest(trials: &[Trial]) -> Option<Plan> {
     if trials.iter().any(|trial| wanted.iter().all(|(test, outcome)| has_had(trial, &test.key, outcome))) {
         return None;
     }
-    let mut plan = trials.iter().find(|trial| trial.plan.is_marked && trial.is_judged())?.plan.clone();
+    let mut plan = trials.iter().find(|trial| trial.plan.way != Way::Usual && trial.is_judged())?.plan.clone();
     wanted.into_iter().for_each(|(test, outcome)| plan.flip(test, outcome));
     Some(plan)
 }

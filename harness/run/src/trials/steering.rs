@@ -22,33 +22,68 @@ pub struct Steering {
     pub resident: u64,
 }
 
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize)]
 pub struct Test {
-    /// Names the instruction.
+    /// Names the test and its callers.
     pub key: String,
     pub site: String,
     /// Whether it is in no installed library.
     pub is_users: bool,
+    /// The outcomes that could change memory. One that only logs, or only raises, cannot.
+    pub worth_forcing: Vec<bool>,
     /// The distinct ones, in the order in which they first came.
     pub outcomes: Vec<bool>,
     pub last: bool,
+    /// The most frequent.
+    pub usual: bool,
+    /// Its first few.
+    pub operands: Vec<String>,
+    pub has_floats: bool,
+    /// The site of the made-up value that was last read before it.
+    pub after: Option<String>,
+    /// Whether it reads a made-up tensor.
+    pub is_made_up: bool,
+    /// Whether it could not be foreseen in rounds that were skipped, or on ranks that were not run.
+    pub is_open: bool,
+    /// Whether it turned unforeseen, so that its rarer outcome may have come at other times too.
+    pub is_erratic: bool,
+}
+
+impl Test {
+    /// Whether it was given other numbers in another trial, or on another rank.
+    pub fn differs_from(&self, other: &Self) -> bool {
+        self.operands.iter().zip(&other.operands).any(|(own, other)| own != other)
+    }
 }
 
 impl Steering {
+    /// How to declare the value at a site, if it is a line.
+    pub fn advice(&self, site: &str, value: &str, purpose: &str) -> String {
+        match shlex::try_quote(&format!("{}={value}", self.anchors.get(site).map_or(site, String::as_str))) {
+            Ok(quoted) if site.contains(':') => format!("; {purpose}, add --assume {quoted}"),
+            _ => String::new(),
+        }
+    }
+
+    /// The most bytes that were requested between the read that led to a test and the next.
+    pub fn cost_after(&self, test: &Test) -> Option<u64> {
+        self.uses.get(test.after.as_ref()?).copied()
+    }
+
     /// Takes in another rank's. The latest use and test stay its own, if it has any.
-    pub fn absorb(&mut self, other: &Self) {
+    /// `is_understood` says whether it is known how a test goes on the ranks that were not run.
+    pub fn absorb(&mut self, other: &Self, is_understood: impl Fn(&Test) -> bool) {
         for (site, &bytes) in &other.uses {
             self.uses.entry(site.clone()).and_modify(|most| *most = bytes.max(*most)).or_insert(bytes);
         }
-        for test in other.tests.iter().rev() {
-            match self.tests.iter_mut().find(|own| own.key == test.key) {
-                Some(own) if own.outcomes.len() == 1 => {
-                    own.outcomes.extend(test.outcomes.iter().find(|&&it| it != own.last))
-                }
-                Some(_) => {}
-                None => self.tests.insert(0, test.clone()),
-            }
+        let mut others: BTreeMap<_, _> = other.tests.iter().map(|test| (&test.key, test)).collect();
+        for own in &mut self.tests {
+            let Some(test) = others.remove(&own.key) else { continue };
+            own.outcomes.extend(Vec::from_iter(test.outcomes.iter().filter(|it| !own.outcomes.contains(it))));
+            own.is_open |= test.is_open || (own.differs_from(test) && !is_understood(own));
+            own.is_erratic |= test.is_erratic;
         }
+        self.tests.splice(0..0, other.tests.iter().filter(|test| others.contains_key(&test.key)).cloned());
         self.anchors.extend(other.anchors.clone());
         self.last_use = self.last_use.take().or(other.last_use.clone());
         (self.reach, self.resident) = (self.reach + other.reach, self.resident + other.resident);

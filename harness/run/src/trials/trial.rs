@@ -19,7 +19,7 @@ use crate::{
     Job, Launched, Permits, Scratch, Verdict, folders,
     journal::{Entry, Journal},
     launch,
-    ranks::{self, Cast, Gathering, Layout, Rank, Start, crowding, spread},
+    ranks::{self, Cast, Gathering, Layout, Rank, Start, crowding, singled_out, spread},
     verdict::Ending,
 };
 
@@ -117,13 +117,25 @@ impl Trial {
         let steps = job.steps.filter(|_| plan == Plan::default());
         let Launched { ending, blocked, scratch, mut gathering } = launch::launch(job, stage, folder.path())?;
         let mut journal = Journal::read(folder.path())?;
+        let sorting = gathering.layout.as_ref().map(|layout| singled_out::of(&journal, layout)).unwrap_or_default();
+        gathering.layout.iter_mut().for_each(|layout| layout.sorts = sorting.sorts.clone());
         let verdict = match (&gathering.layout, &gathering.impasse) {
             (Some(layout), _) => {
                 let crowding = crowding::apply(&mut journal, layout, job.gpu.profile().context);
                 let crowded = crowding.and_then(|crowding| cast.crowded(crowding));
                 let wider = spread::widened(&cast, &journal, layout).filter(|_| gathering.is_launched);
-                gathering.recast = gathering.recast.take().or(crowded).or(wider);
-                ranks::verdict::of(ending, &journal, gathering.impasse.as_deref(), layout, steps)
+                let missed = sorting.missed(layout);
+                let site = sorting.site.as_ref().filter(|_| !missed.is_empty());
+                let sorted = site.and_then(|site| cast.singling_out(&missed, site, layout.world()));
+                let sorted = sorted.filter(|_| gathering.is_launched);
+                gathering.recast = gathering.recast.take().or(sorted).or(crowded).or(wider);
+                match (ranks::verdict::of(ending, &journal, gathering.impasse.as_deref(), layout, steps), site) {
+                    (Verdict::Fits, Some(site)) => Verdict::unknown(format!(
+                        "the test at {site} singles out ranks that were not run; --ranks {} runs them",
+                        ranges(&missed).replace(' ', "")
+                    )),
+                    (verdict, _) => verdict,
+                }
             }
             (None, Some(impasse)) if journal.entries.values().all(|entry| entry.errors.is_empty()) => {
                 Verdict::unknown(impasse)
@@ -138,7 +150,9 @@ impl Trial {
             && matches!(ending, Ending::Exited(status) if !status.success() || has_erred);
         let mut steering = journal.main().figures().steering.clone();
         let others = journal.ranks().filter(|(_, entry)| !ptr::eq(*entry, journal.main()));
-        others.for_each(|(_, entry)| steering.absorb(&entry.figures().steering));
+        let is_whole = gathering.layout.as_ref().is_none_or(|layout| layout.ranks.len() as u64 == layout.world());
+        let is_understood = |test: &Test| is_whole || !test.is_users || sorting.explained.contains(&test.key);
+        others.for_each(|(_, entry)| steering.absorb(&entry.figures().steering, is_understood));
         Ok(Self { plan, cast, verdict, has_failed, journal, blocked, scratch, gathering, steering, _folder: folder })
     }
 
@@ -178,6 +192,15 @@ impl Trial {
         !self.steering().uses.is_empty()
     }
 
+    /// Whether it was cut short anywhere.
+    pub fn has_skipped(&self) -> bool {
+        self.members().any(|(_, entry)| !entry.skipped.is_empty())
+    }
+
+    pub fn has_trained(&self) -> bool {
+        self.entry().figures().steps.is_some_and(|steps| steps > 0)
+    }
+
     pub fn is_judged(&self) -> bool {
         !matches!(self.verdict, Verdict::Unknown { .. })
     }
@@ -192,12 +215,5 @@ impl Trial {
         let is_more =
             |(site, bytes): &(&String, &u64)| other.steering().uses.get(*site).is_some_and(|less| less < bytes);
         self.steering().uses.iter().find(is_more).map(|(site, _)| site)
-    }
-
-    /// The test whose last outcome is taken to have made it fail.
-    pub fn culprit(&self) -> Option<&Test> {
-        let Steering { tests, is_deliberate, .. } = self.steering();
-        let flipped = tests.iter().rfind(|test| self.plan.flipped.contains(&test.key));
-        flipped.or(tests.last().filter(|_| *is_deliberate)).filter(|_| self.has_failed)
     }
 }

@@ -1,0 +1,86 @@
+"""A card that only counts bytes, in place of PyTorch. Generated programs call `take` and `train`."""
+
+import sys
+from itertools import count
+
+from memspec_probe.loops import session
+from memspec_probe.loops.account import Stack
+
+MIB = 1 << 20
+
+
+class Tensor:
+    itemsize = 1
+    dtype = "float"
+
+    def __init__(self, card, size, stack):
+        self.card, self.shape, self.address = card, (size,), next(card.addresses)
+        card.blocks[self.address] = stack, size
+        card.now += size
+        card.peak, card.recent = max(card.peak, card.now), max(card.recent, card.now)
+
+    def __del__(self):
+        self.card.now -= self.card.blocks.pop(self.address)[1]
+
+
+class Card:
+    def __init__(self, work_a_step, is_whole):
+        self.work_a_step, self.is_whole = work_a_step, is_whole
+        self.addresses, self.blocks, self.uses = count(1), {}, set()
+        self.now = self.peak = self.recent = self.level = self.stepped = 0
+
+    def take(self, mib):
+        caller = sys._getframe(1)
+        return Tensor(self, int(mib * MIB), Stack(0, str(caller.f_lineno), caller.f_back.f_lineno))
+
+    def train(self, mib):
+        self.take(mib)
+        self.stepped += 1
+        if not self.is_whole:
+            session.note_activity(is_step=True)
+
+    def work(self):
+        return self.stepped * self.work_a_step
+
+    def count_steps(self):
+        return self.stepped
+
+    def optimizers(self):
+        return 1
+
+    def are_all_under_way(self):
+        return True
+
+    def rise(self):
+        rise, self.recent, self.level = self.recent - self.level, self.now, self.now
+        return rise
+
+    def live(self):
+        return self.now
+
+    def reserved(self):
+        return self.peak
+
+    def taken(self, card, at_peak):
+        return self.peak if at_peak else self.now
+
+    def census(self, addresses):
+        held = {}
+        for stack, size in self.blocks.values():
+            held[stack] = held.get(stack, 0) + size
+        return held, {address: self.blocks[address][0] for address in addresses if address in self.blocks}
+
+    def storage(self, array):
+        return array.address, array.shape[0]
+
+    def on_host(self, array):
+        return None
+
+    def agree(self, topic, value):
+        return [value]
+
+    def use(self, site=None):
+        self.uses.add(site)
+
+    def is_stuck(self, key, has_turned):
+        return False

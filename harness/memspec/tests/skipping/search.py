@@ -1,0 +1,160 @@
+"""Compares runs that skip with whole ones, on generated programs: search.py FIRST_SEED COUNT.
+
+Each program is put on two cards. On one that is 1% too small it must not be said to fit. On one with 1.5 to 3 times the
+room that it needs, it should. Trials are planned as memspec plans them, but no doubt is settled by a whole run.
+"""
+
+import collections
+import multiprocessing
+import os
+import pickle
+import random
+import signal
+import sys
+import time
+import traceback
+
+sys.path.append(os.path.join(os.path.dirname(os.path.abspath(__file__)), "../../../probe"))
+sys.dont_write_bytecode = True
+
+import programs
+from card import Card
+from memspec_probe.loops import account, growth, places, rounds, session
+from memspec_probe.rewrite import loader
+
+MOST_TRIALS = 24
+MOST_UNKNOWN = 0.05
+# As in memspec's verdict: what a leak or varied sizes must leave free.
+LEAK_MARGIN, GAPS = 1.5, 1.25
+
+
+def apart(function, *arguments):
+    """In a fork, since the probe's state is a process's."""
+    reader, writer = os.pipe()
+    if not (child := os.fork()):
+        try:
+            signal.alarm(120)
+            os.write(writer, pickle.dumps(function(*arguments)))
+        except BaseException:
+            traceback.print_exc()
+        os._exit(0)
+    os.close(writer)
+    with open(reader, "rb") as pipe:
+        result = pipe.read()
+    os.waitpid(child, 0)
+    return pickle.loads(result)
+
+
+def execute(code, card, seed=0):
+    random.seed(seed)
+    exec(code, {"take": card.take, "train": card.train, "print": lambda *_: None})
+
+
+def whole(source):
+    """Python runs the program as it was written. One that draws or reads the clock must fit in three such runs."""
+    is_fixed = "random." not in source and "time.time" not in source
+    return max(whole_at(source, seed, pace) for seed, pace in enumerate([1 / 8] if is_fixed else [1 / 8, 1 / 1024, 64]))
+
+
+def whole_at(source, seed, seconds_a_step):
+    card = Card(0, is_whole=True)
+    time.time = lambda: card.stepped * seconds_a_step
+    execute(compile(source, "train.py", "exec"), card, seed)
+    return card.peak, card.stepped
+
+
+def trial(source, work_a_step, way, forced):
+    card = account.meter = Card(work_a_step, is_whole=False)
+    session.install(account.Settings(may_skip=lambda: True, way=way, forced=forced), cache=None)
+    has_failed = False
+    try:
+        execute(loader.rewritten(source, "train.py"), card)
+    except rounds.Ended:
+        pass
+    except (LookupError, ArithmeticError):
+        has_failed = True
+        if not forced:
+            raise
+    report, leak = session.report(), growth.worst(0) or {}
+    due = card.peak + leak.get("unmeasured", 0)
+    safe = float("inf") if leak.get("is_endless") else card.peak + LEAK_MARGIN * leak.get("unmeasured", 0)
+    return {
+        **report,
+        "way": way,
+        "forced": forced,
+        "has_failed": has_failed,
+        "least": card.peak if leak.get("is_doubtful") else due,
+        "safe": max(safe, due * GAPS if report["is_varied"] else 0),
+        "tests": places.report(),
+        "has_read": bool(card.uses),
+        "steps": card.stepped,
+    }
+
+
+def untried(trials):
+    seen, kept, wanted, operands = set(), set(), {}, collections.defaultdict(list)
+    for run in trials:
+        for test in run["tests"]:
+            key, outcomes = test["key"], test["outcomes"]
+            seen |= {(key, outcome) for outcome in ([test["usual"]] if test["is_erratic"] else outcomes)}
+            kept |= {(key, run["forced"].get(key, test["last"] if len(outcomes) == 1 else None))}
+            operands[key] += [] if run["forced"] else [test["operands"]]
+    for run in trials:
+        for test in run["tests"]:
+            key, first = test["key"], test["outcomes"][0]
+            differs = any(len(set(each)) > 1 for each in zip(*operands[key], strict=False))
+            if test["is_open"] or differs:
+                for outcome, had in ((not first, seen), (first, kept if differs else seen)):
+                    if (key, outcome) not in had and outcome in test["worth_forcing"]:
+                        wanted.setdefault(key, (run, outcome))
+    return wanted
+
+
+def trials_of(source, work_a_step):
+    trials = [apart(trial, source, work_a_step, "usual", {})]
+    trials += [apart(trial, source, work_a_step, way, {}) for way in ("low", "high") if trials[0]["has_read"]]
+    while (wanted := untried(trials)) and len(trials) < MOST_TRIALS:
+        base = next(iter(wanted.values()))[0]
+        forced = base["forced"] | {key: outcome for key, (run, outcome) in wanted.items() if run is base}
+        if any((run["way"], run["forced"]) == (base["way"], forced) for run in trials):
+            break
+        trials.append(apart(trial, source, work_a_step, base["way"], forced))
+    return trials, bool(wanted)
+
+
+def verdict(trials, is_unfinished, capacity):
+    if all(run["least"] > capacity for run in trials):
+        return "does_not_fit"
+    natural = {(test["key"], it) for run in trials if not run["has_failed"] for test in run["tests"] for it in test["outcomes"]}
+
+    def has_lost_an_outcome(run):
+        return run["has_failed"] and not natural.issuperset(run["forced"].items())
+
+    high = [run for run in trials if run["way"] == "high"][:1]
+    doubts = [doubt for run in trials for doubt in run["doubts"]]
+    doubts = [it for it in doubts if it["kind"] != "varying" or not high or it in high[0]["doubts"]]
+    is_sure = not (doubts or is_unfinished or any(map(has_lost_an_outcome, trials)))
+    return "fits" if is_sure and all(run["safe"] <= capacity for run in trials) else "unknown"
+
+
+def compare(seed):
+    source, choice = programs.program(seed), random.Random(seed)
+    peak, steps = apart(whole, source)
+    try:
+        trials, is_unfinished = trials_of(source, choice.choice([500, 4000, 20_000]))
+    except EOFError:
+        return seed, "crashed", "crashed", 0, 0, 0
+    tight, roomy = (verdict(trials, is_unfinished, peak * share) for share in (0.99, choice.uniform(1.5, 3)))
+    return seed, tight, roomy, steps, trials[0]["steps"], len(trials)
+
+
+if __name__ == "__main__":
+    first, count = map(int, sys.argv[1:])
+    with multiprocessing.get_context("fork").Pool() as pool:
+        seeds, tight, roomy, steps, run, trials = zip(*pool.map(compare, range(first, first + count), 8), strict=True)
+    for name, verdicts, right in (("too small", tight, "does_not_fit"), ("with room", roomy, "fits")):
+        print(f"{count:,} programs on a card {name}: {dict(sorted(collections.Counter(verdicts).items()))}")
+        for wrong in set(verdicts) - {right} - {"unknown" if right != "fits" else ""}:
+            print(f"  {wrong}, by seed:", *[seed for seed, it in zip(seeds, verdicts, strict=True) if it == wrong][:30])
+    print(f"the first trial ran {sum(run) / sum(steps):.1%} of the steps, and there were {sum(trials) / count:.2f} trials")
+    sys.exit(bool({"fits", "crashed"} & set(tight)) or roomy.count("fits") < (1 - MOST_UNKNOWN) * count)

@@ -1,0 +1,133 @@
+"""Functions from outside the rewritten code that hide a test, a counter or a source. Each gets a stand-in that shows it."""
+
+import bisect
+import builtins
+import collections
+import functools
+import itertools
+import sys
+import time
+import zlib
+from collections.abc import Callable, Mapping
+from types import BuiltinFunctionType, FunctionType, MethodType
+from typing import Any
+
+from ..rewrite import files
+from . import clock, draws, hoards, hooks, items, lookups, places, rounds, tracks
+from .places import thread
+from .tracks import HUGE, Kind
+
+Function = Callable[..., Any]
+_frame = sys._getframe
+_CLOCKS = ("time", "monotonic", "perf_counter", "default_timer", "time_ns", "monotonic_ns", "perf_counter_ns")
+_DATES = ("now", "utcnow", "today")
+_KEEPING = ("append", "appendleft", "extend", "insert", "add", "pop", "popleft")
+_ROUNDING = ("int", "round", "floor", "ceil", "trunc", "divmod")
+_SEARCHES = ("bisect", "bisect_left", "bisect_right", "searchsorted", "digitize", "interp", "isin")
+_CHOICES = ("min", "max", "clip")
+_COMPARISONS = ("isclose", "eq", "ne", "lt", "le", "gt", "ge")
+_PREDICATES = (*_COMPARISONS, "endswith")
+NAMES = frozenset(
+    (*_CLOCKS, *_DATES, *_KEEPING, *_ROUNDING, *_SEARCHES, *_CHOICES, *_PREDICATES, *draws.NAMES)
+) | {"next", "islice", "get", "sleep"}
+
+
+def stand_in(site: str, name: str, function: Any) -> Any:
+    """With no name, its result is a condition."""
+    if function is builtins.next:
+        return lambda *arguments: rounds.draw(site, _frame(1), *arguments)
+    if function is itertools.islice:
+        return functools.partial(rounds.islice, site)
+    if not thread.is_followed or not _is_outside(function):
+        return function
+    owner = getattr(function, "__self__", None)
+    if (name in _CLOCKS and owner is time) or (name in _DATES and getattr(owner, "__module__", "") == "datetime"):
+        return function if clock.is_real() else functools.partial(clock.read, function)
+    if function is time.sleep:
+        return clock.sleep
+    if not name or name in _PREDICATES:
+        return functools.partial(_predicate, site, function)
+    if name == "get" and isinstance(owner, Mapping):
+        return functools.partial(_get, site, function)
+    if not tracks.are_wanted:
+        return function
+    if name in _KEEPING:
+        return functools.partial(_keep, site, function) if isinstance(owner, (*hoards.SEQUENCES, set)) else function
+    if name in draws.NAMES:
+        return functools.partial(_draw, site, name, function) if draws.is_one(function) and not thread.is_fetching else function
+    show = _round if name in _ROUNDING else _search if name in _SEARCHES else _choose if name in _CHOICES else None
+    return functools.partial(_call, site, name, show, function) if show else function
+
+
+def _is_outside(function: Any) -> bool:
+    kind = type(function)
+    if kind in (FunctionType, MethodType):
+        code = getattr(function, "__code__", None)
+        return code is not None and not files.is_rewritten(code.co_filename) and hooks.__name__ and "__memspec__" not in code.co_names
+    return kind is BuiltinFunctionType or function is int or kind.__name__ in _COMPILED
+
+
+_COMPILED = ("ufunc", "_ArrayFunctionDispatcher", "cython_function_or_method")
+
+
+def _predicate(site: str, function: Function, /, *arguments: Any, **options: Any) -> Any:
+    """Nothing is known of where it turns, so it is open as soon as what it is given moves."""
+    result = function(*arguments, **options)
+    if type(result).__name__ not in ("bool", "bool_"):
+        return result
+    read = hooks.fingerprint if "u" in site else items.number
+    given = [found for it in (getattr(function, "__self__", None), *arguments) if (found := read(it)) is not None]
+    if not given:
+        return result
+    is_comparison = getattr(function, "__name__", "") in _COMPARISONS and len(given) == 2
+    one, other = given if is_comparison else (zlib.crc32(repr(given).encode()), -1)
+    outcome = hooks.test(places.find(site, _frame(1)), bool(result), "==", one, other)
+    return type(result)(outcome)
+
+
+def _get(site: str, get: Any, /, *arguments: Any, **options: Any) -> Any:
+    if arguments and (type(arguments[0]) is not str or "u" in site):
+        arguments = lookups.key(site, _frame(1), get.__self__, arguments[0]), *arguments[1:]
+    return get(*arguments, **options)
+
+
+def _keep(site: str, change: Any, /, *arguments: Any) -> Any:
+    result, name = change(*arguments), change.__name__
+    is_from_front = name.endswith("left") or (name in ("pop", "insert") and arguments[:1] == (0,))
+    added = None if name.startswith("pop") else arguments[-1]
+    hoards.keep(places.find(site, _frame(1)), change.__self__, added, is_from_front)
+    return result
+
+
+def _draw(site: str, name: str, function: Function, /, *arguments: Any, **options: Any) -> Any:
+    place = places.find(site, _frame(1))
+    # A loop may draw until it gets something else.
+    tracks.at(place, Kind.COUNTER, 0)
+    return function(*arguments, **options) if place.hits else draws.draw(place, name, function, *arguments, **options)
+
+
+def _call(site: str, name: str, show: Function, function: Function, /, *arguments: Any, **options: Any) -> Any:
+    result = function(*arguments, **options)
+    if arguments:
+        show(site, _frame(1), name, arguments)
+    return result
+
+
+def _round(site: str, frame: Any, name: str, arguments: tuple[Any, ...]) -> None:
+    value, divisor = items.number(arguments[0]), items.number(arguments[-1]) if name == "divmod" else 1
+    if value is not None and divisor is not None and (name == "divmod" or (len(arguments) == 1 and type(value) is float)):
+        hooks.stair(places.find(site, frame), value + 0.5 if name == "round" else value, divisor)
+
+
+def _search(site: str, frame: Any, name: str, arguments: tuple[Any, ...]) -> None:
+    if len(arguments) > 1:
+        is_table_first = name.startswith(("bisect", "searchsorted"))
+        lookups.meet(places.find(site, frame), *(arguments[1::-1] if is_table_first else arguments[:2]))
+
+
+def _choose(site: str, frame: Any, name: str, arguments: tuple[Any, ...]) -> None:
+    """It only chooses among numbers that are there, so it is never forced."""
+    first, *others = map(items.number, arguments[:3])
+    for other in others if first is not None else ():
+        if first is not None and other is not None:
+            tracks.note_gap(places.find(site, frame), first, other, first < other)

@@ -1,0 +1,287 @@
+"""What one run of a loop has learnt of a track: when it next turns, and what a skip owes it."""
+
+import bisect
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from . import account
+from .course import Course, Number
+from .tracks import MOVERS, Kind, Track
+
+# It takes three sightings to learn what an event does to the numbers that it touches.
+_SIGHTINGS = 3
+# Turns that keep no rhythm are each run, up to so many.
+_MOST_TURNS, _MOST_MISSES, _MOST_GUESSES = 48, 4, 4
+_FEW_WRAPS, _MANY_WRAPS = 6, 128
+# A turn that is further off stands for none.
+_FARTHEST = 1 << 40
+_LARGEST_EXPONENT = 200
+
+
+class Moment(NamedTuple):
+    """A round that has just ended."""
+
+    round: int
+    # The latest rounds in which the loop did something new, got other data, and landed from a skip.
+    news: int
+    # That of an event whose effects were still to be learnt.
+    lesson: int
+    data: int
+    landing: int
+    # Whether a counter has yet to catch up.
+    is_stale: bool
+
+
+class Rhythm(NamedTuple):
+    """It is on for `width` in every `period`, from `start`. Times are in rounds."""
+
+    start: float
+    period: float
+    width: float
+
+
+class Follower:
+    def __init__(self, track: Track, when: int, first: Number) -> None:
+        self.track = track
+        # Of its last value in each round, and of its first if they differ.
+        self._last, self._first = Course(when, track.value), Course(when, first)
+        self.is_many = first != track.value
+        self._logarithm = None if track.logarithm is None else Course(when, track.logarithm)
+        self._events = track.events
+        # The rounds with an event, in all and since the loop last did something new.
+        self._seen = self._seen_lately = self._wraps = self._wraps_lately = 0
+        self._edges: dict[bool, list[int]] = {False: [], True: []}
+        self._period = 0
+        self._aim: int | None = None
+        self._misses = self._guesses = 0
+        self.has_event = self.is_news = self.was_awaited = False
+        track.is_asked = track.has_changed_terms = False
+
+    @property
+    def course(self) -> Course:
+        return self._logarithm if self._logarithm and self._is_geometric() else self._last
+
+    def _is_geometric(self) -> bool:
+        return self._logarithm is not None and self._logarithm.is_trusted() and not self._last.is_trusted()
+
+    def is_still(self, first: Number) -> bool:
+        """Most tracks are settings, and need no more thought than this."""
+        course = self._last
+        track = self.track
+        is_same = course.last == track.value and self._first.last == first and not track.has_changed_terms
+        return is_same and not (course.changes or self._first.changes)
+
+    def count_events(self, when: int) -> None:
+        """Call it before `see`, since what is new in a round explains any other change in it."""
+        events, self._events = self.track.events - self._events, self.track.events
+        self.has_event = events > 0
+        self.was_awaited = self.has_event and self.is_foreseen() and not self._is_covered(False)
+        self.is_news = self._wraps == 0 and self._last.is_even and self._has_met_goal(self._last.last)
+        if events:
+            self._note_event(when, events)
+        elif self._aim == when and (self._period or self.track.modulus):
+            self._misses += 1
+
+    def see(self, now: Moment, first: Number) -> None:
+        track, course = self.track, self._last
+        has_skipped = course.seen_at < now.landing
+        self.is_many |= first != track.value
+        is_excused = now.news > (now.round - 3 if self.course.is_even else course.seen_at - 2) or self._is_datas(now)
+        is_excused |= now.lesson >= now.round - 1 and not course.is_even
+        if self._period and has_skipped and course.is_even:
+            # `step - last >= 1000` starts afresh wherever a skip lands.
+            course.resume(now.round, track.value)
+        wraps = course.wraps
+        for one, value in ((course, track.value), (self._first, first)):
+            one.see(now.round, value, is_excused, one.seen_at < now.landing, now.is_stale)
+        if self._logarithm and track.logarithm is not None:
+            self._logarithm.see(now.round, track.logarithm, is_excused, has_skipped, now.is_stale)
+        else:
+            self._logarithm = None
+        if course.is_trusted() and course.changes <= _SIGHTINGS:
+            track.follows_data = False
+        if course.wraps is not wraps:
+            self._wraps, self._wraps_lately = self._wraps + 1, self._wraps_lately + 1
+
+    def _is_datas(self, now: Moment) -> bool:
+        """The extreme batches are run, and show how a test of their sizes can go. They do not show what `==` can."""
+        track = self.track
+        if now.data >= now.round - 1 and track.value != self._last.last and not self.course.is_trusted():
+            is_plain = track.kind is not Kind.GAP or track.place.operands[:1] not in (("==",), ("!=",))
+            track.follows_data = not track.place.is_users or (is_plain and type(track.value) is int)
+        return track.follows_data
+
+    def _has_met_goal(self, before: Number) -> bool:
+        if self.track.kind not in (Kind.KEY, Kind.SOURCE, Kind.HOARD) or not (goals := self.track.goals):
+            return False
+        low, high = sorted((before, self.track.value))
+        return low < high and any(goal != before for goal in goals[bisect.bisect_left(goals, low) :][:2] if goal <= high)
+
+    def _note_event(self, when: int, events: int) -> None:
+        self.is_news |= self._seen == 0 and self.track.kind is Kind.GAP and self.course.is_even
+        self._seen, self._seen_lately = self._seen + 1, self._seen_lately + 1
+        if self.track.kind is Kind.GAP:
+            for outcome in (False, True) if events > 1 else (bool(self.track.outcome),):
+                self._edges[outcome] = [*self._edges[outcome][-2:], when]
+            match self._edges[False], self._edges[True]:
+                case [a, b, c], [d, e, f] if b - a == c - b == e - d == f - e:
+                    self._period = b - a
+
+    def renew(self) -> None:
+        """The loop has done something new, so all that it does now and then must be seen again."""
+        self._seen_lately = self._wraps_lately = 0
+
+    # Foresight
+
+    def is_foreseen(self) -> bool:
+        if self._misses >= _MOST_MISSES or self.track.has_changed_terms:
+            return False
+        return self._period > 0 or (self.course.is_trusted() and (self.track.kind is not Kind.GAP or self._seen < _MOST_TURNS))
+
+    def is_recurrent(self) -> bool:
+        return self.is_foreseen() and bool(self._period or self.track.modulus)
+
+    def _is_covered(self, is_learning: bool) -> bool:
+        """A test that turns one way and back has two events each time."""
+        each = 2 if self._period > 1 or self.track.kind is Kind.WINDOW else 1
+        has_sightings = self._seen >= _SIGHTINGS * each and self._seen_lately >= each * (_SIGHTINGS if is_learning else 1)
+        return has_sightings and self.is_recurrent()
+
+    def next_stop(self, now: int, is_learning: bool, is_patient: bool) -> int | None:
+        """The next round that must be run for its sake."""
+        if not self.is_foreseen():
+            return self._guess(now)
+        if self.is_recurrent():
+            if self._is_covered(is_learning):
+                return None
+        elif self.track.kind is not Kind.GAP and self._wraps_lately >= 1 + self.has_inner_goals() and not (is_learning and self._wraps < _FEW_WRAPS):
+            if self.course.period or self._wraps >= (_MANY_WRAPS if is_patient else _FEW_WRAPS):
+                return None
+        return self.turn_after(now)
+
+    def aim(self, when: int) -> None:
+        self._aim = when
+        self._guesses += not self.is_foreseen()
+
+    def turn_after(self, now: int) -> int | None:
+        if self._period:
+            return min(now + self._period - (now - edges[-1]) % self._period for edges in self._edges.values())
+        courses = (self.course, self._first) if self.is_many and not (self.track.modulus or self._is_geometric()) else (self.course,)
+        turns = (it.reaches(goal, now) for it in courses if it.is_trusted() for goal in self._goals(it, now))
+        return min((turn for turn in turns if turn is not None and turn - now < _FARTHEST), default=None)
+
+    def _goals(self, course: Course, now: int) -> Iterator[Number]:
+        track, value = self.track, course.at(now)
+        if track.kind is Kind.GAP:
+            yield 0
+        elif track.kind is Kind.PULSE:
+            yield from (value + hits * self._grain() for hits in self._hits_to_pulses(value))
+        elif track.modulus:
+            for goal in track.goals or ():
+                is_rising = course.rise > 0
+                yield value + ((goal - value) % track.modulus or track.modulus) if is_rising else value - (value - goal) % track.modulus
+        elif goals := track.goals:
+            place = bisect.bisect_right(goals, value) if course.rise > 0 else bisect.bisect_left(goals, value) - 1
+            yield from goals[place : place + 1] if place >= 0 else ()
+
+    def _grain(self) -> Number:
+        """What it rises by from one hit to the next."""
+        return int(math.copysign(self.track.grain, self.course.rise)) if self.is_many else self.course.rise
+
+    def _hits_to_pulses(self, value: Number) -> Iterator[int]:
+        grain, modulus = self._grain(), int(self.track.modulus)
+        if type(grain) is int and type(value) is int and grain:
+            common = math.gcd(grain, modulus)
+            cycle = modulus // common
+            for ahead in (int(goal) - value for goal in self.track.goals or ()):
+                if ahead % common == 0:
+                    yield ahead // common * pow(grain // common, -1, cycle) % cycle or cycle
+
+    def _guess(self, now: int) -> int | None:
+        """A count of tokens moves unevenly, but its threshold can still be approached."""
+        drift, course = self.course.drift(), self.course
+        if self.track.kind is not Kind.GAP or self._guesses >= _MOST_GUESSES or course.has_stayed or not drift:
+            return None
+        rounds = -course.last / drift
+        return max(course.seen_at + math.ceil(rounds), now + 1) if 0 <= rounds < _FARTHEST else None
+
+    def rhythm(self, now: int) -> Rhythm | None:
+        """That of a test which can coincide with others."""
+        track, course = self.track, self.course
+        if not self.is_recurrent() or course.period and not self._period:
+            return None
+        if self._period:
+            on, off = self._edges[True][-1], self._edges[False][-1]
+            return Rhythm(on, self._period, (off - on) % self._period)
+        per_round, value = course.rise / course.stride, course.at(now)
+        if track.kind is Kind.PULSE and (hits := next(self._hits_to_pulses(value), None)):
+            each = self._grain() / per_round
+            period = int(track.modulus) // math.gcd(int(self._grain()), int(track.modulus)) * each
+            return Rhythm(course.last_change(now) + hits * each, period, min(each, 1))
+        if track.kind is Kind.WINDOW and per_round > 0 and track.goals:
+            start = course.last_change(now) - value % track.modulus / per_round
+            return Rhythm(start, track.modulus / per_round, max(track.goals) / per_round)
+        return None
+
+    def last_stop_before(self, target: int, now: int) -> int | None:
+        """What recurs is run once more before the target, so that it meets the numbers of that time."""
+        track, course = self.track, self.course
+        if track.kind in MOVERS:
+            return course.last_change(target) if course.is_trusted() and course.stride > 1 else None
+        if not self.is_recurrent() or (first := self.turn_after(now)) is None:
+            return None
+        if (rhythm := self.rhythm(now)) is None:
+            rhythm = Rhythm(first, abs(track.modulus * course.stride / course.rise), 1)
+        return self.turn_after(max(now, target - math.ceil(rhythm.period)))
+
+    def tooth(self, now: int) -> tuple[int, int] | None:
+        """A period that a skip must keep, and the rounds that it may take besides."""
+        if self._period > 1:
+            return self._period, (self.turn_after(now) or 0) - now - 1 if self.course.is_trusted() else 0
+        if self.track.kind in MOVERS and self.course.period and self.course.is_trusted():
+            return self.course.period, int(self.course.next_wrap(now)) - now - 1
+        return None
+
+    # Skips
+
+    def owe(self, now: int, rounds: int) -> bool:
+        """Tells a mover what the skipped rounds would have done to it, and says whether that is exact."""
+        track, course = self.track, self.course
+        if self._is_geometric():
+            exponent = math.log(track.factor) + course.at(now + rounds) - course.at(now)
+            track.factor = math.exp(max(min(exponent, _LARGEST_EXPONENT), -_LARGEST_EXPONENT))
+            return True
+        if course.is_trusted():
+            debt = course.at(now + rounds) - course.at(now)
+            # A source whose rounds are out of step stays within the pass that it is in.
+            track.debt += 0 if track.kind is Kind.SOURCE and track.goals and course.at(now) + debt >= 0 else debt
+            track.pattern = max(int(abs(course.rise)), 1)
+            return True
+        if math.isfinite(drift := course.drift()) and not course.has_stayed:
+            track.debt += drift * rounds
+            account.is_varied |= bool(drift) and course.is_bursty and type(track.value) is int
+        return False
+
+    def is_speeding(self) -> bool:
+        return self._last.is_speeding() and not self._is_geometric()
+
+    def has_inner_goals(self) -> bool:
+        """Whether it must go all the way round to meet them all. The last goal of a source is only its end."""
+        return len(self.track.goals or ()) > (self.track.kind is Kind.SOURCE)
+
+    def has_goals_ahead(self) -> bool:
+        goals, value = self.track.goals or (), self.course.last
+        return any(goal > value for goal in (goals[:-1] if self.track.kind is Kind.SOURCE else goals))
+
+    def conclude(self, has_end: bool) -> None:
+        """After a run with skips: what was not foreseen is open, or else in doubt."""
+        track, place, course = self.track, self.track.place, self.course
+        is_regular = self._period or not (course.is_irregular() or (self.is_many and self._first.is_irregular() and not self._is_geometric()) or track.has_changed_terms)
+        if (is_regular and self._misses < _MOST_MISSES and (self._period or track.modulus or self._seen < _MOST_TURNS)) or place.is_in_data_set:
+            return
+        if track.kind not in MOVERS and place.outcomes and (track.kind is not Kind.KEY or not course.has_stayed):
+            place.is_open = True
+            place.is_erratic |= self._seen > 0
+        elif course.has_stayed and (track.kind is Kind.STAIR or self.has_goals_ahead() or (track.goals and not has_end)):
+            account.doubt("behind", place.site)

@@ -1,0 +1,146 @@
+"""Counters and growing containers, which catch up on the skipped rounds when they are next changed."""
+
+import collections
+import itertools
+import math
+import sys
+from types import FrameType
+from typing import Any
+
+from . import account, items, places, tracks
+from .places import Place
+from .tracks import HUGE, Kind, Track
+
+SEQUENCES = (list, collections.deque)
+# A list gets no more copies than this, and of no longer a pattern.
+_MOST_FILLED, _LONGEST_PATTERN = 5_000_000, 1024
+
+
+def count(site: str, frame: FrameType, value: Any) -> Any:
+    """The new value of something that was computed from its old one."""
+    if items.is_array(value):
+        if account.meter.storage(value) is None and len(value.shape) == 1 + (len(value.shape) > 1) * (len(value.shape) - 1):
+            _note_unfillable(places.find(site, frame), len(value), value)
+        return value
+    if type(value) is list:
+        keep(places.find(site, frame), value, value[-1:])
+    elif isinstance(value, (int, float)) or "numpy" in type(value).__module__:
+        if (known := items.number(value)) is not None and abs(known) < HUGE:
+            track = tracks.at(places.find(site, frame), Kind.COUNTER, known)
+            track.note(moved := track.caught_up(known))
+            track.logarithm = math.log(moved) if moved > 0 else None
+            return value if moved == known else type(value)(moved)
+    return value
+
+
+def debtor(site: str, frame: FrameType) -> Track | None:
+    """A line that updates several things in a round has them catch up one by one."""
+    found = places.find(site, frame).tracks
+    return found[0] if len(found) == 1 and found[0].kind is Kind.COUNTER and found[0].is_in_debt() else None
+
+
+def paid(site: str, frame: FrameType, value: Any) -> Any:
+    """The counter as it would stand at the start of this round."""
+    if (track := debtor(site, frame)) is None or (known := items.number(value)) is None or items.is_array(value):
+        return value
+    track.is_prompt = True
+    return type(value)(track.caught_up(known))
+
+
+def keep(place: Place, container: Any, added: Any, is_from_front: bool = False) -> None:
+    """Call it once the container has been changed."""
+    if not isinstance(container, SEQUENCES):
+        return _note_unfillable(place, len(container), added)
+    length = len(container)
+    track = tracks.at(place, Kind.HOARD, length)
+    more = int(track.caught_up(length)) - length
+    bound = getattr(container, "maxlen", None)
+    if more > 0 and length:
+        more = min(more, (bound or sys.maxsize) - length)
+        filled = min(more, max(_MOST_FILLED - length, 0))
+        latest = itertools.islice(container if is_from_front else reversed(container), min(track.pattern, _LONGEST_PATTERN))
+        container.extend(itertools.islice(itertools.cycle(list(latest)[::-1]), filled))
+        track.lag += more - filled
+    for _ in range(min(-more, length - 1)):
+        container.popleft() if is_from_front and bound is None and type(container) is not list else container.pop(0 if is_from_front and type(container) is list else -1)
+    track.lag *= len(container) >= track.value - max(more, 0)
+    track.value = len(container) - (length - track.value + more) if more else track.value
+    track.note(len(container))
+    if added is None and track.step < 0:
+        _note_shrinking(track, container, is_from_front)
+    elif bound:
+        track.goals = (bound,)
+    _note_contents(track, added)
+
+
+def _keep_under(place: Place, table: dict[Any, Any], key: int) -> None:
+    """The keys of the skipped rounds go on from the last."""
+    track = tracks.at(place, Kind.HOARD, length := len(table))
+    if (more := int(track.caught_up(length)) - length) > 0:
+        previous, stride = track.keys
+        keys = itertools.islice(itertools.count(previous + stride, stride), min(more + 1, _MOST_FILLED))
+        table.update(dict.fromkeys(keys, table[key]))
+        track.lag += more - (len(table) - length)
+        track.value += len(table) - length - more
+    track.keys = key, track.keys[1] if more > 0 else key - track.keys[0]
+    track.note(len(table))
+    _note_contents(track, table[key])
+
+
+def _note_shrinking(track: Track, container: Any, is_from_front: bool) -> None:
+    """It is a source of what it has left."""
+    if track.container is None or track.container[0] != id(container):
+        track.container = id(container), len(container)
+        found = items.stops(list(container), track.place.site)[0] if container else []
+        track.goals = sorted({0, *(len(container) - 1 - stop if is_from_front else stop for stop in found)})
+
+
+def _note_unfillable(place: Place, length: int, added: Any) -> None:
+    track = tracks.at(place, Kind.HOARD, length)
+    track.lag = round(track.lag + track.debt) * (length >= track.value)
+    track.debt, track.can_be_filled = 0, False
+    track.note(length)
+    _note_contents(track, added)
+
+
+def _note_contents(track: Track, added: Any) -> None:
+    """Most containers last for one round, and have the same length each time that a line sees them."""
+    if added is not None and (track.step or track.is_ring):
+        arrays = [part for _, part in items.parts(added) if items.is_array(part)]
+        storages = list(map(account.meter.storage, arrays))
+        track.storages, track.has_host_arrays = [it for it in storages if it], None in storages
+
+
+class Owner:
+    """Stands for what an attribute or an item is stored in, for that one statement."""
+
+    __slots__ = ("_state",)
+
+    def __init__(self, site: str, thing: Any) -> None:
+        _STATE.__set__(self, (site, thing))
+
+    def __getattribute__(self, name: str) -> Any:
+        return getattr(_STATE.__get__(self)[1], name)
+
+    def __getitem__(self, key: Any) -> Any:
+        return _STATE.__get__(self)[1][key]
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        site, thing = _STATE.__get__(self)
+        setattr(thing, name, count(site, sys._getframe(1), value))
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        (site, thing), frame = _STATE.__get__(self), sys._getframe(1)
+        thing[key] = value if site.endswith("k") else count(site, frame, value)
+        if site.endswith("k") and isinstance(thing, dict) and type(key) is int:
+            _keep_under(places.find(site, frame), thing, key)
+        elif site.endswith("k") and isinstance(thing, dict) and items.key_number(key) is not None:
+            _note_unfillable(places.find(site, frame), len(thing), value)
+        elif site.endswith("k") and type(thing) is list and len(thing) >= items.LONG:
+            track = tracks.at(places.find(site, frame), Kind.HOARD, len(thing))
+            track.is_ring, track.debt = True, 0
+            track.note(len(thing))
+            _note_contents(track, value)
+
+
+_STATE: Any = vars(Owner)["_state"]

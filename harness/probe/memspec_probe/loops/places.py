@@ -1,0 +1,132 @@
+"""A hook as it is reached from its callers. A helper that two lines call is two places, as it may test two things."""
+
+import threading
+from types import FrameType
+from typing import TYPE_CHECKING, Any
+
+from .. import sites
+from . import account
+
+if TYPE_CHECKING:
+    from .tracks import Track
+
+# A test's first operands tell whether it differs between trials.
+_FIRSTS = 4
+
+
+class _Thread(threading.local):
+    """What other threads do comes at no set time. Those that Python did not start carry out the backward pass."""
+
+    def __init__(self) -> None:
+        is_pythons = any(it.ident == threading.get_ident() and it.name[:5] != "Dummy" for it in threading.enumerate())
+        self.is_followed = not is_pythons or threading.current_thread() is threading.main_thread()
+        # How often it has worked the GPU in a way that makes a loop worth watching.
+        self.activity = 0
+        # Whether it is in a data set's code, whose tests show in its batches.
+        self.is_fetching = False
+        # The `id` of what was last the subject of a condition and is no number, and that hook's site.
+        self.subject = 0, ""
+
+
+thread = _Thread()
+# Whether tests are noted. Until a loop trains or a value is made up, there is nothing that one could depend on.
+is_listening = False
+
+
+class Place:
+    def __init__(self, key: str, letters: str, site: sites.Site) -> None:
+        # The same in every trial.
+        self.key = key
+        self.site = site
+        self.is_users = "u" in letters
+        self.acts = "a" in letters
+        self.worth_forcing = [outcome for outcome, letter in ((False, "f"), (True, "t")) if letter in letters]
+        self.is_alone = "s" not in letters
+        self.is_in_data_set = thread.is_fetching
+        # One for each time that it is reached in a round.
+        self.tracks: list[Track] = []
+        self.segment = self.hits = 0
+        # How often it has had each, in the order in which they first came.
+        self.outcomes: dict[bool, int] = {}
+        self.last = False
+        self.order = 0
+        self.after: str | None = None
+        self.firsts: list[str] = []
+        # For ranks: the sign and the operands that it first had.
+        self.operands: tuple[Any, ...] = ()
+        # Whether it reads a made-up tensor, and whether skipped rounds may have held other outcomes.
+        self.is_made_up = self.is_open = self.is_erratic = False
+        self.has_floats = False
+        # Of a lookup: the container that was last looked through with what was found, and the key that is forced.
+        self.survey: tuple[tuple[int, int], tuple[list[Any], Any]] | None = None
+        self.largest: Any = None
+        self.forced = account.settings.forced.get(key)
+
+    def decide(self, natural: bool, *operands: object) -> bool:
+        """The outcome of a test, which the user's word or the trial's plan may set."""
+        global _evaluations
+        if len(self.firsts) < _FIRSTS:
+            self.firsts.append(repr(operands[1:2] if operands[2:3] == (None,) or type(operands[-1:] and operands[-1]) is list else operands))
+            self.operands = self.operands or operands
+            self.has_floats |= float in map(type, operands)
+        outcome = natural if self.forced is None else self.forced
+        if self.is_alone or self.is_made_up or self.is_open or self.has_floats:
+            if (declared := account.settings.declared(self.site, (bool,))) is not None:
+                return bool(declared)
+        if self.forced is not None:
+            thread.activity += 1
+        if (self.is_made_up or self.forced is not None) and account.meter.is_stuck(self, outcome != self.last):
+            outcome = not outcome
+        _evaluations += 1
+        self.after = latest_use
+        self.last, self.order, self.outcomes[outcome] = outcome, _evaluations, self.outcomes.get(outcome, 0) + 1
+        return outcome
+
+
+# The site of the made-up value that was last read.
+latest_use: str | None = None
+_evaluations = 0
+_by_offsets: dict[tuple[str, int, int, int], Place] = {}
+known: dict[str, Place] = {}
+
+
+def find(site: str, frame: FrameType) -> Place:
+    """The frame is that of the rewritten code."""
+    first = frame.f_back or frame
+    second = first.f_back or first
+    third = second.f_back or second
+    # Lines are slow to find. Offsets would not do alone, as they shift once Python has specialised a call.
+    offsets = site, first.f_lasti, second.f_lasti, third.f_lasti
+    if (place := _by_offsets.get(offsets)) is None:
+        name, _, letters = site.partition(":")
+        key = ":".join([name, *(str(caller.f_lineno) for caller in (first, second, third) if caller is not frame)])
+        if key not in known:
+            known[key] = Place(key, letters, sites.of(frame))
+        place = _by_offsets[offsets] = known[key]
+    return place
+
+
+def report() -> list[dict[str, Any]]:
+    """The tests, with the latest last."""
+    return [
+        {
+            "key": place.key,
+            "site": str(place.site),
+            "is_users": place.is_users,
+            "worth_forcing": place.worth_forcing,
+            "outcomes": list(place.outcomes),
+            "last": place.last,
+            "usual": max(place.outcomes, key=place.outcomes.__getitem__),
+            "operands": place.firsts,
+            "has_floats": place.has_floats,
+            "after": place.after,
+            "is_made_up": place.is_made_up,
+            "is_open": place.is_open,
+            "is_erratic": place.is_erratic,
+        }
+        for place in sorted(tests(), key=lambda place: place.order)
+    ]
+
+
+def tests() -> list[Place]:
+    return [place for place in list(known.values()) if place.outcomes]

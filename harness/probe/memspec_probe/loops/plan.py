@@ -1,0 +1,81 @@
+"""How many rounds can be left out before one that must be run."""
+
+import itertools
+import math
+from collections.abc import Iterable, Iterator
+
+from .follower import Follower, Rhythm
+from .tracks import MOVERS, Kind
+
+# Coincidences are looked for this many periods ahead, and so many of them are run.
+_PERIODS, _MOST_COINCIDENCES = 2048, 24
+_TRIES = 64
+# Less than any fraction of a round that a rhythm has.
+_SLACK = 1e-6
+
+
+class Plan:
+    def __init__(self) -> None:
+        # Those that have been run since the loop last did something new.
+        self._rounds: list[int] = []
+        self._coincidences: list[int] | None = None
+        self._count = 0
+
+    def note(self, when: int) -> None:
+        self._rounds.append(when)
+
+    def renew(self) -> None:
+        self._rounds, self._coincidences = self._rounds[-1:], None
+
+    def target(self, followers: list[Follower], now: int) -> int | None:
+        """The next round in which something happens that has not been seen."""
+        is_learning = any(it.course.is_learning() or it.track.goals is None for it in followers if it.track.kind in MOVERS)
+        is_patient = any(it.has_goals_ahead() for it in followers if it.track.kind is Kind.SOURCE and not it.is_foreseen())
+        stops = {it: stop for it in followers if (stop := it.next_stop(now, is_learning, is_patient)) is not None}
+        if self._coincidences is None and not any(it.is_recurrent() and stops[it] == min(stops.values()) for it in stops):
+            rhythms = {rhythm for it in followers if (rhythm := it.rhythm(now))}
+            found = _coincidences(list(rhythms), self._rounds, now)
+            self._coincidences = found[: _MOST_COINCIDENCES]
+        target = min((*stops.values(), *(when for when in self._coincidences or () if when > now)), default=None)
+        for follower in (it for it in stops if stops[it] == target):
+            follower.aim(stops[follower])
+        return target
+
+
+def rounds_to_skip(followers: list[Follower], now: int, target: int, lead: int) -> int:
+    """The `lead` rounds before a stop are run too, for counters to catch up in."""
+    lasts = (it.last_stop_before(target, now) for it in followers)
+    # What recurs within a few rounds is met by running those.
+    rounds = min((target, *(last for last in lasts if last is not None and last > now))) - now - 1 - lead
+    teeth = [tooth for it in followers if (tooth := it.tooth(now))]
+    for _ in range(_TRIES):
+        excess = max((rounds % period - room for period, room in teeth), default=0)
+        if excess <= 0 or rounds <= 0:
+            return max(rounds, 0)
+        rounds -= excess
+    common = math.lcm(*(period for period, _ in teeth))
+    return max(rounds // common * common, min(rounds, *(room for _, room in teeth)))
+
+
+def _coincidences(rhythms: list[Rhythm], run: list[int], now: int) -> list[int]:
+    """The first round of each combination that the rounds which were run did not have."""
+    rhythms = [it for it in rhythms if it.width < it.period]
+    if len(rhythms) < 2:
+        return []
+
+    def combination(time: float) -> tuple[bool, ...]:
+        return tuple((time - start + _SLACK) % period < width for start, period, width in rhythms)
+
+    seen = {combination(time) for when in run[-_PERIODS:] for time in (when, *_edges(rhythms, when - 1, when, 2))}
+    found: dict[tuple[bool, ...], int] = {}
+    for time in sorted(_edges(rhythms, now, math.inf, _PERIODS)):
+        found.setdefault(combination(time), math.ceil(time - _SLACK))
+    return [when for which, when in found.items() if which not in seen]
+
+
+def _edges(rhythms: Iterable[Rhythm], after: float, until: float, most: int) -> Iterator[float]:
+    for start, period, width in rhythms:
+        for edge in (start, start + width) if width > 1 else (start,):
+            first = edge + (math.floor((after - edge + _SLACK) / period) + 1) * period
+            times = (first + count * period for count in range(most))
+            yield from itertools.takewhile((until + _SLACK).__ge__, times)

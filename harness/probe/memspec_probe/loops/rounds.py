@@ -1,0 +1,138 @@
+"""What a rewritten loop draws from. It hands on each item without holding it, and has the loop watched once it trains."""
+
+import itertools
+import sys
+from collections.abc import Iterator
+from types import FrameType, GeneratorType
+from typing import Any
+
+from .. import sites, syntax
+from . import account, clock, places, sources, tracks, watch
+from .places import thread
+
+# A loop over so few has nothing to skip.
+_FEW = 3
+_SIZED = {list, tuple, range, dict, set, frozenset, str, type({}.items()), type({}.values()), type({}.keys())}
+# A loop that is told to take its own way out gets this many rounds to.
+_GRACE = 2
+
+
+class Ended(KeyboardInterrupt):
+    """A loop that nothing but an exception can end is ended as its user would."""
+
+
+# The sites of the loops that are being left.
+_leaving: set[str] = set()
+# By its `id`: an iterator that `next` is called on, and what stands in for it.
+_replaced: dict[int, tuple[Any, Any]] = {}
+_trainer: object = None
+
+
+def each(site: str, iterable: Any) -> Any:
+    if type(iterable) is range and not iterable[_FEW:] or (type(iterable) in _SIZED and type(iterable) is not range and len(iterable) <= _FEW):
+        return iterable
+    return _rounds(site, _stand_in(iter(iterable)), True)
+
+
+def turns(site: str) -> Any:
+    return _rounds(site, itertools.repeat(()), False)
+
+
+def way_out(site: str, subject: Any) -> Any:
+    return True if _leaving and site in _leaving else subject
+
+
+def _stand_in(iterator: Any) -> Any:
+    return _replaced[id(iterator)][1] if _replaced and id(iterator) in _replaced else iterator
+
+
+def _rounds(site: str, iterator: Any, is_for: bool) -> Iterator[Any]:
+    activity, skips = thread.activity, account.skips
+    try:
+        while thread.activity == activity or not _may_watch():
+            yield next(iterator)
+    except StopIteration:
+        return
+    place = places.find(site, sys._getframe(1))
+    if not watch.live:
+        clock.take_over()
+    watched = watch.Watch(place.key, place.site, skips)
+    try:
+        while watched.next_round(sources.left(iterator)):
+            if is_for and tracks.are_wanted:
+                iterator = sources.follow(place, iterator)
+            yield next(iterator)
+        if site.endswith("x"):
+            _interrupt(place.site)
+        _leaving.add(site)
+        for _ in range(_GRACE):
+            yield next(iterator)
+    except StopIteration:
+        return
+    finally:
+        _leaving.discard(site)
+        if watched in watch.live:
+            watched.end()
+            if not watch.live:
+                clock.give_back()
+
+
+def _may_watch() -> bool:
+    """The loops of one thread at a time."""
+    global _trainer
+    if not watch.live:
+        _trainer = vars(thread)
+    return thread.is_followed and _trainer is vars(thread) and not thread.is_fetching
+
+
+def _interrupt(loop: sites.Site) -> None:
+    if any(syntax.awaits_own_exception(frame) for frame in sites.frames() if sites.is_users(frame.f_code.co_filename)):
+        account.doubt("unended", loop)
+    raise Ended
+
+
+def feed(site: str, iterable: Any) -> Any:
+    iterator = _stand_in(iter(iterable))
+    return iterator if type(iterator) is GeneratorType and sources.moves_itself(iterator) else _fed(site, iterator)
+
+
+def relay(site: str, iterable: Any) -> Any:
+    """What takes the values and the exceptions that are sent to it is left as it is."""
+    return iterable if hasattr(type(iterable), "send") else feed(site, iterable)
+
+
+def _fed(site: str, iterator: Any) -> Iterator[Any]:
+    try:
+        while True:
+            if tracks.are_wanted and thread.is_followed:
+                iterator = sources.follow(places.find(site, sys._getframe(1)), iterator)
+            elif sources.ranges_drawn is not None:
+                sources.note_range(iterator)
+            yield next(iterator)
+    except StopIteration:
+        return
+
+
+def draw(site: str, frame: FrameType, iterator: Any, *default: Any) -> Any:
+    """`next`."""
+    current = _stand_in(iterator)
+    if tracks.are_wanted and thread.is_followed and hasattr(type(current), "__next__"):
+        if (moved := sources.follow(places.find(site, frame), current)) is not current:
+            _replaced[id(iterator)] = iterator, moved
+            current = moved
+    return next(current, *default)
+
+
+def islice(site: str, iterable: Any, *bounds: Any) -> Any:
+    """As a generator, whose count can be moved on apart from what it draws from."""
+    if len(bounds) == 1 and type(bounds[0]) is int and bounds[0] >= 0:
+        return _sliced(site, iter(iterable), bounds[0])
+    return itertools.islice(iterable, *bounds)
+
+
+def _sliced(site: str, iterator: Any, count: int) -> Iterator[Any]:
+    try:
+        for _ in _fed(f"n{site}", iter(range(count))):
+            yield draw(site, sys._getframe(1), iterator)
+    except StopIteration:
+        return

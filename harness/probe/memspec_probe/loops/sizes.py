@@ -1,0 +1,71 @@
+"""What the rounds of a loop take at their peaks, where that changes for no reason that a test shows."""
+
+from collections.abc import Hashable
+from typing import NamedTuple
+
+# Sizes within this share of each other are alike, and those this near to the greatest are taken for it.
+_ALIKE, _NEAR = 0.002, 0.05
+# So many near the greatest make it a cap, and more distinct ones than this are a variety.
+_FEW = 3
+# Each change has the loop run on, up to so many.
+_MOST_AWAITED = 32
+
+
+class _Change(NamedTuple):
+    # The rounds since the last change.
+    span: int
+    size: int
+    by: int
+
+
+class Sizes:
+    """A round is compared with the last that had the same events."""
+
+    def __init__(self) -> None:
+        # The round, its size, and the round in which that last changed.
+        self._latest: dict[Hashable, tuple[int, int, int]] = {}
+        self._changes: dict[Hashable, list[_Change]] = {}
+        # The sizes that those changes led from or to, and the sizes of all rounds.
+        self._varied: set[int] = set()
+        self._all: list[int] = []
+
+    def see(self, events: Hashable, when: int, size: int, news: int) -> bool:
+        """Whether the loop must run on, to show where a change leads. The round `news` explains any that follows it."""
+        earlier, before, changed = self._latest.get(events, (when, size, when))
+        self._latest[events] = when, size, changed if size == before else when
+        self._all.append(size)
+        if size == before or news >= earlier:
+            return False
+        self._varied |= {before, size}
+        changes = self._changes.setdefault(events, [])
+        changes.append(_Change(when - changed, size, size - before))
+        is_open = _go(changes, 1) or not (_go(changes, -1) or self._is_capped())
+        return is_open and sum(map(len, self._changes.values())) < _MOST_AWAITED
+
+    def are_varied(self) -> bool:
+        return len(self._varied) > _FEW and min(self._varied) < max(self._varied) * (1 - _ALIKE)
+
+    def _is_capped(self) -> bool:
+        least = max(self._varied) * (1 - _NEAR)
+        return sum(size >= least for size in self._all) >= _FEW
+
+    def doubt(self, has_end: bool, is_speeding: bool) -> str | None:
+        """Rising sizes are greatest in the last round, if there is one and their cause was moved on with the loop."""
+        for changes in self._changes.values():
+            if len(changes) >= _FEW and _go(changes, 1):
+                has_stayed = _pace(changes[1:]) < _pace(changes[1:_FEW]) / 2
+                if is_speeding or has_stayed or not has_end:
+                    return "rising"
+            elif not (_go(changes, 1) or _go(changes, -1)) and self.are_varied() and not self._is_capped():
+                return "varying"
+        return None
+
+
+def _pace(changes: list[_Change]) -> float:
+    return sum(change.by for change in changes) / sum(change.span for change in changes)
+
+
+def _go(changes: list[_Change], direction: int) -> bool:
+    """Whether nearly all go one way, and the last is as far as any."""
+    astray = sum(change.by * direction < 0 for change in changes)
+    return astray * 8 <= len(changes) and changes[-1].size * direction == max(it.size * direction for it in changes)

@@ -1,0 +1,135 @@
+"""The numbers that a round computes, each as it was last seen."""
+
+import enum
+import math
+from collections.abc import Sequence
+
+from .course import Number
+from .places import Place
+
+# A place that is reached more often in a round has one track for all the rest.
+_MOST_HITS = 1024
+# Any number from here on stands for infinity.
+HUGE = 1e150
+
+
+class Kind(enum.Enum):
+    # The difference of a comparison's sides. It turns at 0.
+    GAP = enum.auto()
+    # The dividend in `step % 100 == 0`, and that in `step % 100 < 10`.
+    PULSE = enum.auto()
+    WINDOW = enum.auto()
+    # The dividend in a division that is used as a number.
+    STAIR = enum.auto()
+    # What is looked up in a container.
+    KEY = enum.auto()
+    # These three are moved on past skipped rounds: a counter, a container's length, and the items that an iterator has
+    # left, negated.
+    COUNTER = enum.auto()
+    HOARD = enum.auto()
+    SOURCE = enum.auto()
+
+
+MOVERS = (Kind.COUNTER, Kind.HOARD, Kind.SOURCE)
+
+
+class Track:
+    # The latest change from one hit to the next, and the greatest divisor of all of them.
+    step: Number = 0
+    grain = 0
+    # Of a counter, or of the ratio of a comparison's sides. It is even where a number decays or doubles.
+    logarithm: float | None = None
+    outcome: bool | None = None
+    # How often it has done what it does only now and then.
+    events = 0
+    modulus: Number = 0
+    # The values, or the remainders, at which something may happen. `None` until they have been looked for.
+    goals: Sequence[Number] | None = ()
+    # Whether those or the modulus have changed, or are too many to run.
+    has_changed_terms = False
+    # Whether a watch waits for them.
+    is_asked = False
+    # Names the container that they came from.
+    container: tuple[int, int] | None = None
+    # What the skipped rounds would have added to it, or multiplied it by.
+    debt: Number = 0
+    factor = 1.0
+    # Whether its loop pays that as a skip lands, and not only when it is next updated.
+    is_prompt = False
+    # Of a hoard: the items that a round adds, those that could not be made up for, and what the latest holds.
+    pattern = 1
+    lag = 0
+    # The latest key of a dict, and its step from the one before.
+    keys = 0, 0
+    can_be_filled = True
+    # Whether it is a list whose items are replaced.
+    is_ring = False
+    has_host_arrays = False
+    storages: Sequence[tuple[int, int]] = ()
+    follows_data = False
+    # Of a source: whether drawing from it works the GPU, so that it cannot be moved on.
+    is_stuck = False
+
+    def __init__(self, place: Place, kind: Kind, value: Number) -> None:
+        self.place, self.kind, self.value = place, kind, value
+
+    def note(self, value: Number) -> None:
+        if step := value - self.value:
+            self.grain = math.gcd(self.grain, step) if type(step) is int else 0
+        self.value, self.step = value, step
+        touched.setdefault(self, value)
+
+    def note_outcome(self, outcome: bool, is_event: bool | None = None) -> None:
+        """Unless it is said otherwise, each turn is an event."""
+        self.events += (self.outcome is not None and outcome != self.outcome) if is_event is None else is_event
+        self.outcome = outcome
+
+    def is_in_debt(self) -> bool:
+        return self.debt != 0 or self.factor != 1
+
+    def caught_up(self, value: Number) -> Number:
+        """Pays the debt, unless another line that updates the same thing has."""
+        if not self.is_in_debt():
+            return value
+        paid = value + self.debt if self.factor == 1 else min((value + self.debt) * self.factor, HUGE)
+        self.debt, self.factor = 0, 1.0
+        if min(abs(value - self.value), abs(value - self.value - self.step)) > abs(paid - value) / 2:
+            return value
+        paid = round(paid) if type(value) is int else paid
+        self.value += paid - value
+        return paid
+
+
+# Whether some watch is looking.
+are_wanted = False
+# Whether the round that is beginning follows a skip.
+has_landed = False
+# Those that were hit since a round of any watched loop last began, each with its first value.
+touched: dict[Track, Number] = {}
+_segment = 1
+
+
+def at(place: Place, kind: Kind, value: Number) -> Track:
+    """The track for this hit of the place. The caller notes its value."""
+    place.hits = min(place.hits + 1, _MOST_HITS) if place.segment == _segment else 0
+    place.segment = _segment
+    if place.hits == len(place.tracks):
+        place.tracks.append(Track(place, kind, value))
+    elif place.tracks[place.hits].kind is not kind:
+        place.tracks[place.hits] = Track(place, kind, value)
+    return place.tracks[place.hits]
+
+
+def note_gap(place: Place, one: Number, other: Number, outcome: bool) -> None:
+    gap = one - other if abs(one) < HUGE and abs(other) < HUGE else HUGE
+    track = at(place, Kind.GAP, gap)
+    track.note(gap)
+    track.note_outcome(outcome)
+    track.logarithm = math.log(one) - math.log(other) if gap != HUGE and one > 0 and other > 0 else None
+
+
+def end_segment() -> dict[Track, Number]:
+    global touched, has_landed, _segment
+    ended, touched, has_landed = touched, {}, False
+    _segment += 1
+    return ended

@@ -1,0 +1,262 @@
+"""One run of a loop that works the GPU. It goes by counts, so every run decides alike."""
+
+import collections
+import itertools
+
+from ..sites import Site
+from . import account, clock, places, plan, tracks
+from .course import Number
+from .follower import Follower, Moment
+from .growth import Growth
+from .sizes import Sizes
+from .tracks import MOVERS, Kind, Track
+
+_ROUND_WORK = 20
+# A loop that makes optimizers may be trying one model after another.
+_MODELS_TRIED = 32
+# Growth by less than this share of the reserved bytes is not worth waiting for.
+_SLIGHT = 0.01
+# A loop with a number that cannot be foreseen but moves smoothly is looked at in so many places.
+_LANDINGS = 8
+# What `next_round` chooses for a loop with no end in sight. Any rank's number of rounds is less.
+_LEAVE = 1 << 62
+
+# The outermost first.
+live: list["Watch"] = []
+# By loop: the work of all its runs, and the most rounds after which it has ended by itself with no warning.
+_spent: collections.Counter[str] = collections.Counter()
+_longest: collections.Counter[str] = collections.Counter()
+
+
+def note_data() -> None:
+    """The innermost loop has got a batch that may differ from its last."""
+    if live:
+        live[-1].data = live[-1].round + 1
+
+
+class Watch:
+    def __init__(self, key: str, site: Site, skips: int) -> None:
+        """It is made at the end of a round. `skips` is their count when the loop began."""
+        self._key, self._site, self._skips = key, site, skips
+        self.round, self.data = 0, -2
+        self._news = self._lesson = self._landing = self._event = self._start = 0
+        self._is_observing = self._has_skipped = self._is_foreseen = False
+        self._next_look = 1
+        self._work, self._optimizers = account.work(), account.meter.optimizers()
+        self._reserved: collections.deque[int] = collections.deque(maxlen=3)
+        # What the round so far has touched, and its highest rise.
+        self._touched: dict[Track, Number] = {}
+        self._rise = 0
+        self._followers: dict[Track, Follower] = {}
+        self._moving: list[Follower] = []
+        self._outcomes: set[tuple[places.Place, bool | None]] = set()
+        self._debtors: set[Track] = set()
+        self._plan, self._sizes, self._growth = plan.Plan(), Sizes(), Growth()
+        self._totals = self._count()
+        self._landings: list[int] | None = None
+        live.append(self)
+
+    def next_round(self, left: int | None) -> bool:
+        """Whether the loop is to go on. It has `left` rounds to come, if that is known."""
+        _end_segment()
+        self.round += 1
+        account.spend(_ROUND_WORK)
+        work, self._work = self._work, account.work()
+        _spent[self._key] += max(self._work - work, 0)
+        if not self._is_observing:
+            self._consider(left)
+            return True
+        self._look()
+        rounds = min(account.meter.agree(f"{self._key} in {self.round}", self._choose(left)))
+        if rounds == _LEAVE:
+            self._skip(None)
+        elif rounds > 1:
+            self._skip(rounds)
+        return rounds != _LEAVE
+
+    def end(self) -> None:
+        _end_segment()
+        if self._is_observing:
+            self.round += 1
+            self._look()
+        live.remove(self)
+        tracks.are_wanted = any(watch._is_observing for watch in live)
+        account.is_varied |= self._sizes.are_varied()
+        if not (self._has_skipped or self._is_foreseen):
+            _longest[self._key] = max(_longest[self._key], self.round)
+        for track in self._debtors:
+            track.debt, track.factor = 0, 1.0
+        if self._has_skipped:
+            self._conclude(has_end=True)
+
+    def _count(self) -> tuple[float, float, float]:
+        return account.meter.count_steps() + account.steps_skipped, account.work() + account.work_skipped, clock.ticks
+
+    def _consider(self, left: int | None) -> None:
+        """Ranks must agree, so it is asked only in the rounds 1, 2, 3, 4, 6, 8, 12 and so on."""
+        if self.round == self._next_look:
+            self._next_look += 1 << max(self.round.bit_length() - 2, 0)
+            # A script in which something was skipped is no short one. To skip less than half is not worth the trouble.
+            is_due = _spent[self._key] >= account.ALLOWANCE or account.skips > self._skips
+            is_due &= account.settings.may_skip() and (left is None or left > self.round + 5)
+            if any(account.meter.agree(f"{self._key} in {self.round}", is_due)):
+                self._is_observing = tracks.are_wanted = True
+                self._start = self._news = self.round
+                self._totals = self._count()
+
+    def _look(self) -> None:
+        touched, self._touched = self._touched, {}
+        is_stale = any(not track.is_prompt for track in self._debtors)
+        outcomes = {(track.place, track.outcome) for track in touched if track.place.acts or track.kind in MOVERS} - self._outcomes
+        if outcomes:
+            self._outcomes |= outcomes
+            self._news = self.round
+        moved = []
+        for track, first in touched.items():
+            if (follower := self._followers.get(track)) is None:
+                self._followers[track] = Follower(track, self.round, first)
+                self._news = self.round if track.kind is Kind.SOURCE else self._news
+            elif follower.is_still(first):
+                follower.course.seen_at = self.round
+            else:
+                moved.append(follower)
+                follower.count_events(self.round)
+        self._moving = list(dict.fromkeys(self._moving + moved))
+        self._news = self.round if any(it.is_news for it in moved) else self._news
+        if any(it.was_awaited for it in moved):
+            self._lesson, self._event = self.round, max(self._event, self.round + 1)
+        now = Moment(self.round, self._news, self._lesson, self.data, self._landing, is_stale)
+        for follower in moved:
+            follower.see(now, touched[follower.track])
+        events = [it.track for it in moved if it.has_event and it.is_foreseen()]
+        self._pause_dormant(touched)
+        self._growth.see(now)
+        rise, self._rise = self._rise, 0
+        if self.data >= self.round - 1:
+            account.is_varied |= self._sizes.are_varied()
+            self._sizes = Sizes()
+        has_risen = self._sizes.see(frozenset(events), self.round, rise, self._news)
+        self._plan.note(self.round)
+        self._reserved.append(account.meter.reserved())
+        if has_risen or self._news == self.round:
+            self._event = max(self._event, self.round + 1)
+            self._plan.renew()
+            for follower in self._moving:
+                follower.renew()
+
+    def _pause_dormant(self, touched: dict[Track, Number]) -> None:
+        for follower in self._movers():
+            course, track = follower.course, follower.track
+            if course.is_even and track not in touched and course.last_change(self.round) == self.round:
+                course.pause()
+                track.debt, track.factor = 0, 1.0
+        self._debtors = {track for track in self._debtors if track.is_in_debt()}
+
+    def _movers(self) -> list[Follower]:
+        return [it for it in self._moving if it.track.kind in MOVERS]
+
+    def _hoards(self) -> list[Follower]:
+        return [it for it in self._followers.values() if it.track.kind is Kind.HOARD]
+
+    def _per_round(self) -> list[float]:
+        """The steps, the work and the clock's ticks."""
+        return [(now - then) / (self.round - self._start) for now, then in zip(self._count(), self._totals, strict=True)]
+
+    def _choose(self, left: int | None) -> int:
+        is_patient = _spent[self._key] < account.PATIENCE
+        if not (self._is_ready(left, is_patient) and self._has_settled(is_patient)):
+            return 0
+        target = self._plan.target(self._moving, self.round)
+        if target is None:
+            # Some loops end when they will, as an episode does.
+            return 0 if is_patient or self.round <= 4 * _longest[self._key] else _LEAVE
+        self._is_foreseen = True
+        target = self._with_landings(target, left)
+        rounds = plan.rounds_to_skip(self._moving, self.round, target, self._lead())
+        # What follows an event shows what it has changed.
+        if target <= self.round + rounds + 1 + self._lead():
+            self._event = target + 1
+        return rounds
+
+    def _lead(self) -> int:
+        """A counter may be updated after it is tested, and is then behind for a whole round."""
+        return 2 if any(it.track.kind is not Kind.SOURCE and not (it.is_many or it.track.is_prompt) for it in self._movers()) else 1
+
+    def _is_ready(self, left: int | None, is_patient: bool) -> bool:
+        """Whether it is worth skipping, and the data ahead has been looked at."""
+        meter, has_inner_skips = account.meter, account.skips > self._skips and not self._has_skipped
+        if self.round - self._start < 3 or not account.settings.may_skip():
+            return False
+        trains = self._per_round()[0] > 0
+        if trains and not meter.are_all_under_way():
+            return False
+        if meter.optimizers() > self._optimizers and self.round < _MODELS_TRIED:
+            return False
+        growth = sum(self._growth.rates().values())
+        if growth and not (left and growth * left < _SLIGHT * meter.reserved()):
+            # What follows may take any multiple of what a pass gathers, as a product of features does.
+            if (is_patient and not has_inner_skips and not self._has_skipped) or not (trains or self._growth.are_all_held(self._hoards())):
+                return False
+        if not trains and any(it.track.has_host_arrays and not it.track.can_be_filled for it in self._growing()):
+            return False
+        for follower in self._moving:
+            follower.track.is_asked |= follower.track.kind is Kind.SOURCE
+        return not any(it.track.goals is None and it.course.seen_at == self.round for it in self._moving if it.track.is_asked)
+
+    def _growing(self) -> list[Follower]:
+        return [it for it in self._moving if it.track.kind is Kind.HOARD and it.course.drift() + it.course.is_even * it.course.rise > 0]
+
+    def _has_settled(self, is_patient: bool) -> bool:
+        if self.round < max(self._news + 2, self.data + 3, self._landing + 1, self._event):
+            return False
+        is_creeping = len(set(self._reserved)) > 1 and not self._growth.rates() and not self._has_skipped
+        return not (is_patient and is_creeping)
+
+    def _with_landings(self, target: int, left: int | None) -> int:
+        smooth = (it.course for it in self._moving if it.track.kind is Kind.STAIR and not it.is_foreseen())
+        if self._landings is None and target - self.round > 16 * _LANDINGS:
+            if any(it.changes > 2 and it.falls * _LANDINGS < it.changes and not it.has_stayed for it in smooth):
+                span = max(target - self.round, left or 0)
+                self._landings = [self.round + span * part // _LANDINGS + part * part for part in range(1, _LANDINGS)]
+        return min((target, *(when for when in self._landings or () if when > self.round)))
+
+    def _skip(self, rounds: int | None) -> None:
+        steps, work, ticks = self._per_round()
+        is_outer = account.skips > self._skips + self._own_skips
+        per, each, count = ("epoch", 1.0, self.round) if is_outer else ("step", steps, account.meter.count_steps()) if steps else ("batch", 1.0, self.round)
+        self._growth.owe(self.round, rounds, self._hoards(), per, each, count)
+        self._own_skips += 1
+        self._has_skipped = True
+        if rounds is None:
+            account.skip(self._site, None)
+            self._conclude(has_end=False)
+            return
+        for follower in self._movers():
+            if follower.owe(self.round, rounds) and follower.track.is_in_debt() and follower.track.can_be_filled:
+                self._debtors.add(follower.track)
+        self._growth.settle()
+        account.skip(self._site, rounds, steps * rounds, work * rounds)
+        clock.skip(ticks * rounds)
+        self.round += rounds
+        self._landing, tracks.has_landed = self.round + 1, True
+
+    _own_skips = 0
+
+    def _conclude(self, has_end: bool) -> None:
+        for follower in self._moving:
+            follower.conclude(has_end)
+        for follower in self._growing():
+            if follower.track.has_host_arrays and (follower.track.lag or not follower.track.can_be_filled or not has_end):
+                account.doubt("gathering", follower.track.place.site)
+        is_speeding = any(it.is_speeding() for it in self._movers() if it.track.kind is Kind.COUNTER)
+        if kind := self._sizes.doubt(has_end, is_speeding):
+            account.doubt(kind, self._site)
+
+
+def _end_segment() -> None:
+    touched = tracks.end_segment()
+    if tracks.are_wanted:
+        rise = account.meter.rise()
+        for watch in itertools.compress(live, (watch._is_observing for watch in live)):
+            watch._touched = touched | watch._touched
+            watch._rise = max(watch._rise, rise)
