@@ -83,6 +83,13 @@ def requests() -> int:
     return statistic("allocation", "allocated")
 
 
+def requested() -> tuple[int, int]:
+    """Their bytes, and how many they are."""
+    each = [_statistics(card.ordinal) for card in runtime.cards()]
+    size, count = (sum(it[name]["all"]["allocated"] for it in each) for name in ("requested_bytes", "allocation"))
+    return size, count
+
+
 def statistic(name: str, part: str) -> int:
     """One of PyTorch's own, which the script may have reset, summed over the cards."""
     return sum(_statistics(card.ordinal)[name]["all"][part] for card in runtime.cards())

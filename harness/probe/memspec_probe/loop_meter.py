@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from . import allocator, dispatch, journal, mirror, runtime, sites, steering, steps
-from .loops import growth
+from .loops import account, growth
 from .loops.account import Stack
 from .mirror import C
 from .ranks import switchboard
@@ -44,7 +44,7 @@ def census(addresses: Collection[int]) -> tuple[dict[Stack, int], dict[int, Stac
     found = {}
     can_omit_traces = "include_traces" in inspect.signature(torch.cuda.memory_snapshot).parameters
     for segment in torch.cuda.memory_snapshot(**({"include_traces": False} if can_omit_traces else {})):
-        # Equal stacks hold the very same dicts.
+        account.spend(len(segment["blocks"]))
         for block in segment["blocks"]:
             if block["state"] == "active_allocated":
                 stack = _name(segment["device"], block["frames"])

@@ -45,11 +45,11 @@ class _Loop:
 # The next stand-ins for floats.
 nudges: collections.deque[float] = collections.deque()
 _loops: collections.defaultdict[str, _Loop] = collections.defaultdict(_Loop)
-# By line, the most bytes that were requested between a use there and the next use anywhere.
-_uses: dict[str, int] = {}
+# By line, the most bytes that were requested between a use there and the next use anywhere, and in how many requests.
+_uses: dict[str, tuple[int, int]] = {}
 _sites: dict[str, sites.Site] = {}
-# The latest use, and the bytes that had been requested by then.
-_latest: tuple[str, int] | None = None
+# The latest use, and what had been requested by then.
+_latest: tuple[str, int, int] | None = None
 
 
 def finite() -> Guard:
@@ -134,7 +134,7 @@ def _follow(site: sites.Site) -> str:
     """What is requested until the next use is put down to this one. Another thread's come at no set time."""
     session.listen()
     _sites[name := str(site)] = site
-    _uses.setdefault(name, 0)
+    _uses.setdefault(name, (0, 0))
     if places.thread.is_followed:
         _close_latest(name)
         places.latest_use = name
@@ -143,10 +143,10 @@ def _follow(site: sites.Site) -> str:
 
 def _close_latest(following: str | None) -> None:
     global _latest
-    requested = _requested("allocated")
+    size, count = allocator.requested() if torch.cuda.is_initialized() else (0, 0)
     if _latest:
-        _uses[_latest[0]] = max(_uses[_latest[0]], requested - _latest[1])
-    _latest = (following, requested) if following else None
+        _uses[_latest[0]] = max(_uses[_latest[0]], (size - _latest[1], count - _latest[2]))
+    _latest = (following, size, count) if following else None
 
 
 def stop_at_shape(operation: str | None) -> NoReturn:
@@ -159,7 +159,7 @@ def report() -> dict[str, Any]:
     _close_latest(None)
     named = (*(it.site for it in places.tests() if it.worth_forcing), *(site for _, site in account.doubts), *_sites.values())
     return {
-        "uses": _uses,
+        "uses": {site: {"bytes": size, "requests": count} for site, (size, count) in _uses.items()},
         "anchors": {str(site): anchors.of(site) for site in set(named)},
         "last_use": last_use,
         "tests": places.report(),

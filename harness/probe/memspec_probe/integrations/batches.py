@@ -55,6 +55,8 @@ class Batches:
         self.site, self.length = site, length
         self.survey = items.Survey()
         self.is_read = self.has_other_shares = self.was_run_whole = False
+        # The passes in a row that have served one batch.
+        self.glances = 0
         # The one that stands for all the rest, and the last of a pass.
         self.standing: Any = None
         self.last: list[Any] = []

@@ -22,6 +22,8 @@ from .batches import Batches
 
 # A pass with no more batches left than this is run as it is.
 _FEW = 16
+# After so many passes of one batch each, as `next(iter(loader))` makes, the data is read too.
+_FEW_GLANCES = 2
 # A thread that fetches ahead may hold so many.
 _QUEUED = 8
 # A batch takes the place of the largest only if it asks for this much more.
@@ -76,6 +78,7 @@ class _Pass:
         site, length = sites.users(), batches.length_of(loader)
         self._data = _known.setdefault((site, length), Batches(site, length))
         self._name = f"pass.{zlib.crc32(str(site).encode()):x}:"
+        self._begun = watch.moment()
         self._served = self._requested = 0
         self._kernels, self._updates = runtime.kernels.value, steps.updates
         self._is_replaying = False
@@ -97,6 +100,9 @@ class _Pass:
             if journal.SETTINGS["steps"] and steps.updates > self._updates and not self._data.is_read:
                 self._read(fetch)
                 self._is_replaying = self._is_stream
+        elif tracks.are_wanted and self._data.glances > _FEW_GLANCES and not self._is_stream:
+            self._replay(fetch)
+        self._data.glances = 0 if self._served else self._data.glances + 1
         if tracks.are_wanted and self._left() != 0:
             self._follow(fetch)
         if self._is_replaying and self._left() == 0:
@@ -122,7 +128,7 @@ class _Pass:
             raise
         finally:
             thread.is_fetching, thread.is_followed = was
-        watch.note_data()
+        watch.note_data(self._begun)
         if data.add(batch, is_served=True) and data.is_read and not self._served:
             # The data itself has grown, as in a curriculum.
             data.is_read = False
@@ -131,7 +137,7 @@ class _Pass:
 
     def _again(self) -> Any:
         if self._left() == 1 and self._data.last:
-            watch.note_data()
+            watch.note_data(self._begun)
             return batches.copied(self._data.last[0])
         # What is drawn ahead of time, by the thousand, may share one copy.
         if not places.thread.is_followed and self._shared:
@@ -152,17 +158,16 @@ class _Pass:
         if not self._queue and len(self._costs) > 2 and self._costs[0][0]:
             cost, costliest = max(self._costs[:-1], key=lambda it: it[0])
             self._data.standing = costliest if cost > self._costs[0][0] * _COSTLIER else self._data.standing
-        watch.note_data()
+        watch.note_data(self._begun)
         return batches.copied(batch)
 
     def _follow(self, fetch: Callable[[], Any]) -> None:
         data, left = self._data, self._left()
         place = places.find(self._name, sys._getframe(4))
         track = tracks.at(place, tracks.Kind.SOURCE, value := self._served if left is None else -left)
-        if track.is_asked and self._served and not self._is_replaying and (data.is_read or left is None or left > _FEW):
-            if not data.is_read:
-                self._read(fetch)
-            self._is_replaying, left = True, self._left()
+        if self._served and not self._is_replaying and (data.is_read or (track.is_asked and (left is None or left > _FEW))):
+            self._replay(fetch)
+            left = self._left()
             track.value = value = self._served if left is None else -left
             track.value -= track.step
         more = int(track.caught_up(value) - value)
@@ -173,6 +178,12 @@ class _Pass:
         is_ready = (self._is_replaying or data.was_run_whole) and not self._queue and self._served > self._queued_until[0] + lag
         track.goals = None if not is_ready else () if left is None else (sources.END,)
         track.note(value + more)
+
+    def _replay(self, fetch: Callable[[], Any]) -> None:
+        if not self._data.is_read:
+            self._read(fetch)
+        self._is_replaying = True
+        watch.note_data(self._begun)
 
     def _read(self, fetch: Callable[[], Any], is_for_others: bool = False) -> None:
         data, loader = self._data, self._loader()

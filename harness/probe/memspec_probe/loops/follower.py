@@ -2,7 +2,7 @@
 
 import bisect
 import math
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from . import account
@@ -10,7 +10,7 @@ from .course import Course, Number
 from .tracks import MOVERS, Kind, Track
 
 # It takes three sightings to learn what an event does to the numbers that it touches.
-_SIGHTINGS = 3
+SIGHTINGS = 3
 # Turns that keep no rhythm are each run, up to so many.
 _MOST_TURNS, _MOST_MISSES, _MOST_GUESSES = 48, 4, 4
 _FEW_WRAPS, _MANY_WRAPS = 6, 128
@@ -33,6 +33,21 @@ class Moment(NamedTuple):
     is_stale: bool
 
 
+class Need(NamedTuple):
+    """How often an event must be run: in all, and since the loop last did something new. And how many uneven wraps."""
+
+    in_all: int = SIGHTINGS
+    lately: int = 1
+    wraps: int = _FEW_WRAPS
+
+    @classmethod
+    def of(cls, followers: Collection["Follower"], moving: list["Follower"]) -> "Need":
+        is_learning = any(it.course.is_learning() or it.track.goals is None for it in moving if it.track.kind in MOVERS)
+        has_rare = any(it.sightings < SIGHTINGS or it.course.is_learning() for it in followers)
+        has_stages = any(it.has_goals_ahead() for it in moving if it.track.kind is Kind.SOURCE and not it.is_foreseen())
+        return cls(SIGHTINGS if has_rare else 1, SIGHTINGS if is_learning else 1, _MANY_WRAPS if has_stages else _FEW_WRAPS)
+
+
 class Rhythm(NamedTuple):
     """It is on for `width` in every `period`, from `start`. Times are in rounds."""
 
@@ -48,6 +63,7 @@ class Follower:
         self._last, self._first = Course(when, track.value), Course(when, first)
         self.is_many = first != track.value
         self._logarithm = None if track.logarithm is None else Course(when, track.logarithm)
+        self.sightings = 1
         self._events = track.events
         # The rounds with an event, in all and since the loop last did something new.
         self._seen = self._seen_lately = self._wraps = self._wraps_lately = 0
@@ -76,7 +92,7 @@ class Follower:
         """Call it before `see`, since what is new in a round explains any other change in it."""
         events, self._events = self.track.events - self._events, self.track.events
         self.has_event = events > 0
-        self.was_awaited = self.has_event and self.is_foreseen() and not self._is_covered(False)
+        self.was_awaited = self.has_event and self.is_foreseen() and not self._is_covered(Need())
         self.is_news = self._wraps == 0 and self._last.is_even and self._has_met_goal(self._last.last)
         if events:
             self._note_event(when, events)
@@ -99,7 +115,7 @@ class Follower:
             self._logarithm.see(now.round, track.logarithm, is_excused, has_skipped, now.is_stale)
         else:
             self._logarithm = None
-        if course.is_trusted() and course.changes <= _SIGHTINGS:
+        if course.is_trusted() and course.changes <= SIGHTINGS:
             track.follows_data = False
         if course.wraps is not wraps:
             self._wraps, self._wraps_lately = self._wraps + 1, self._wraps_lately + 1
@@ -142,21 +158,20 @@ class Follower:
     def is_recurrent(self) -> bool:
         return self.is_foreseen() and bool(self._period or self.track.modulus)
 
-    def _is_covered(self, is_learning: bool) -> bool:
+    def _is_covered(self, need: Need) -> bool:
         """A test that turns one way and back has two events each time."""
         each = 2 if self._period > 1 or self.track.kind is Kind.WINDOW else 1
-        has_sightings = self._seen >= _SIGHTINGS * each and self._seen_lately >= each * (_SIGHTINGS if is_learning else 1)
-        return has_sightings and self.is_recurrent()
+        return self._seen >= each * need.in_all and self._seen_lately >= each * need.lately and self.is_recurrent()
 
-    def next_stop(self, now: int, is_learning: bool, is_patient: bool) -> int | None:
+    def next_stop(self, now: int, need: Need) -> int | None:
         """The next round that must be run for its sake."""
         if not self.is_foreseen():
             return self._guess(now)
         if self.is_recurrent():
-            if self._is_covered(is_learning):
+            if self._is_covered(need):
                 return None
-        elif self.track.kind is not Kind.GAP and self._wraps_lately >= 1 + self.has_inner_goals() and not (is_learning and self._wraps < _FEW_WRAPS):
-            if self.course.period or self._wraps >= (_MANY_WRAPS if is_patient else _FEW_WRAPS):
+        elif self.track.kind is not Kind.GAP and self._wraps_lately >= 1 + self.has_inner_goals() and not (need.lately > 1 and self._wraps < _FEW_WRAPS):
+            if self.course.period or self._wraps >= need.wraps:
                 return None
         return self.turn_after(now)
 

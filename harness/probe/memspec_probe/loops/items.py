@@ -20,6 +20,7 @@ LONG = 100
 MOST_ITEMS, MOST_BYTES, _MOST_LENGTHS = 250_000, 256 << 20, 50_000_000
 _DEEPEST, _WIDEST = 6, 64
 _NUMBER_BYTES = 8
+_ADDRESSES = 1 << 46, 1 << 48
 _DIGITS = re.compile(r"(\d{1,18})\D*$")
 # These go for the item as a whole. Attention grows with the square of a length, so a few long samples can take more
 # than many short ones.
@@ -36,7 +37,7 @@ def number(value: Any) -> Number | None:
 def _converter(kind: type) -> Callable[[Any], Number | None] | None:
     converters: list[tuple[Any, Callable[[Any], Number | None] | None]] = [
         (bool, None),
-        (numbers.Integral, int),
+        (numbers.Integral, _count),
         ((numbers.Real, decimal.Decimal), float),
         (datetime.datetime, lambda moment: (moment.replace(tzinfo=None) - datetime.datetime.min).total_seconds()),
         (datetime.date, datetime.date.toordinal),
@@ -45,6 +46,11 @@ def _converter(kind: type) -> Callable[[Any], Number | None] | None:
     if kind.__name__ in ("Tensor", "Parameter", "ndarray"):
         return _only_element
     return next((convert for base, convert in converters if issubclass(kind, base) and kind.__name__ != "timedelta64"), None)
+
+
+def _count(value: Any) -> int | None:
+    """One as large as an address is an `id` or a hash. A larger one stands for "never"."""
+    return None if _ADDRESSES[0] <= (count := int(value)) < _ADDRESSES[1] else count
 
 
 def _only_element(array: Any) -> Number | None:

@@ -35,7 +35,7 @@ def member(site: str, frame: FrameType, sign: str, item: Any, container: Any, re
         return result
     place = places.find(site, frame)
     is_few = isinstance(container, Collection) and not isinstance(container, range) and len(container) <= _MOST_GOALS
-    outcome = place.decide(result, sign, value, (members(container) or []) if is_few and not place.firsts else None)
+    outcome = place.decide(result, sign, value, (members(container) or []) if is_few and not place.operands else None)
     if tracks.are_wanted and place.acts and place.forced is None:
         track = _track(place, value)
         if track.step:

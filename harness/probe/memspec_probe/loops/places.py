@@ -1,11 +1,12 @@
 """A hook as it is reached from its callers. A helper that two lines call is two places, as it may test two things."""
 
+import math
 import threading
 from types import FrameType
 from typing import TYPE_CHECKING, Any
 
 from .. import sites
-from . import account
+from . import account, clock
 
 if TYPE_CHECKING:
     from .tracks import Track
@@ -61,13 +62,14 @@ class Place:
         self.survey: tuple[tuple[int, int], tuple[list[Any], Any]] | None = None
         self.largest: Any = None
         self.forced = account.settings.forced.get(key)
+        self.forced_at = math.inf
 
     def decide(self, natural: bool, *operands: object) -> bool:
         """The outcome of a test, which the user's word or the trial's plan may set."""
         global _evaluations
-        if len(self.firsts) < _FIRSTS:
+        self.operands = self.operands or operands
+        if len(self.firsts) < _FIRSTS and (latest_use or account.settings.has_ranks or clock.was_read):
             self.firsts.append(repr(operands[1:2] if operands[2:3] == (None,) or type(operands[-1:] and operands[-1]) is list else operands))
-            self.operands = self.operands or operands
             self.has_floats |= float in map(type, operands)
         outcome = natural if self.forced is None else self.forced
         if self.is_alone or self.is_made_up or self.is_open or self.has_floats:
@@ -75,6 +77,7 @@ class Place:
                 return bool(declared)
         if self.forced is not None:
             thread.activity += 1
+            self.forced_at = min(self.forced_at, clock.ticks)
         if (self.is_made_up or self.forced is not None) and account.meter.is_stuck(self, outcome != self.last):
             outcome = not outcome
         _evaluations += 1
@@ -92,6 +95,7 @@ known: dict[str, Place] = {}
 
 def find(site: str, frame: FrameType) -> Place:
     """The frame is that of the rewritten code."""
+    account.on_host += 1
     first = frame.f_back or frame
     second = first.f_back or first
     third = second.f_back or second
@@ -122,6 +126,7 @@ def report() -> list[dict[str, Any]]:
             "after": place.after,
             "is_made_up": place.is_made_up,
             "is_open": place.is_open,
+            "has_lasted": clock.ticks >= place.forced_at + 2,
             "is_erratic": place.is_erratic,
         }
         for place in sorted(tests(), key=lambda place: place.order)

@@ -4,8 +4,7 @@ import itertools
 import math
 from collections.abc import Iterable, Iterator
 
-from .follower import Follower, Rhythm
-from .tracks import MOVERS, Kind
+from .follower import Follower, Need, Rhythm
 
 # Coincidences are looked for this many periods ahead, and so many of them are run.
 _PERIODS, _MOST_COINCIDENCES = 2048, 24
@@ -27,11 +26,9 @@ class Plan:
     def renew(self) -> None:
         self._rounds, self._coincidences = self._rounds[-1:], None
 
-    def target(self, followers: list[Follower], now: int) -> int | None:
+    def target(self, followers: list[Follower], now: int, need: Need) -> int | None:
         """The next round in which something happens that has not been seen."""
-        is_learning = any(it.course.is_learning() or it.track.goals is None for it in followers if it.track.kind in MOVERS)
-        is_patient = any(it.has_goals_ahead() for it in followers if it.track.kind is Kind.SOURCE and not it.is_foreseen())
-        stops = {it: stop for it in followers if (stop := it.next_stop(now, is_learning, is_patient)) is not None}
+        stops = {it: stop for it in followers if (stop := it.next_stop(now, need)) is not None}
         if self._coincidences is None and not any(it.is_recurrent() and stops[it] == min(stops.values()) for it in stops):
             rhythms = {rhythm for it in followers if (rhythm := it.rhythm(now))}
             found = _coincidences(list(rhythms), self._rounds, now)

@@ -102,9 +102,11 @@ def relay(site: str, iterable: Any) -> Any:
 
 
 def _fed(site: str, iterator: Any) -> Iterator[Any]:
+    """Most generators are used up within a round."""
+    segment = tracks.segment
     try:
         while True:
-            if tracks.are_wanted and thread.is_followed:
+            if tracks.are_wanted and tracks.segment != segment and thread.is_followed:
                 iterator = sources.follow(places.find(site, sys._getframe(1)), iterator)
             elif sources.ranges_drawn is not None:
                 sources.note_range(iterator)

@@ -43,6 +43,7 @@ def report() -> dict[str, Any]:
     for place in places.tests() if clock.was_read else ():
         if place.has_floats and place.worth_forcing and len(set(place.firsts)) > 1:
             account.meter.use(place.site)
+            place.after = str(place.site)
     return {
         "doubts": list(account.doubts.values()),
         "is_varied": account.is_varied and account.skips > 0,

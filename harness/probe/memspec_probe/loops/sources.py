@@ -63,10 +63,11 @@ def follow(place: Place, iterator: Any) -> Any:
         iterator.follow(place)
     elif not moves_itself(iterator):
         track = tracks.at(place, Kind.SOURCE, 0)
-        track.note(track.value + 1)
+        track.note(track.value + 1 if not (count := operator.length_hint(iterator)) else -count)
         track.goals = None
         if track.is_asked and not track.is_stuck:
-            return _Bank(iterator, place, track)
+            iterator = _Bank(iterator, place, track)
+            track.goals = None if track.is_stuck else ()
     return iterator
 
 

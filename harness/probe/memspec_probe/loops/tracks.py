@@ -106,13 +106,13 @@ are_wanted = False
 has_landed = False
 # Those that were hit since a round of any watched loop last began, each with its first value.
 touched: dict[Track, Number] = {}
-_segment = 1
+segment = 1
 
 
 def at(place: Place, kind: Kind, value: Number) -> Track:
     """The track for this hit of the place. The caller notes its value."""
-    place.hits = min(place.hits + 1, _MOST_HITS) if place.segment == _segment else 0
-    place.segment = _segment
+    place.hits = min(place.hits + 1, _MOST_HITS) if place.segment == segment else 0
+    place.segment = segment
     if place.hits == len(place.tracks):
         place.tracks.append(Track(place, kind, value))
     elif place.tracks[place.hits].kind is not kind:
@@ -129,7 +129,7 @@ def note_gap(place: Place, one: Number, other: Number, outcome: bool) -> None:
 
 
 def end_segment() -> dict[Track, Number]:
-    global touched, has_landed, _segment
+    global touched, has_landed, segment
     ended, touched, has_landed = touched, {}, False
-    _segment += 1
+    segment += 1
     return ended

@@ -6,7 +6,7 @@ import itertools
 from ..sites import Site
 from . import account, clock, places, plan, tracks
 from .course import Number
-from .follower import Follower, Moment
+from .follower import Follower, Moment, Need
 from .growth import Growth
 from .sizes import Sizes
 from .tracks import MOVERS, Kind, Track
@@ -28,9 +28,14 @@ _spent: collections.Counter[str] = collections.Counter()
 _longest: collections.Counter[str] = collections.Counter()
 
 
-def note_data() -> None:
-    """The innermost loop has got a batch that may differ from its last."""
-    if live:
+def moment() -> tuple[int, int]:
+    """Names the round that the innermost loop is in."""
+    return (id(live[-1]), live[-1].round) if live else (0, 0)
+
+
+def note_data(begun: tuple[int, int]) -> None:
+    """A pass that began at that moment has served a batch which may differ from its last."""
+    if live and begun != moment():
         live[-1].data = live[-1].round + 1
 
 
@@ -116,7 +121,9 @@ class Watch:
             if (follower := self._followers.get(track)) is None:
                 self._followers[track] = Follower(track, self.round, first)
                 self._news = self.round if track.kind is Kind.SOURCE else self._news
-            elif follower.is_still(first):
+                continue
+            follower.sightings += 1
+            if follower.is_still(first):
                 follower.course.seen_at = self.round
             else:
                 moved.append(follower)
@@ -166,7 +173,7 @@ class Watch:
         is_patient = _spent[self._key] < account.PATIENCE
         if not (self._is_ready(left, is_patient) and self._has_settled(is_patient)):
             return 0
-        target = self._plan.target(self._moving, self.round)
+        target = self._plan.target(self._moving, self.round, Need.of(self._followers.values(), self._moving))
         if target is None:
             # Some loops end when they will, as an episode does.
             return 0 if is_patient or self.round <= 4 * _longest[self._key] else _LEAVE
@@ -184,7 +191,7 @@ class Watch:
 
     def _is_ready(self, left: int | None, is_patient: bool) -> bool:
         """Whether it is worth skipping, and the data ahead has been looked at."""
-        meter, has_inner_skips = account.meter, account.skips > self._skips and not self._has_skipped
+        meter = account.meter
         if self.round - self._start < 3 or not account.settings.may_skip():
             return False
         trains = self._per_round()[0] > 0
@@ -193,9 +200,10 @@ class Watch:
         if meter.optimizers() > self._optimizers and self.round < _MODELS_TRIED:
             return False
         growth = sum(self._growth.rates().values())
-        if growth and not (left and growth * left < _SLIGHT * meter.reserved()):
+        is_slight = not growth or (left is not None and growth * left < _SLIGHT * meter.reserved())
+        if not (is_slight or self._growth.are_all_held(self._hoards())):
             # What follows may take any multiple of what a pass gathers, as a product of features does.
-            if (is_patient and not has_inner_skips and not self._has_skipped) or not (trains or self._growth.are_all_held(self._hoards())):
+            if not trains or (is_patient and account.skips == self._skips):
                 return False
         if not trains and any(it.track.has_host_arrays and not it.track.can_be_filled for it in self._growing()):
             return False

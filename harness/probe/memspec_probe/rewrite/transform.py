@@ -189,6 +189,8 @@ class Transformer(ast.NodeTransformer):
         if isinstance(node.func, ast.Name) and name in ("exec", "eval"):
             if first and not isinstance(first, ast.Starred) and "__builtins__" not in ast.dump(node):
                 node.args[0] = _call("source", first, node.args[0], name)
+        elif name == "next" and isinstance(first, ast.Call):
+            return node
         elif name == "next" or (self._has_tests and (name in self._callees or (at_stake and name not in _UNTELLING))):
             site = self._site(at_stake or ANY)
             node.func = _call("callee", node.func, site, name if name in self._callees else "", node.func)

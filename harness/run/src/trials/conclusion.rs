@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::{
     open::Open,
     planner::{self, Way},
-    steering::Test,
+    steering::{Requested, Test},
     trial::Trial,
 };
 use crate::{Verdict, distinct, skipping::{Doubt, Kind, SETTLED_BY}};
@@ -75,6 +75,7 @@ impl Conclusion {
             is_doubt_of_skipping &= !is_of_values;
             (Verdict::unknown(reason), 0)
         } else if let Some(reason) = doubt(&trials, &judged, &open) {
+            is_doubt_of_skipping &= open.untried(&trials).iter().any(|(_, test, _)| !open.is_of_values(test));
             (Verdict::unknown(reason), 0)
         } else if judged[0].verdict == Verdict::DoesNotFit {
             (Verdict::DoesNotFit, trials.iter().position(Trial::is_judged).unwrap_or(0))
@@ -186,7 +187,7 @@ fn advice(trials: &[Trial], site: &str) -> String {
 /// The sites after which some trial requested more than another did, the greatest difference first.
 fn differences<'a>(judged: &[&'a Trial]) -> Vec<&'a String> {
     let mut ranges = BTreeMap::new();
-    for (site, &bytes) in judged.iter().flat_map(|trial| &trial.steering().uses) {
+    for (site, &Requested { bytes, .. }) in judged.iter().flat_map(|trial| &trial.steering().uses) {
         let (least, most) = ranges.entry(site).or_insert((bytes, bytes));
         (*least, *most) = (bytes.min(*least), bytes.max(*most));
     }
@@ -214,7 +215,8 @@ fn assumptions(trials: &[Trial], open: &Open) -> Vec<String> {
     let is_passed = |key: &String| trials.iter().any(|trial| trial.is_judged() && trial.plan.forced.contains_key(key));
     let culprits = trials.iter().filter_map(|trial| Some((trial, open.culprit(trial)?)));
     let checks = culprits.filter(|(trial, test)| trial.plan.flipped.contains(&test.key) || is_passed(&test.key));
-    let checks = checks.map(|(_, test)| format!("the check at {} passes", test.site));
+    // A library has many, and no user could do anything about them.
+    let checks = checks.filter(|(_, test)| test.is_users || test.is_made_up).map(|(_, test)| format!("the check at {} passes", test.site));
     let ways = [(Way::Low, "low"), (Way::High, "high")].into_iter().filter_map(|(way, word)| {
         let mut tried = trials.iter().filter(|trial| trial.plan.way == way);
         let failed = tried.clone().next().filter(|_| !tried.any(Trial::is_judged))?;

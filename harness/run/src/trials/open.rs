@@ -19,8 +19,9 @@ impl Open {
         let has_ways = trials.len() > 1 && trials[0].has_read();
         let is_of_values = |test: &&Test| match natural.get(&test.key).map_or(&[][..], Vec::as_slice) {
             _ if test.is_made_up => true,
+            _ if test.after.is_none() => false,
             // There is nothing to compare it with.
-            [] | [_] => has_ways && test.is_users && test.has_floats && test.after.is_some(),
+            [] | [_] => has_ways && test.is_users && test.has_floats,
             [one, others @ ..] => others.iter().any(|other| one.differs_from(other)),
         };
         let tests = trials.iter().flat_map(|trial| &trial.steering().tests);
@@ -46,10 +47,12 @@ impl Open {
 
     /// The outcomes that a test has never had, or has had too seldom to be met with all else that the script does.
     ///
-    /// A test of values must also keep the one that it began with, as "the best so far" does not.
+    /// The user's tests of values must also keep the one that they began with, as "the best so far" does not.
     pub fn untried<'a>(&self, trials: &'a [Trial]) -> Vec<(usize, &'a Test, bool)> {
-        let fatal = trials.iter().filter_map(|trial| self.culprit(trial)).map(|test| (&test.key, test.last));
-        let (mut seen, mut kept): (BTreeSet<_>, BTreeSet<_>) = (fatal.clone().collect(), fatal.collect());
+        let (mut seen, mut kept) = (BTreeSet::new(), BTreeSet::new());
+        let fatal = BTreeSet::from_iter(trials.iter().filter_map(|it| self.culprit(it)).map(|it| (it.name(), it.last)));
+        let forced = trials.iter().flat_map(|trial| &trial.steering().tests).filter(|test| test.has_lasted);
+        let lasted = BTreeSet::from_iter(forced.filter(|test| !test.is_users).map(|test| (&test.key, test.last)));
         for (place, test) in all_tests(trials) {
             let usual = test.outcomes.iter().filter(|&&outcome| outcome == test.usual || !test.is_erratic);
             seen.extend(usual.map(|&outcome| (&test.key, outcome)));
@@ -61,9 +64,10 @@ impl Open {
         let mut keys = BTreeSet::new();
         let wanted = self.tests(trials).filter(|(_, test)| keys.insert(&test.key)).filter_map(|(place, test)| {
             let first = *test.outcomes.first()?;
-            let needs = [(!first, &seen), (first, if self.is_of_values(test) { &kept } else { &seen })];
+            let needs = [(!first, &seen), (first, if test.is_users && self.is_of_values(test) { &kept } else { &seen })];
             let is_wanted = |(it, had): &(bool, &BTreeSet<_>)| {
-                test.worth_forcing.contains(it) && !had.contains(&(&test.key, *it))
+                let is_tried = had.contains(&(&test.key, *it)) || lasted.contains(&(&test.key, *it));
+                test.worth_forcing.contains(it) && !is_tried && !fatal.contains(&(test.name(), *it))
             };
             Some((place, test, needs.into_iter().find(is_wanted)?.0))
         });

@@ -7,8 +7,8 @@ use serde::Deserialize;
 /// As the probe's `steering` reports it. A site is a file and a line.
 #[derive(Debug, Clone, Default, Deserialize)]
 pub struct Steering {
-    /// By site, the most bytes that were requested between a use there and the next use.
-    pub uses: BTreeMap<String, u64>,
+    /// By site, the most that was requested between a use there and the next use.
+    pub uses: BTreeMap<String, Requested>,
     /// By site, a name for it that outlasts a move of its line.
     pub anchors: BTreeMap<String, String>,
     pub last_use: Option<String>,
@@ -20,6 +20,12 @@ pub struct Steering {
     pub reach: u64,
     /// The most host memory that it took.
     pub resident: u64,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+pub struct Requested {
+    pub bytes: u64,
+    pub requests: u64,
 }
 
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -47,9 +53,16 @@ pub struct Test {
     pub is_open: bool,
     /// Whether it turned unforeseen, so that its rarer outcome may have come at other times too.
     pub is_erratic: bool,
+    /// Whether the training went on for a while after it was first forced.
+    pub has_lasted: bool,
 }
 
 impl Test {
+    /// The same for all its callers.
+    pub fn name(&self) -> &str {
+        self.key.split(':').next().unwrap_or_default()
+    }
+
     /// Whether it was given other numbers in another trial, or on another rank.
     pub fn differs_from(&self, other: &Self) -> bool {
         self.operands.iter().zip(&other.operands).any(|(own, other)| own != other)
@@ -67,14 +80,14 @@ impl Steering {
 
     /// The most bytes that were requested between the read that led to a test and the next.
     pub fn cost_after(&self, test: &Test) -> Option<u64> {
-        self.uses.get(test.after.as_ref()?).copied()
+        self.uses.get(test.after.as_ref()?).map(|requested| requested.bytes)
     }
 
     /// Takes in another rank's. The latest use and test stay its own, if it has any.
     /// `is_understood` says whether it is known how a test goes on the ranks that were not run.
     pub fn absorb(&mut self, other: &Self, is_understood: impl Fn(&Test) -> bool) {
-        for (site, &bytes) in &other.uses {
-            self.uses.entry(site.clone()).and_modify(|most| *most = bytes.max(*most)).or_insert(bytes);
+        for (site, &requested) in &other.uses {
+            self.uses.entry(site.clone()).and_modify(|most| *most = requested.max(*most)).or_insert(requested);
         }
         let mut others: BTreeMap<_, _> = other.tests.iter().map(|test| (&test.key, test)).collect();
         for own in &mut self.tests {

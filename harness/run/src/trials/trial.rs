@@ -13,7 +13,7 @@ use tempfile::TempDir;
 use super::{
     input::Input,
     planner::Plan,
-    steering::{Steering, Test},
+    steering::{Requested, Steering, Test},
 };
 use crate::{
     Job, Launched, Permits, Scratch, Verdict, folders,
@@ -210,10 +210,14 @@ impl Trial {
         !self.is_judged() && !self.has_failed
     }
 
-    /// The first site after which it requested more than the other trial did.
+    /// The first site after which it requested more than the other trial did. More rounds of the same do not count,
+    /// unless they raise the peak.
     pub fn exceeds(&self, other: &Self) -> Option<&String> {
-        let is_more =
-            |(site, bytes): &(&String, &u64)| other.steering().uses.get(*site).is_some_and(|less| less < bytes);
+        let is_higher = self.entry().figures().peaks().0 > other.entry().figures().peaks().0;
+        let is_more = |(site, more): &(&String, &Requested)| {
+            let less = other.steering().uses.get(*site).filter(|less| less.bytes < more.bytes);
+            less.is_some_and(|less| is_higher || less.requests == more.requests)
+        };
         self.steering().uses.iter().find(is_more).map(|(site, _)| site)
     }
 }
