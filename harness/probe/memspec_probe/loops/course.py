@@ -42,6 +42,9 @@ class Course:
     def is_irregular(self) -> bool:
         return bool(self._strays or self._unfitted or self._is_off)
 
+    def strays_often(self) -> bool:
+        return self._strays + self._unfitted > 2
+
     def is_speeding(self) -> bool:
         return self._never_slows and self._speedups > 1
 

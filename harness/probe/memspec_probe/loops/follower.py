@@ -72,6 +72,8 @@ class Follower:
         self._aim: int | None = None
         self._misses = self._guesses = 0
         self.has_event = self.is_news = self.was_awaited = False
+        # Whether it has shown that it cannot be foreseen, whatever pattern it may yet fall into.
+        self.is_chaotic = False
         track.is_asked = track.has_changed_terms = False
 
     @property
@@ -88,12 +90,15 @@ class Follower:
         is_same = course.last == track.value and self._first.last == first and not track.has_changed_terms
         return is_same and not (course.changes or self._first.changes)
 
-    def count_events(self, when: int) -> None:
+    def count_events(self, when: int, landing: int) -> None:
         """Call it before `see`, since what is new in a round explains any other change in it."""
         events, self._events = self.track.events - self._events, self.track.events
         self.has_event = events > 0
         self.was_awaited = self.has_event and self.is_foreseen() and not self._is_covered(Need())
-        self.is_news = self._wraps == 0 and self._last.is_even and self._has_met_goal(self._last.last)
+        self.is_news = self._wraps == 0 and self.is_foreseen() and self._has_met_goal(self._last.last)
+        if self._period and min(edges[-1] for edges in self._edges.values()) > landing:
+            # A rhythm may have been luck.
+            self.is_chaotic |= self.has_event != (self.turn_after(when - 1) == when)
         if events:
             self._note_event(when, events)
         elif self._aim == when and (self._period or self.track.modulus):
@@ -135,7 +140,7 @@ class Follower:
         return low < high and any(goal != before for goal in goals[bisect.bisect_left(goals, low) :][:2] if goal <= high)
 
     def _note_event(self, when: int, events: int) -> None:
-        self.is_news |= self._seen == 0 and self.track.kind is Kind.GAP and self.course.is_even
+        self.is_news |= self._seen == 0 and self.track.kind is Kind.GAP and self.is_foreseen()
         self._seen, self._seen_lately = self._seen + 1, self._seen_lately + 1
         if self.track.kind is Kind.GAP:
             for outcome in (False, True) if events > 1 else (bool(self.track.outcome),):
@@ -151,9 +156,12 @@ class Follower:
     # Foresight
 
     def is_foreseen(self) -> bool:
-        if self._misses >= _MOST_MISSES or self.track.has_changed_terms:
+        if self.is_chaotic or self._misses >= _MOST_MISSES or self.track.has_changed_terms:
             return False
         return self._period > 0 or (self.course.is_trusted() and (self.track.kind is not Kind.GAP or self._seen < _MOST_TURNS))
+
+    def strays_often(self) -> bool:
+        return not self._period and self.course.strays_often()
 
     def is_recurrent(self) -> bool:
         return self.is_foreseen() and bool(self._period or self.track.modulus)
@@ -293,7 +301,7 @@ class Follower:
         """After a run with skips: what was not foreseen is open, or else in doubt."""
         track, place, course = self.track, self.track.place, self.course
         is_regular = self._period or not (course.is_irregular() or (self.is_many and self._first.is_irregular() and not self._is_geometric()) or track.has_changed_terms)
-        if (is_regular and self._misses < _MOST_MISSES and (self._period or track.modulus or self._seen < _MOST_TURNS)) or place.is_in_data_set:
+        if (is_regular and not self.is_chaotic and self._misses < _MOST_MISSES and (self._period or track.modulus or self._seen < _MOST_TURNS)) or place.is_in_data_set:
             return
         if track.kind not in MOVERS and place.outcomes and (track.kind is not Kind.KEY or not course.has_stayed):
             place.is_open = True

@@ -68,9 +68,9 @@ def keep(place: Place, container: Any, added: Any, is_from_front: bool = False) 
     track.note(len(container))
     if added is None and track.step < 0:
         _note_shrinking(track, container, is_from_front)
-    elif bound:
-        track.goals = (bound,)
     _note_contents(track, added)
+    if bound and track.storages:
+        track.goals = (bound,)
 
 
 def _keep_under(place: Place, table: dict[Any, Any], key: int) -> None:

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 # A test's first operands tell whether it differs between trials.
 _FIRSTS = 4
+_LONG_IDLE = 10_000
 
 
 class _Thread(threading.local):
@@ -63,6 +64,8 @@ class Place:
         self.largest: Any = None
         self.forced = account.settings.forced.get(key)
         self.forced_at = math.inf
+        # The clock's ticks, and how often it has been forced since they last changed.
+        self._idle = 0.0, 0
 
     def decide(self, natural: bool, *operands: object) -> bool:
         """The outcome of a test, which the user's word or the trial's plan may set."""
@@ -76,8 +79,7 @@ class Place:
             if (declared := account.settings.declared(self.site, (bool,))) is not None:
                 return bool(declared)
         if self.forced is not None:
-            thread.activity += 1
-            self.forced_at = min(self.forced_at, clock.ticks)
+            self._note_forced()
         if (self.is_made_up or self.forced is not None) and account.meter.is_stuck(self, outcome != self.last):
             outcome = not outcome
         _evaluations += 1
@@ -85,11 +87,18 @@ class Place:
         self.last, self.order, self.outcomes[outcome] = outcome, _evaluations, self.outcomes.get(outcome, 0) + 1
         return outcome
 
+    def _note_forced(self) -> None:
+        """An outcome may keep a loop from all its work, which must not keep it from being skipped."""
+        self.forced_at = min(self.forced_at, clock.ticks)
+        self._idle = clock.ticks, self._idle[1] + 1 if self._idle[0] == clock.ticks else 0
+        thread.activity += self._idle[1] > _LONG_IDLE
+
 
 # The site of the made-up value that was last read.
 latest_use: str | None = None
 _evaluations = 0
-_by_offsets: dict[tuple[str, int, int, int], Place] = {}
+# Its keys are no objects that the collector counts.
+_by_offsets: dict[int, Place] = {}
 known: dict[str, Place] = {}
 
 
@@ -100,7 +109,7 @@ def find(site: str, frame: FrameType) -> Place:
     second = first.f_back or first
     third = second.f_back or second
     # Lines are slow to find. Offsets would not do alone, as they shift once Python has specialised a call.
-    offsets = site, first.f_lasti, second.f_lasti, third.f_lasti
+    offsets = hash((site, first.f_lasti, second.f_lasti, third.f_lasti))
     if (place := _by_offsets.get(offsets)) is None:
         name, _, letters = site.partition(":")
         key = ":".join([name, *(str(caller.f_lineno) for caller in (first, second, third) if caller is not frame)])

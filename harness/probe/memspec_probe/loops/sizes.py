@@ -40,6 +40,7 @@ class Sizes:
         changes = self._changes.setdefault(events, [])
         changes.append(_Change(when - changed, size, size - before))
         is_open = _go(changes, 1) or not (_go(changes, -1) or self._is_capped())
+        is_open &= abs(size - before) > size * _ALIKE or (len(changes) < _FEW and len(self._varied) <= _FEW)
         return is_open and sum(map(len, self._changes.values())) < _MOST_AWAITED
 
     def are_varied(self) -> bool:

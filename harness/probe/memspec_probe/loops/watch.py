@@ -55,6 +55,7 @@ class Watch:
         self._followers: dict[Track, Follower] = {}
         self._moving: list[Follower] = []
         self._outcomes: set[tuple[places.Place, bool | None]] = set()
+        self._chaotic: set[places.Place] = set()
         self._debtors: set[Track] = set()
         self._plan, self._sizes, self._growth = plan.Plan(), Sizes(), Growth()
         self._totals = self._count()
@@ -127,7 +128,8 @@ class Watch:
                 follower.course.seen_at = self.round
             else:
                 moved.append(follower)
-                follower.count_events(self.round)
+                follower.is_chaotic |= track.place in self._chaotic
+                follower.count_events(self.round, self._landing)
         self._moving = list(dict.fromkeys(self._moving + moved))
         self._news = self.round if any(it.is_news for it in moved) else self._news
         if any(it.was_awaited for it in moved):
@@ -135,6 +137,9 @@ class Watch:
         now = Moment(self.round, self._news, self._lesson, self.data, self._landing, is_stale)
         for follower in moved:
             follower.see(now, touched[follower.track])
+        # Of the many times that a round reaches a test of chance, some will seem to follow a pattern.
+        straying = collections.Counter(it.track.place for it in moved if it.strays_often() and it.track.kind not in MOVERS)
+        self._chaotic.update(place for place, count in straying.items() if count > 1)
         events = [it.track for it in moved if it.has_event and it.is_foreseen()]
         self._pause_dormant(touched)
         self._growth.see(now)

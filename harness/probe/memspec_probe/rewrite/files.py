@@ -18,6 +18,7 @@ _PASSIVE = frozenset(
     matplotlib mpl_toolkits seaborn fontTools pyparsing rich pygments markdown_it tensorboard tensorboardX wandb mlflow
     datasets huggingface_hub tokenizers safetensors fsspec filelock multiprocess dill cloudpickle psutil
     requests urllib3 httpx httpcore httpx2 httpcore2 h11 anyio aiohttp idna charset_normalizer google grpc boto3 botocore
+    evaluate nltk sacrebleu rouge_score seqeval librosa soundfile
     yaml ruamel omegaconf antlr4 jinja2 regex pydantic pydantic_core attr click typer jsonargparse dateutil pytz
     packaging setuptools pkg_resources _distutils_hack pip importlib_metadata typing_extensions six wrapt absl
     pytest _pytest pluggy coverage IPython ipykernel jupyter_client jupyter_core nbconvert nbformat traitlets zmq
@@ -27,7 +28,7 @@ _PASSIVE = frozenset(
 # The parts of those that do.
 _SCHEDULES = ("torch/optim/lr_scheduler.py", "torch/distributed/algorithms/")
 # A loop is moved on through a progress bar, whose own tests decide only what is drawn.
-_BARS = ("tqdm/", "rich/progress.py")
+_BARS = re.compile(r"tqdm|progbar|progress_bar|^rich/progress\.py")
 
 
 def installed_as(file: str) -> str | None:
@@ -38,14 +39,14 @@ def installed_as(file: str) -> str | None:
 @functools.cache
 def is_rewritten(file: str) -> bool:
     if (path := installed_as(file)) is not None:
-        return path.startswith((*_SCHEDULES, *_BARS)) or re.split(r"[/.]", path)[0] not in _PASSIVE
+        return path.startswith((*_SCHEDULES, "rich/progress.py")) or re.split(r"[/.]", path)[0] not in _PASSIVE
     # Compilers write their code to the run's folder.
     generated = os.environ.get("MEMSPEC_RUN", _OURS)
     return not (file.startswith((_STANDARD_LIBRARY, _OURS, generated, "<")) or _is_tool(file))
 
 
 def has_tests(file: str) -> bool:
-    return not (installed_as(file) or "").startswith(_BARS)
+    return not _BARS.search(installed_as(file) or "")
 
 
 def _is_tool(file: str) -> bool:

@@ -111,6 +111,9 @@ class Transformer(ast.NodeTransformer):
         signs, left, right = [type(sign) for sign in node.ops], node.left, node.comparators[0]
         if not self._has_tests or not set(signs) <= (_SIGNS if len(signs) == 1 else _COMPARISONS).keys():
             return self.generic_visit(node)
+        if not self._whose and any(map(_is_text, (left, right))):
+            # Only the user's own code is taken to count in text.
+            return self.generic_visit(node)
         if len(signs) > 1:
             self.generic_visit(node)
             links = [self._test("link", node, at_stake, operand) for operand in (node.left, *node.comparators[:-1])]
@@ -189,7 +192,7 @@ class Transformer(ast.NodeTransformer):
         if isinstance(node.func, ast.Name) and name in ("exec", "eval"):
             if first and not isinstance(first, ast.Starred) and "__builtins__" not in ast.dump(node):
                 node.args[0] = _call("source", first, node.args[0], name)
-        elif name == "next" and isinstance(first, ast.Call):
+        elif first and (isinstance(first, ast.Call) if name == "next" else name == "get" and _is_fixed(first)):
             return node
         elif name == "next" or (self._has_tests and (name in self._callees or (at_stake and name not in _UNTELLING))):
             site = self._site(at_stake or ANY)
@@ -345,7 +348,12 @@ def _yields(loop: ast.For | ast.While) -> bool:
 
 
 def _is_fixed(node: ast.expr) -> bool:
-    return isinstance(node.operand if isinstance(node, ast.UnaryOp) else node, (ast.Constant, ast.JoinedStr))
+    return isinstance(node.operand if isinstance(node, ast.UnaryOp) else node, ast.Constant)
+
+
+def _is_text(node: ast.expr) -> bool:
+    parts = node.elts if isinstance(node, (ast.Tuple, ast.List, ast.Set)) else [node]
+    return any(isinstance(part, ast.Constant) and isinstance(part.value, str) for part in parts)
 
 
 def _is_update(target: ast.expr, value: ast.expr) -> bool:
