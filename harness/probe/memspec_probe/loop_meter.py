@@ -94,7 +94,9 @@ def leak(card: int) -> dict[str, Any] | None:
     if found["is_endless"]:
         journal.assumptions[f"the loop ends long before what it keeps from {found['site']} fills the card"] = None
     elif found["unmeasured"] >= growth.NOTABLE:
-        journal.approximate[f"what is kept from {found['site']} is taken to grow at the same rate in skipped rounds"] = None
+        journal.approximate[
+            f"what is kept from {found['site']} is taken to grow at the same rate in skipped rounds"
+        ] = None
     elif not allocator.read(card)["ooms"]:
         return None
     return found

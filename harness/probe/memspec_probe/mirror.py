@@ -146,7 +146,7 @@ def most_kept(tensor: Tensor) -> int:
 
 
 def note_upload(tensor: Tensor) -> None:
-    """Indices from the host, such as a graph's edges, stay known however many they are, and so does what comes of them."""
+    """Indices from the host, such as a graph's edges, stay known however many they are, as does what comes of them."""
     global _most_integers
     if tensor.dtype in (torch.int32, torch.int64):
         _most_integers = max(_most_integers, _DERIVED * tensor.numel())

@@ -157,7 +157,11 @@ def stop_at_shape(operation: str | None) -> NoReturn:
 def report() -> dict[str, Any]:
     last_use = _latest and _latest[0]
     _close_latest(None)
-    named = (*(it.site for it in places.tests() if it.worth_forcing), *(site for _, site in account.doubts), *_sites.values())
+    named = (
+        *(it.site for it in places.tests() if it.worth_forcing),
+        *(site for _, site in account.doubts),
+        *_sites.values(),
+    )
     return {
         "uses": {site: {"bytes": size, "requests": count} for site, (size, count) in _uses.items()},
         "anchors": {str(site): anchors.of(site) for site in set(named)},

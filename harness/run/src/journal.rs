@@ -12,7 +12,13 @@ use anyhow::{Context, Result};
 use memspec_reference::allocator::Stats;
 use serde::Deserialize;
 
-use super::{HostMemory, leak::Growth, ranks::{Rank, singled_out::Guesses}, skipping::Loops, trials::Steering};
+use super::{
+    HostMemory,
+    leak::Growth,
+    ranks::{Rank, singled_out::Guesses},
+    skipping::Loops,
+    trials::Steering,
+};
 
 /// What one process reported as it ended.
 #[derive(Debug, Default, Deserialize)]

@@ -34,7 +34,8 @@ pub fn of(run: &Measurement) -> Portrait {
         Verdict::DoesNotFit => ("DOES NOT FIT", Outcome::Failed, String::new()),
         Verdict::Unknown { .. } => ("UNKNOWN", Outcome::Unsupported, String::new()),
     };
-    let first_steps = run.first_steps.filter(|_| run.verdict == Verdict::Fits).map(|steps| counted(steps as usize, "step"));
+    let first_steps =
+        run.first_steps.filter(|_| run.verdict == Verdict::Fits).map(|steps| counted(steps as usize, "step"));
     let extent = first_steps.map(|steps| format!(" for its first {steps}")).unwrap_or_default();
     let worst = run.worst();
     let among_several = worst.filter(|row| run.devices.len() > 1 || row.ranks.len() > 1);

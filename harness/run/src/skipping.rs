@@ -70,7 +70,9 @@ impl Doubt {
                 ));
             }
             Kind::Behind => format!("a number at {site} could not be moved on with the rounds that were skipped"),
-            Kind::Rising => format!("the loop at {site} takes more and more, and its skipped rounds could not be foreseen"),
+            Kind::Rising => {
+                format!("the loop at {site} takes more and more, and its skipped rounds could not be foreseen")
+            }
             Kind::Varying => format!("the rounds of the loop at {site} differ in size, and show no greatest"),
             Kind::Gathering => format!("{site} keeps something of each round, which the skipped ones did not add to"),
             Kind::Unended => format!("only an exception ends the loop at {site}, so what follows it was not run"),

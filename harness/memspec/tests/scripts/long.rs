@@ -14,7 +14,7 @@ rows = lambda count: torch.zeros(1, 2).expand(count, 2)";
 /// A script whose own lines start at 11. Its loops get a fiftieth of the usual work, to save time.
 fn hasty(body: &str) -> String {
     format!(
-        "{TRAINING}\nfrom memspec_probe import settling; settling._ALLOWANCE //= 50; settling._PATIENCE //= 50\n{body}"
+        "{TRAINING}\nfrom memspec_probe.loops import account; account.ALLOWANCE //= 50; account.PATIENCE //= 50\n{body}"
     )
 }
 
@@ -94,7 +94,7 @@ fn no_loop_is_left_while_it_takes_more_or_an_optimizer_has_yet_to_start() {
             "late = take(4).view(torch.float).requires_grad_()
 other = torch.optim.SGD([late], momentum=0.9)
 for i in itertools.count():
-    step(); settling.spend(10**6)
+    step(); account.spend(10**6)
     if divmod(i, 8)[1] == 7: late.sum().backward(); other.step(); other.zero_grad()",
             12,
         ),

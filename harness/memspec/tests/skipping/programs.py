@@ -169,7 +169,11 @@ class Writer:
             case 10:
                 return [], self.pick(f"{low} <= {count} < {high}", f"{low} < {count} and {count} < {low + 5}"), []
             case 11:
-                return [], f"{count} in {self.pick((low, high), [low, high], {low, high}, range(low, most, period))}", []
+                return (
+                    [],
+                    f"{count} in {self.pick((low, high), [low, high], {low, high}, range(low, most, period))}",
+                    [],
+                )
             case 12:
                 return [], f"any({count} == mark for mark in ({low}, {high}))", []
             case 13:
@@ -243,7 +247,10 @@ class Writer:
                 return [self.name("kept", f"collections.deque(maxlen={bound})") + f".append(take({size}))"]
             case 1:
                 kept = self.name("kept", "[]")
-                return [f"{kept}.append(take({size}))", f"if len({kept}) > {bound}: {kept}.{self.pick('clear()', 'pop(0)')}"]
+                return [
+                    f"{kept}.append(take({size}))",
+                    f"if len({kept}) > {bound}: {kept}.{self.pick('clear()', 'pop(0)')}",
+                ]
             case 2:
                 kept = self.name("kept", "[]")
                 return [f"{kept}.append(take({size}))", f"if {self.counts[0][0]} % {bound} == 0: {kept} = []"]

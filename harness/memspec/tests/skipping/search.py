@@ -125,7 +125,9 @@ def trials_of(source, work_a_step):
 def verdict(trials, is_unfinished, capacity):
     if all(run["least"] > capacity for run in trials):
         return "does_not_fit"
-    natural = {(test["key"], it) for run in trials if not run["has_failed"] for test in run["tests"] for it in test["outcomes"]}
+    natural = {
+        (test["key"], it) for run in trials if not run["has_failed"] for test in run["tests"] for it in test["outcomes"]
+    }
 
     def has_lost_an_outcome(run):
         return run["has_failed"] and not natural.issuperset(run["forced"].items())
@@ -156,5 +158,7 @@ if __name__ == "__main__":
         print(f"{count:,} programs on a card {name}: {dict(sorted(collections.Counter(verdicts).items()))}")
         for wrong in set(verdicts) - {right} - {"unknown" if right != "fits" else ""}:
             print(f"  {wrong}, by seed:", *[seed for seed, it in zip(seeds, verdicts, strict=True) if it == wrong][:30])
-    print(f"the first trial ran {sum(run) / sum(steps):.1%} of the steps, and there were {sum(trials) / count:.2f} trials")
+    print(
+        f"the first trial ran {sum(run) / sum(steps):.1%} of the steps, and there were {sum(trials) / count:.2f} trials"
+    )
     sys.exit(bool({"fits", "crashed"} & set(tight)) or roomy.count("fits") < (1 - MOST_UNKNOWN) * count)

@@ -87,7 +87,7 @@ class Batches:
             if type(name) is tuple and name in self._served and reads_integers
         }
         names = sorted((name for name in leads if leads[name] > _STANDS_OUT), key=leads.__getitem__, reverse=True)
-        distinct = {id(holder): holder[0] for holder in (*sizes, *map(holders.get, names))}  # type: ignore[index]
+        distinct = {id(holder): holder[0] for holder in (*sizes, *(holders[name] for name in names))}
         return list(distinct.values())[: len(set(map(id, sizes))) + _MOST_FOR_INTEGERS]
 
     def _budget(self, loader: DataLoader[Any], samples: int) -> int:
@@ -106,10 +106,10 @@ class Batches:
         return count
 
     def read_indexed(self, loader: DataLoader[Any], world: int, is_for_others: bool) -> None:
-        """Its own sampler's batches, or those of the other ranks' shares, spread over the whole and with any outliers."""
+        """Its own sampler's batches, or those of the other ranks, spread over the whole and with any outliers."""
         sampler, dataset = loader.batch_sampler or loader.sampler, loader.dataset
         first = next(iter(sampler))
-        samples, size = len(first) if loader.batch_sampler else 1, _length(dataset)
+        samples, size = len(first) if loader.batch_sampler else 1, length_of(dataset)
         most, suspects = self._budget(loader, samples), set(_outliers(dataset, size))
         indices = first if loader.batch_sampler else [first]
         shares = round(size / (self.length * samples)) if size and self.length and type(indices[0]) is int else 0
@@ -121,17 +121,24 @@ class Batches:
             chosen: Iterable[Any] = made if loader.batch_sampler else (batch[0] for batch in made)
         else:
             total = self.length or _FARTHEST
-            chosen = _thinned(itertools.islice(sampler, _FARTHEST // samples), math.ceil(total / most) if self.length else 1, suspects)
+            chosen = _thinned(
+                itertools.islice(sampler, _FARTHEST // samples), math.ceil(total / most) if self.length else 1, suspects
+            )
         chosen = list(itertools.islice(chosen, most + len(suspects) + 1))
         options = {"batch_sampler": chosen} if loader.batch_sampler else {"sampler": chosen, "batch_size": None}
-        options |= {name: getattr(loader, name) for name in ("collate_fn", "num_workers", "worker_init_fn", "multiprocessing_context")}
-        last, count = self.last, self._read(DataLoader(dataset, generator=torch.Generator(), **options))  # type: ignore[arg-type]
+        options |= {
+            name: getattr(loader, name)
+            for name in ("collate_fn", "num_workers", "worker_init_fn", "multiprocessing_context")
+        }
+        last, count = self.last, self._read(DataLoader(dataset, generator=torch.Generator(), **options))
         if is_for_others or (self.length or _FARTHEST) * samples >= _FARTHEST:
             self.last = last
         if count < total and not suspects:
             self.survey.note_unread(self.site)
 
-    def read_stream(self, fetch: Callable[[], Any], samples: int, served: int, is_shared: bool, loader: DataLoader[Any]) -> None:
+    def read_stream(
+        self, fetch: Callable[[], Any], samples: int, served: int, is_shared: bool, loader: DataLoader[Any]
+    ) -> None:
         """Past the budget, each range that the stream is counting through is sent to its end, to see what follows."""
         most, has_ended = self._budget(loader, samples), False
 
@@ -158,11 +165,7 @@ class Batches:
             self.survey.note_unread(self.site)
 
 
-def length_of(loader: Any) -> int | None:
-    return _length(loader)
-
-
-def _length(sized: Any) -> int | None:
+def length_of(sized: Any) -> int | None:
     with contextlib.suppress(Exception):
         return len(sized)
     return None
@@ -172,7 +175,7 @@ def _outliers(dataset: Any, size: int | None) -> Iterator[int]:
     """From whatever the data set holds that has an entry for each sample."""
     held = [dataset, *getattr(dataset, "__dict__", {}).values()]
     for column in (*held, *(it for part in held if type(part) is tuple and len(part) < items.LONG for it in part)):
-        if (isinstance(column, (list, tuple)) or items.is_array(column)) and _length(column) == size:
+        if (isinstance(column, (list, tuple)) or items.is_array(column)) and length_of(column) == size:
             yield from items.outliers(column)
 
 
@@ -180,7 +183,9 @@ def _thinned(batches: Iterator[Any], stride: int, suspects: set[int]) -> Iterato
     """The last of each `stride`, the very last, and any with a suspect."""
     while group := list(itertools.islice(batches, stride)):
         with contextlib.suppress(TypeError):
-            yield from (it for it in group[:-1] if suspects and not suspects.isdisjoint(it if type(it) is list else [it]))
+            yield from (
+                it for it in group[:-1] if suspects and not suspects.isdisjoint(it if type(it) is list else [it])
+            )
         yield group[-1]
 
 

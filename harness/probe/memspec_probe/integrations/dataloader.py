@@ -83,6 +83,7 @@ class _Pass:
         self._kernels, self._updates = runtime.kernels.value, steps.updates
         self._is_replaying = False
         self._queue: list[Any] = []
+        self._shared: list[Any] = []
         # What each of those cost, and the batches and the updates that had been served as the last of them was.
         self._costs: list[tuple[int, Any]] = []
         self._queued_until = -_QUEUED, -2
@@ -146,8 +147,6 @@ class _Pass:
         self._shared = [batch] * sources.is_banking()
         return batch
 
-    _shared: list[Any] = []  # noqa: RUF012
-
     def _notable(self) -> Any:
         """Each comes twice, so that its cost is seen even where it is fetched a batch ahead."""
         batch, requested = self._queue.pop(0), allocator.statistic("requested_bytes", "allocated")
@@ -165,17 +164,26 @@ class _Pass:
         data, left = self._data, self._left()
         place = places.find(self._name, sys._getframe(4))
         track = tracks.at(place, tracks.Kind.SOURCE, value := self._served if left is None else -left)
-        if self._served and not self._is_replaying and (data.is_read or (track.is_asked and (left is None or left > _FEW))):
+        if (
+            self._served
+            and not self._is_replaying
+            and (data.is_read or (track.is_asked and (left is None or left > _FEW)))
+        ):
             self._replay(fetch)
             left = self._left()
             track.value = value = self._served if left is None else -left
             track.value -= track.step
         more = int(track.caught_up(value) - value)
-        for _ in range(more := max(more if left is None else min(more, left - 1), 0)) if not self._is_replaying else ():
+        more = max(more if left is None else min(more, left - 1), 0)
+        for _ in range(0 if self._is_replaying else more):
             fetch()
         self._served += more
         lag = 1 if places.thread.is_followed else _QUEUED
-        is_ready = (self._is_replaying or data.was_run_whole) and not self._queue and self._served > self._queued_until[0] + lag
+        is_ready = (
+            (self._is_replaying or data.was_run_whole)
+            and not self._queue
+            and self._served > self._queued_until[0] + lag
+        )
         track.goals = None if not is_ready else () if left is None else (sources.END,)
         track.note(value + more)
 

@@ -1,8 +1,6 @@
-"""Functions from outside the rewritten code that hide a test, a counter or a source. Each gets a stand-in that shows it."""
+"""Stand-ins for the functions outside rewritten code that hide a test, a counter or a source."""
 
-import bisect
 import builtins
-import collections
 import functools
 import itertools
 import sys
@@ -13,12 +11,14 @@ from types import BuiltinFunctionType, FunctionType, MethodType
 from typing import Any
 
 from ..rewrite import files
-from . import clock, draws, hoards, hooks, items, lookups, places, rounds, tracks
+from ..rewrite.plain import HOOKS
+from . import clock, draws, hoards, items, lookups, places, rounds, tracks
 from .places import thread
-from .tracks import HUGE, Kind
+from .tracks import Kind
 
 Function = Callable[..., Any]
 _frame = sys._getframe
+_COMPILED = ("ufunc", "_ArrayFunctionDispatcher", "cython_function_or_method")
 _CLOCKS = ("time", "monotonic", "perf_counter", "default_timer", "time_ns", "monotonic_ns", "perf_counter_ns")
 _DATES = ("now", "utcnow", "today")
 _KEEPING = ("append", "appendleft", "extend", "insert", "add", "pop", "popleft")
@@ -27,9 +27,12 @@ _SEARCHES = ("bisect", "bisect_left", "bisect_right", "searchsorted", "digitize"
 _CHOICES = ("min", "max", "clip")
 _COMPARISONS = ("isclose", "eq", "ne", "lt", "le", "gt", "ge")
 _PREDICATES = (*_COMPARISONS, "endswith")
-NAMES = frozenset(
-    (*_CLOCKS, *_DATES, *_KEEPING, *_ROUNDING, *_SEARCHES, *_CHOICES, *_PREDICATES, *draws.NAMES)
-) | {"next", "islice", "get", "sleep"}
+NAMES = frozenset((*_CLOCKS, *_DATES, *_KEEPING, *_ROUNDING, *_SEARCHES, *_CHOICES, *_PREDICATES, *draws.NAMES)) | {
+    "next",
+    "islice",
+    "get",
+    "sleep",
+}
 
 
 def stand_in(site: str, name: str, function: Any) -> Any:
@@ -54,20 +57,22 @@ def stand_in(site: str, name: str, function: Any) -> Any:
     if name in _KEEPING:
         return functools.partial(_keep, site, function) if isinstance(owner, (*hoards.SEQUENCES, set)) else function
     if name in draws.NAMES:
-        return functools.partial(_draw, site, name, function) if draws.is_one(function) and not thread.is_fetching else function
+        return (
+            functools.partial(_draw, site, name, function)
+            if draws.is_one(function) and not thread.is_fetching
+            else function
+        )
     show = _round if name in _ROUNDING else _search if name in _SEARCHES else _choose if name in _CHOICES else None
     return functools.partial(_call, site, name, show, function) if show else function
 
 
 def _is_outside(function: Any) -> bool:
+    """Rewritten code has hooks of its own."""
     kind = type(function)
     if kind in (FunctionType, MethodType):
         code = getattr(function, "__code__", None)
-        return code is not None and not files.is_rewritten(code.co_filename) and hooks.__name__ and "__memspec__" not in code.co_names
+        return code is not None and not files.is_rewritten(code.co_filename) and HOOKS not in code.co_names
     return kind is BuiltinFunctionType or function is int or kind.__name__ in _COMPILED
-
-
-_COMPILED = ("ufunc", "_ArrayFunctionDispatcher", "cython_function_or_method")
 
 
 def _predicate(site: str, function: Function, /, *arguments: Any, **options: Any) -> Any:
@@ -75,13 +80,13 @@ def _predicate(site: str, function: Function, /, *arguments: Any, **options: Any
     result = function(*arguments, **options)
     if type(result).__name__ not in ("bool", "bool_"):
         return result
-    read = hooks.fingerprint if "u" in site else items.number
+    read = items.fingerprint if "u" in site else items.number
     given = [found for it in (getattr(function, "__self__", None), *arguments) if (found := read(it)) is not None]
     if not given:
         return result
     is_comparison = getattr(function, "__name__", "") in _COMPARISONS and len(given) == 2
     one, other = given if is_comparison else (zlib.crc32(repr(given).encode()), -1)
-    outcome = hooks.test(places.find(site, _frame(1)), bool(result), "==", one, other)
+    outcome = tracks.test(places.find(site, _frame(1)), bool(result), "==", one, other)
     return type(result)(outcome)
 
 
@@ -115,8 +120,12 @@ def _call(site: str, name: str, show: Function, function: Function, /, *argument
 
 def _round(site: str, frame: Any, name: str, arguments: tuple[Any, ...]) -> None:
     value, divisor = items.number(arguments[0]), items.number(arguments[-1]) if name == "divmod" else 1
-    if value is not None and divisor is not None and (name == "divmod" or (len(arguments) == 1 and type(value) is float)):
-        hooks.stair(places.find(site, frame), value + 0.5 if name == "round" else value, divisor)
+    if (
+        value is not None
+        and divisor is not None
+        and (name == "divmod" or (len(arguments) == 1 and type(value) is float))
+    ):
+        tracks.note_stair(places.find(site, frame), value + 0.5 if name == "round" else value, divisor)
 
 
 def _search(site: str, frame: Any, name: str, arguments: tuple[Any, ...]) -> None:

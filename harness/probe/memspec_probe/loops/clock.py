@@ -14,7 +14,7 @@ from . import account
 
 _SECONDS_A_TICK = {"usual": 2**-3, "low": 2**-10, "high": 2**6}
 _MILD = {"usual": 2**-3, "low": 2**-5, "high": 2**1}
-# Each read moves it a little, so that no time that is measured is 0. After this many in one step, it is being waited for.
+# Each read moves it a little, so that no measured time is 0. After this many in one step, it is being waited for.
 _READS = 256
 
 ticks = 0.0

@@ -8,7 +8,7 @@ _ALIKE, _NEAR = 1e-6, 0.02
 
 
 class Course:
-    """It is *even* while it rises by the same amount every `stride` rounds. One that falls back now and then *wraps*."""
+    """It is *even* while it rises by the same amount every `stride` rounds. One that falls back at times *wraps*."""
 
     def __init__(self, at: int, value: Number) -> None:
         # A value, and the round in which it was first had.
@@ -45,6 +45,9 @@ class Course:
     def strays_often(self) -> bool:
         return self._strays + self._unfitted > 2
 
+    def is_smooth(self) -> bool:
+        return self.changes > 2 and self.falls * 8 < self.changes and not self.has_stayed
+
     def is_speeding(self) -> bool:
         return self._never_slows and self._speedups > 1
 
@@ -53,7 +56,11 @@ class Course:
         at, value = self._floor if self.falls else (self.seen_at, self.last)
         is_steady = self._floors_risen > 2 if self.falls else self.changes > 2
         is_steady &= self._rested <= 2 * self._longest_rest + 1
-        return (value - self._first[1]) / (at - self._first[0]) if is_steady and (self._strays or not self._is_paused) else 0
+        return (
+            (value - self._first[1]) / (at - self._first[0])
+            if is_steady and (self._strays or not self._is_paused)
+            else 0
+        )
 
     def at(self, when: int) -> Number:
         return self._value + self.rise * ((self._folded(when) - self._since) // self.stride)
@@ -76,7 +83,7 @@ class Course:
         return self.wraps[-1][0] + (when - self.wraps[-1][0]) % self.period if self.period else when
 
     def see(self, when: int, value: Number, is_excused: bool, has_skipped: bool, is_stale: bool) -> None:
-        """A change `is_excused` if the loop has done something new. A value `is_stale` until counters have caught up."""
+        """A change `is_excused` if the loop has done something new. A value `is_stale` until counters catch up."""
         # One that moves in bursts has only a mean pace.
         if self._is_paused and value != self.last:
             self._strays, self.is_bursty, self._is_paused = self._strays + 1, True, False

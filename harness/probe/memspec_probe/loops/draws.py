@@ -1,4 +1,4 @@
-"""Random draws in a watched loop. One that is rare may be the one that matters, so trials take the least and the greatest."""
+"""Random draws in a watched loop. A rare one may be what matters, so trials take the least and the greatest."""
 
 import random
 from collections.abc import Callable, Sequence
@@ -8,10 +8,14 @@ from . import account, items, lookups
 from .places import Place
 
 _CHOICES = ("choice", "choices", "sample")
-_BOUNDED = ("random", "rand", "randint", "randrange", "integers", "uniform", "triangular", "beta", "betavariate")
-_BOUNDED += ("binomial", "binomialvariate", "getrandbits", "random_sample")
-_UNBOUNDED = ("gauss", "normal", "normalvariate", "randn", "standard_normal", "lognormal", "lognormvariate", "poisson")
-_UNBOUNDED += ("expovariate", "exponential", "gamma", "gammavariate", "geometric", "pareto", "paretovariate", "zipf")
+_BOUNDED = (
+    *("random", "rand", "randint", "randrange", "integers", "uniform", "triangular", "beta", "betavariate"),
+    *("binomial", "binomialvariate", "getrandbits", "random_sample"),
+)
+_UNBOUNDED = (
+    *("gauss", "normal", "normalvariate", "randn", "standard_normal", "lognormal", "lognormvariate", "poisson"),
+    *("expovariate", "exponential", "gamma", "gammavariate", "geometric", "pareto", "paretovariate", "zipf"),
+)
 NAMES = (*_CHOICES, *_BOUNDED, *_UNBOUNDED)
 _REDRAWS = 1024
 # The step from the eighth greatest of those to the greatest is taken this many times more, as for a million draws.
@@ -55,8 +59,9 @@ def _numbers(value: Any) -> list[Any] | None:
     if not items.is_array(value):
         return None if items.number(value) is None else [items.number(value)]
     values = account.meter.on_host(value) if account.meter.storage(value) is None else None
-    is_few = values is not None and values.size <= (_MOST_AT_ONCE if values.dtype.kind in "iu" else 1)
-    return values.ravel().tolist() or None if is_few else None
+    if values is None or not 0 < values.size <= (_MOST_AT_ONCE if values.dtype.kind in "iu" else 1):
+        return None
+    return list(values.ravel().tolist())
 
 
 def _extreme(draws: list[Any], is_unbounded: bool) -> Any:

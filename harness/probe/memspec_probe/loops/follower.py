@@ -45,7 +45,9 @@ class Need(NamedTuple):
         is_learning = any(it.course.is_learning() or it.track.goals is None for it in moving if it.track.kind in MOVERS)
         has_rare = any(it.sightings < SIGHTINGS or it.course.is_learning() for it in followers)
         has_stages = any(it.has_goals_ahead() for it in moving if it.track.kind is Kind.SOURCE and not it.is_foreseen())
-        return cls(SIGHTINGS if has_rare else 1, SIGHTINGS if is_learning else 1, _MANY_WRAPS if has_stages else _FEW_WRAPS)
+        return cls(
+            SIGHTINGS if has_rare else 1, SIGHTINGS if is_learning else 1, _MANY_WRAPS if has_stages else _FEW_WRAPS
+        )
 
 
 class Rhythm(NamedTuple):
@@ -137,7 +139,9 @@ class Follower:
         if self.track.kind not in (Kind.KEY, Kind.SOURCE, Kind.HOARD) or not (goals := self.track.goals):
             return False
         low, high = sorted((before, self.track.value))
-        return low < high and any(goal != before for goal in goals[bisect.bisect_left(goals, low) :][:2] if goal <= high)
+        return low < high and any(
+            goal != before for goal in goals[bisect.bisect_left(goals, low) :][:2] if goal <= high
+        )
 
     def _note_event(self, when: int, events: int) -> None:
         self.is_news |= self._seen == 0 and self.track.kind is Kind.GAP and self.is_foreseen()
@@ -158,7 +162,9 @@ class Follower:
     def is_foreseen(self) -> bool:
         if self.is_chaotic or self._misses >= _MOST_MISSES or self.track.has_changed_terms:
             return False
-        return self._period > 0 or (self.course.is_trusted() and (self.track.kind is not Kind.GAP or self._seen < _MOST_TURNS))
+        return self._period > 0 or (
+            self.course.is_trusted() and (self.track.kind is not Kind.GAP or self._seen < _MOST_TURNS)
+        )
 
     def strays_often(self) -> bool:
         return not self._period and self.course.strays_often()
@@ -175,13 +181,16 @@ class Follower:
         """The next round that must be run for its sake."""
         if not self.is_foreseen():
             return self._guess(now)
-        if self.is_recurrent():
-            if self._is_covered(need):
-                return None
-        elif self.track.kind is not Kind.GAP and self._wraps_lately >= 1 + self.has_inner_goals() and not (need.lately > 1 and self._wraps < _FEW_WRAPS):
-            if self.course.period or self._wraps >= need.wraps:
-                return None
-        return self.turn_after(now)
+        is_done = self._is_covered(need) if self.is_recurrent() else self._has_wrapped_enough(need)
+        return None if is_done else self.turn_after(now)
+
+    def _has_wrapped_enough(self, need: Need) -> bool:
+        """Of a source or a key that starts again and again, as with each epoch."""
+        if self.track.kind is Kind.GAP or self._wraps_lately < 1 + self.has_inner_goals():
+            return False
+        if need.lately > 1 and self._wraps < _FEW_WRAPS:
+            return False
+        return bool(self.course.period) or self._wraps >= need.wraps
 
     def aim(self, when: int) -> None:
         self._aim = when
@@ -190,7 +199,11 @@ class Follower:
     def turn_after(self, now: int) -> int | None:
         if self._period:
             return min(now + self._period - (now - edges[-1]) % self._period for edges in self._edges.values())
-        courses = (self.course, self._first) if self.is_many and not (self.track.modulus or self._is_geometric()) else (self.course,)
+        courses = (
+            (self.course, self._first)
+            if self.is_many and not (self.track.modulus or self._is_geometric())
+            else (self.course,)
+        )
         turns = (it.reaches(goal, now) for it in courses if it.is_trusted() for goal in self._goals(it, now))
         return min((turn for turn in turns if turn is not None and turn - now < _FARTHEST), default=None)
 
@@ -203,7 +216,11 @@ class Follower:
         elif track.modulus:
             for goal in track.goals or ():
                 is_rising = course.rise > 0
-                yield value + ((goal - value) % track.modulus or track.modulus) if is_rising else value - (value - goal) % track.modulus
+                yield (
+                    value + ((goal - value) % track.modulus or track.modulus)
+                    if is_rising
+                    else value - (value - goal) % track.modulus
+                )
         elif goals := track.goals:
             place = bisect.bisect_right(goals, value) if course.rise > 0 else bisect.bisect_left(goals, value) - 1
             yield from goals[place : place + 1] if place >= 0 else ()
@@ -232,7 +249,7 @@ class Follower:
     def rhythm(self, now: int) -> Rhythm | None:
         """That of a test which can coincide with others."""
         track, course = self.track, self.course
-        if not self.is_recurrent() or course.period and not self._period:
+        if not self.is_recurrent() or (course.period and not self._period):
             return None
         if self._period:
             on, off = self._edges[True][-1], self._edges[False][-1]
@@ -300,11 +317,22 @@ class Follower:
     def conclude(self, has_end: bool) -> None:
         """After a run with skips: what was not foreseen is open, or else in doubt."""
         track, place, course = self.track, self.track.place, self.course
-        is_regular = self._period or not (course.is_irregular() or (self.is_many and self._first.is_irregular() and not self._is_geometric()) or track.has_changed_terms)
-        if (is_regular and not self.is_chaotic and self._misses < _MOST_MISSES and (self._period or track.modulus or self._seen < _MOST_TURNS)) or place.is_in_data_set:
+        is_regular = self._period or not (
+            course.is_irregular()
+            or (self.is_many and self._first.is_irregular() and not self._is_geometric())
+            or track.has_changed_terms
+        )
+        if (
+            is_regular
+            and not self.is_chaotic
+            and self._misses < _MOST_MISSES
+            and (self._period or track.modulus or self._seen < _MOST_TURNS)
+        ) or place.is_in_data_set:
             return
         if track.kind not in MOVERS and place.outcomes and (track.kind is not Kind.KEY or not course.has_stayed):
             place.is_open = True
             place.is_erratic |= self._seen > 0
-        elif course.has_stayed and (track.kind is Kind.STAIR or self.has_goals_ahead() or (track.goals and not has_end)):
+        elif course.has_stayed and (
+            track.kind is Kind.STAIR or self.has_goals_ahead() or (track.goals and not has_end)
+        ):
             account.doubt("behind", place.site)

@@ -115,7 +115,9 @@ class Growth:
                 _found[stack] = Leak(round(sum(here.values()) / each), per, stack.site, count, taken)
             _found[stack].is_doubtful |= stack not in _holders or not self._courses[stack].is_trusted()
             _found[stack].is_endless |= rounds is None and not self._courses[stack].period
-        for stack, rate in rates.items() if rounds else ():
+        if rounds is None:
+            return
+        for stack, rate in rates.items():
             course = self._courses[stack]
             more = course.at(now + rounds) - course.at(now) if course.is_trusted() else rate * rounds
             _owed[stack] = max(_owed.get(stack, (0, 0))[0] + round(more), 0), self._held.get(stack, 0)

@@ -19,18 +19,18 @@ _MOST_FILLED, _LONGEST_PATTERN = 5_000_000, 1024
 def count(site: str, frame: FrameType, value: Any) -> Any:
     """The new value of something that was computed from its old one."""
     if items.is_array(value):
-        if account.meter.storage(value) is None and len(value.shape) == 1 + (len(value.shape) > 1) * (len(value.shape) - 1):
+        if value.shape and account.meter.storage(value) is None:
             _note_unfillable(places.find(site, frame), len(value), value)
         return value
     if type(value) is list:
         keep(places.find(site, frame), value, value[-1:])
-    elif isinstance(value, (int, float)) or "numpy" in type(value).__module__:
-        if (known := items.number(value)) is not None and abs(known) < HUGE:
-            track = tracks.at(places.find(site, frame), Kind.COUNTER, known)
-            track.note(moved := track.caught_up(known))
-            track.logarithm = math.log(moved) if moved > 0 else None
-            return value if moved == known else type(value)(moved)
-    return value
+    is_number = isinstance(value, (int, float)) or "numpy" in type(value).__module__
+    if not is_number or (known := items.number(value)) is None or not abs(known) < HUGE:
+        return value
+    track = tracks.at(places.find(site, frame), Kind.COUNTER, known)
+    track.note(moved := track.caught_up(known))
+    track.logarithm = math.log(moved) if moved > 0 else None
+    return value if moved == known else type(value)(moved)
 
 
 def debtor(site: str, frame: FrameType) -> Track | None:
@@ -58,11 +58,13 @@ def keep(place: Place, container: Any, added: Any, is_from_front: bool = False) 
     if more > 0 and length:
         more = min(more, (bound or sys.maxsize) - length)
         filled = min(more, max(_MOST_FILLED - length, 0))
-        latest = itertools.islice(container if is_from_front else reversed(container), min(track.pattern, _LONGEST_PATTERN))
+        latest = itertools.islice(
+            container if is_from_front else reversed(container), min(track.pattern, _LONGEST_PATTERN)
+        )
         container.extend(itertools.islice(itertools.cycle(list(latest)[::-1]), filled))
         track.lag += more - filled
     for _ in range(min(-more, length - 1)):
-        container.popleft() if is_from_front and bound is None and type(container) is not list else container.pop(0 if is_from_front and type(container) is list else -1)
+        del container[0 if is_from_front else -1]
     track.lag *= len(container) >= track.value - max(more, 0)
     track.value = len(container) - (length - track.value + more) if more else track.value
     track.note(len(container))

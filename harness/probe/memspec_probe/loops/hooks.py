@@ -3,19 +3,17 @@
 import collections
 import math
 import sys
-import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from types import FrameType
 from typing import Any
 
 from ..rewrite import loader
 from ..rewrite.plain import SIGNS, UNSET
-from . import account, hoards, items, lookups, places, tracks
-from .course import Number
+from . import calls, hoards, items, lookups, places, tracks
 from .items import number
 from .places import thread
 from .rounds import each, feed, relay, turns, way_out
-from .tracks import HUGE, Kind
+from .tracks import Kind
 
 __all__ = ["UNSET", "each", "feed", "relay", "turns", "way_out"]
 
@@ -39,27 +37,10 @@ def _compared(site: str, frame: FrameType, sign: str, left: Any, right: Any, res
     if one is None or other is None:
         if type(result) is not bool:
             return _pass_on(site, result)
-        if "u" not in site or (one := fingerprint(left)) is None or (other := fingerprint(right)) is None:
+        if "u" not in site or (one := items.fingerprint(left)) is None or (other := items.fingerprint(right)) is None:
             return result
     natural = result if type(result) is bool else SIGNS[sign](one, other)
-    return _with_outcome(result, natural, test(places.find(site, frame), natural, sign, one, other))
-
-
-def fingerprint(value: Any) -> Number | None:
-    """A number for what is none, by which to see that it moves."""
-    if type(value) is str:
-        found = items.key_number(value)
-        return zlib.crc32(value.encode(errors="replace")) if found is None else found
-    if type(value) is tuple and len(value) < items.LONG and None not in (parts := list(map(fingerprint, value))):
-        return zlib.crc32(repr(parts).encode())
-    return number(value)
-
-
-def test(place: places.Place, natural: bool, sign: str, one: Number, other: Number) -> bool:
-    outcome = place.decide(natural, sign, one, other)
-    if tracks.are_wanted and place.acts and place.forced is None:
-        tracks.note_gap(place, one, other, outcome)
-    return outcome
+    return _with_outcome(result, natural, tracks.test(places.find(site, frame), natural, sign, one, other))
 
 
 def _with_outcome(result: Any, natural: bool, outcome: bool) -> Any:
@@ -80,7 +61,7 @@ def remainder(site: str, sign: str, dividend: Any, modulus: Any, goal: Any) -> A
     if not (places.is_listening and thread.is_followed):
         return result
     value, period, frame = number(dividend), number(modulus), _frame(1)
-    goals = lookups.members(goal) if sign.endswith("in") else [number(goal) if sign else 0]
+    goals: Any = lookups.members(goal) if sign.endswith("in") else [number(goal) if sign else 0]
     if value is None or period is None or not 0 < period < math.inf or not goals or None in goals:
         return _compared(site, frame, sign, rest, goal, result) if sign else _subject(site, frame, rest)
     place, natural = places.find(site, frame), bool(result)
@@ -89,15 +70,9 @@ def remainder(site: str, sign: str, dividend: Any, modulus: Any, goal: Any) -> A
         is_pulse = sign not in _BOUNDS and {type(value), type(period), *map(type, goals)} == {int}
         track = tracks.at(place, Kind.PULSE if is_pulse else Kind.WINDOW, value)
         goals = goals if is_pulse else sorted({0, *(it + _BOUNDS.get(sign, 0) * (type(value) is int) for it in goals)})
-        _note_dividend(track, value, period, goals)
+        tracks.note_dividend(track, value, period, goals)
         track.note_outcome(outcome, outcome == (sign in ("==", "in")) if is_pulse else None)
     return result if outcome == natural else outcome
-
-
-def _note_dividend(track: tracks.Track, value: Number, modulus: Number, goals: Any) -> None:
-    track.has_changed_terms |= bool(track.modulus) and (modulus, goals) != (track.modulus, track.goals)
-    track.modulus, track.goals = modulus, goals
-    track.note(value)
 
 
 def divide(site: str, sign: str, left: Any, right: Any) -> Any:
@@ -110,15 +85,8 @@ def divide(site: str, sign: str, left: Any, right: Any) -> Any:
             # A mask such as 1023 takes a remainder.
             divisor = {">>": 2 ** min(divisor, 64), "&": divisor + 1}.get(sign, divisor)
             if sign != "&" or int(divisor).bit_count() == 1:
-                stair(place, value, divisor)
+                tracks.note_stair(place, value, divisor)
     return result
-
-
-def stair(place: places.Place, value: Number, divisor: Number) -> None:
-    if tracks.are_wanted and 0 < divisor < math.inf and abs(value) < HUGE:
-        track = tracks.at(place, Kind.STAIR, value)
-        track.events += value // divisor != track.value // divisor
-        _note_dividend(track, value, divisor, (0,))
 
 
 def truth(site: str, subject: Any) -> Any:
@@ -131,7 +99,7 @@ def _subject(site: str, frame: FrameType, subject: Any) -> Any:
     value = len(subject) if type(subject) in _CONTAINERS else number(subject)
     if value is None:
         return _pass_on(site, subject)
-    outcome = test(places.find(site, frame), value != 0, "!=", value, 0)
+    outcome = tracks.test(places.find(site, frame), value != 0, "!=", value, 0)
     return subject if outcome == (value != 0) else outcome
 
 
@@ -177,7 +145,11 @@ def item(site: str, container: Any, key: Any) -> Any:
 
 
 def part(site: str, container: Any, start: Any, stop: Any, step: Any) -> Any:
-    if places.is_listening and thread.is_followed and (moved := lookups.key(site, _frame(1), container, start, step)) is not start:
+    if (
+        places.is_listening
+        and thread.is_followed
+        and (moved := lookups.key(site, _frame(1), container, start, step)) is not start
+    ):
         start, stop = moved, stop and moved + stop - start
     return container[start:stop:step]
 
@@ -207,6 +179,3 @@ def callee(site: str, name: str, function: Any) -> Any:
     if places.is_listening or name == "islice":
         return calls.stand_in(site, name, function)
     return function
-
-
-from . import calls  # noqa: E402

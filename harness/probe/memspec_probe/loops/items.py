@@ -7,6 +7,7 @@ import functools
 import math
 import numbers
 import re
+import zlib
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -45,7 +46,9 @@ def _converter(kind: type) -> Callable[[Any], Number | None] | None:
     ]
     if kind.__name__ in ("Tensor", "Parameter", "ndarray"):
         return _only_element
-    return next((convert for base, convert in converters if issubclass(kind, base) and kind.__name__ != "timedelta64"), None)
+    return next(
+        (convert for base, convert in converters if issubclass(kind, base) and kind.__name__ != "timedelta64"), None
+    )
 
 
 def _count(value: Any) -> int | None:
@@ -63,6 +66,16 @@ def key_number(key: Any) -> Number | None:
     if type(key) is str:
         return int(found[1]) if (found := _DIGITS.search(key[-_WIDEST:])) else None
     return number(key)
+
+
+def fingerprint(value: Any) -> Number | None:
+    """A number for what is none, by which to see that it moves."""
+    if type(value) is str:
+        found = key_number(value)
+        return zlib.crc32(value.encode(errors="replace")) if found is None else found
+    if type(value) is tuple and len(value) < LONG and None not in (parts := list(map(fingerprint, value))):
+        return zlib.crc32(repr(parts).encode())
+    return number(value)
 
 
 def is_array(value: Any) -> bool:
@@ -183,7 +196,9 @@ def outliers(column: Any) -> list[int]:
         if values is None or values.dtype.kind not in "iub":
             return []
         # Offsets give lengths by their differences.
-        gaps = [(values[1:] - values[:-1]).argmax()] if len(values) <= _MOST_LENGTHS and values.dtype.kind != "b" else []
+        gaps = (
+            [(values[1:] - values[:-1]).argmax()] if len(values) <= _MOST_LENGTHS and values.dtype.kind != "b" else []
+        )
         return [int(place) for place in (values.argmax(), values.argmin(), *gaps)]
     if isinstance(column, (list, tuple)) and 0 < len(column) <= _MOST_LENGTHS:
         with contextlib.suppress(Exception):
@@ -201,7 +216,9 @@ def stops(sequence: Any, site: Site | None = None) -> tuple[list[int], int | Non
     first = sequence[0] if length else None
     if not is_data(first) or (length < LONG and not any(is_array(part) for _, part in parts(first))):
         are_plain = {type(item) for item in sequence} <= {int, float, str}
-        changes = (place for place in range(length) if not (are_plain and place and sequence[place] == sequence[place - 1]))
+        changes = (
+            place for place in range(length) if not (are_plain and place and sequence[place] == sequence[place - 1])
+        )
         return list(changes), _largest(enumerate(sequence))
     survey, kinds = Survey(), dict[Hashable, int]()
     for place in _spread(sequence, length):
@@ -213,7 +230,9 @@ def stops(sequence: Any, site: Site | None = None) -> tuple[list[int], int | Non
     largest = max(found, key=lambda place: weight(sequence[place]))
     if site and survey.count < length and not outliers(sequence):
         survey.note_unread(site)
-    return sorted(set(found)), largest if weight(sequence[largest]) > min(weight(sequence[it]) for it in found) else None
+    return sorted(set(found)), largest if weight(sequence[largest]) > min(
+        weight(sequence[it]) for it in found
+    ) else None
 
 
 def _spread(sequence: Sequence[Any], length: int) -> Iterator[int]:

@@ -1,6 +1,5 @@
 """A number that is looked up in a container. Something may happen wherever it meets one of the container's own."""
 
-import collections
 import contextlib
 from collections.abc import Collection, Mapping
 from types import FrameType
@@ -41,7 +40,9 @@ def member(site: str, frame: FrameType, sign: str, item: Any, container: Any, re
         if track.step:
             # A set of what has been seen so far holds nothing that is still to come.
             goals = members(container) if is_few or _is_another(track, container) else track.goals
-            track.has_changed_terms |= goals is None or sum(goal > value for goal in goals[: 2 * _MOST_GOALS]) > _MOST_GOALS
+            track.has_changed_terms |= (
+                goals is None or sum(goal > value for goal in goals[: 2 * _MOST_GOALS]) > _MOST_GOALS
+            )
             track.goals = (goals or [])[: 2 * _MOST_GOALS]
         track.note_outcome(outcome)
     return outcome
@@ -102,7 +103,11 @@ def survey(place: Place, container: Any) -> tuple[list[Any], Any]:
 
 def _weights(container: Any) -> Any:
     """For ranks: what each would find there."""
-    if not account.settings.has_ranks or not isinstance(container, (list, tuple, dict)) or len(container) > items.MOST_ITEMS:
+    if (
+        not account.settings.has_ranks
+        or not isinstance(container, (list, tuple, dict))
+        or len(container) > items.MOST_ITEMS
+    ):
         return None
     entries = container.items() if isinstance(container, dict) else enumerate(container)
     return {name: item if isinstance(item, (int, float)) else items.weight(item)[0] for name, item in entries}

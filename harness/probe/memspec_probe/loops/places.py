@@ -72,12 +72,18 @@ class Place:
         global _evaluations
         self.operands = self.operands or operands
         if len(self.firsts) < _FIRSTS and (latest_use or account.settings.has_ranks or clock.was_read):
-            self.firsts.append(repr(operands[1:2] if operands[2:3] == (None,) or type(operands[-1:] and operands[-1]) is list else operands))
+            self.firsts.append(
+                repr(
+                    operands[1:2]
+                    if operands[2:3] == (None,) or type(operands[-1:] and operands[-1]) is list
+                    else operands
+                )
+            )
             self.has_floats |= float in map(type, operands)
         outcome = natural if self.forced is None else self.forced
-        if self.is_alone or self.is_made_up or self.is_open or self.has_floats:
-            if (declared := account.settings.declared(self.site, (bool,))) is not None:
-                return bool(declared)
+        can_be_declared = self.is_alone or self.is_made_up or self.is_open or self.has_floats
+        if can_be_declared and (declared := account.settings.declared(self.site, (bool,))) is not None:
+            return bool(declared)
         if self.forced is not None:
             self._note_forced()
         if (self.is_made_up or self.forced is not None) and account.meter.is_stuck(self, outcome != self.last):

@@ -29,10 +29,12 @@ class Plan:
     def target(self, followers: list[Follower], now: int, need: Need) -> int | None:
         """The next round in which something happens that has not been seen."""
         stops = {it: stop for it in followers if (stop := it.next_stop(now, need)) is not None}
-        if self._coincidences is None and not any(it.is_recurrent() and stops[it] == min(stops.values()) for it in stops):
+        if self._coincidences is None and not any(
+            it.is_recurrent() and stops[it] == min(stops.values()) for it in stops
+        ):
             rhythms = {rhythm for it in followers if (rhythm := it.rhythm(now))}
             found = _coincidences(list(rhythms), self._rounds, now)
-            self._coincidences = found[: _MOST_COINCIDENCES]
+            self._coincidences = found[:_MOST_COINCIDENCES]
         target = min((*stops.values(), *(when for when in self._coincidences or () if when > now)), default=None)
         for follower in (it for it in stops if stops[it] == target):
             follower.aim(stops[follower])

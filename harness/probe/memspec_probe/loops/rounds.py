@@ -1,4 +1,4 @@
-"""What a rewritten loop draws from. It hands on each item without holding it, and has the loop watched once it trains."""
+"""What a rewritten loop draws from. It hands each item on without holding it, and is watched once the loop trains."""
 
 import itertools
 import sys
@@ -12,7 +12,7 @@ from .places import thread
 
 # A loop over so few has nothing to skip.
 _FEW = 3
-_SIZED = {list, tuple, range, dict, set, frozenset, str, type({}.items()), type({}.values()), type({}.keys())}
+_SIZED = {list, tuple, dict, set, frozenset, str, type({}.items()), type({}.values()), type({}.keys())}
 # A loop that is told to take its own way out gets this many rounds to.
 _GRACE = 2
 
@@ -29,9 +29,9 @@ _trainer: object = None
 
 
 def each(site: str, iterable: Any) -> Any:
-    if type(iterable) is range and not iterable[_FEW:] or (type(iterable) in _SIZED and type(iterable) is not range and len(iterable) <= _FEW):
-        return iterable
-    return _rounds(site, _stand_in(iter(iterable)), True)
+    # A range may be too long for `len`.
+    is_few = not iterable[_FEW:] if type(iterable) is range else type(iterable) in _SIZED and len(iterable) <= _FEW
+    return iterable if is_few else _rounds(site, _stand_in(iter(iterable)), True)
 
 
 def turns(site: str) -> Any:
@@ -118,10 +118,10 @@ def _fed(site: str, iterator: Any) -> Iterator[Any]:
 def draw(site: str, frame: FrameType, iterator: Any, *default: Any) -> Any:
     """`next`."""
     current = _stand_in(iterator)
-    if tracks.are_wanted and thread.is_followed and hasattr(type(current), "__next__"):
-        if (moved := sources.follow(places.find(site, frame), current)) is not current:
-            _replaced[id(iterator)] = iterator, moved
-            current = moved
+    is_followed = tracks.are_wanted and thread.is_followed and hasattr(type(current), "__next__")
+    if is_followed and (moved := sources.follow(places.find(site, frame), current)) is not current:
+        _replaced[id(iterator)] = iterator, moved
+        current = moved
     return next(current, *default)
 
 

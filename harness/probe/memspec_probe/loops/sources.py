@@ -1,4 +1,4 @@
-"""Moves iterators on past the skipped rounds. Each is followed where it is drawn from, as a counter is where it is set."""
+"""Moves iterators past the skipped rounds. Each is followed where it is drawn from, as a counter is where it is set."""
 
 import ast
 import contextlib

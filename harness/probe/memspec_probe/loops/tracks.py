@@ -128,6 +128,26 @@ def note_gap(place: Place, one: Number, other: Number, outcome: bool) -> None:
     track.logarithm = math.log(one) - math.log(other) if gap != HUGE and one > 0 and other > 0 else None
 
 
+def test(place: Place, natural: bool, sign: str, one: Number, other: Number) -> bool:
+    outcome = place.decide(natural, sign, one, other)
+    if are_wanted and place.acts and place.forced is None:
+        note_gap(place, one, other, outcome)
+    return outcome
+
+
+def note_dividend(track: Track, value: Number, modulus: Number, goals: Sequence[Number]) -> None:
+    track.has_changed_terms |= bool(track.modulus) and (modulus, goals) != (track.modulus, track.goals)
+    track.modulus, track.goals = modulus, goals
+    track.note(value)
+
+
+def note_stair(place: Place, value: Number, divisor: Number) -> None:
+    if are_wanted and 0 < divisor < math.inf and abs(value) < HUGE:
+        track = at(place, Kind.STAIR, value)
+        track.events += value // divisor != track.value // divisor
+        note_dividend(track, value, divisor, (0,))
+
+
 def end_segment() -> dict[Track, Number]:
     global touched, has_landed, segment
     ended, touched, has_landed = touched, {}, False

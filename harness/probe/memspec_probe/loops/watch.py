@@ -44,7 +44,7 @@ class Watch:
         """It is made at the end of a round. `skips` is their count when the loop began."""
         self._key, self._site, self._skips = key, site, skips
         self.round, self.data = 0, -2
-        self._news = self._lesson = self._landing = self._event = self._start = 0
+        self._news = self._lesson = self._landing = self._event = self._start = self._own_skips = 0
         self._is_observing = self._has_skipped = self._is_foreseen = False
         self._next_look = 1
         self._work, self._optimizers = account.work(), account.meter.optimizers()
@@ -113,7 +113,9 @@ class Watch:
     def _look(self) -> None:
         touched, self._touched = self._touched, {}
         is_stale = any(not track.is_prompt for track in self._debtors)
-        outcomes = {(track.place, track.outcome) for track in touched if track.place.acts or track.kind in MOVERS} - self._outcomes
+        outcomes = {
+            (track.place, track.outcome) for track in touched if track.place.acts or track.kind in MOVERS
+        } - self._outcomes
         if outcomes:
             self._outcomes |= outcomes
             self._news = self.round
@@ -138,7 +140,9 @@ class Watch:
         for follower in moved:
             follower.see(now, touched[follower.track])
         # Of the many times that a round reaches a test of chance, some will seem to follow a pattern.
-        straying = collections.Counter(it.track.place for it in moved if it.strays_often() and it.track.kind not in MOVERS)
+        straying = collections.Counter(
+            it.track.place for it in moved if it.strays_often() and it.track.kind not in MOVERS
+        )
         self._chaotic.update(place for place, count in straying.items() if count > 1)
         events = [it.track for it in moved if it.has_event and it.is_foreseen()]
         self._pause_dormant(touched)
@@ -172,7 +176,9 @@ class Watch:
 
     def _per_round(self) -> list[float]:
         """The steps, the work and the clock's ticks."""
-        return [(now - then) / (self.round - self._start) for now, then in zip(self._count(), self._totals, strict=True)]
+        return [
+            (now - then) / (self.round - self._start) for now, then in zip(self._count(), self._totals, strict=True)
+        ]
 
     def _choose(self, left: int | None) -> int:
         is_patient = _spent[self._key] < account.PATIENCE
@@ -192,7 +198,11 @@ class Watch:
 
     def _lead(self) -> int:
         """A counter may be updated after it is tested, and is then behind for a whole round."""
-        return 2 if any(it.track.kind is not Kind.SOURCE and not (it.is_many or it.track.is_prompt) for it in self._movers()) else 1
+        return (
+            2
+            if any(it.track.kind is not Kind.SOURCE and not (it.is_many or it.track.is_prompt) for it in self._movers())
+            else 1
+        )
 
     def _is_ready(self, left: int | None, is_patient: bool) -> bool:
         """Whether it is worth skipping, and the data ahead has been looked at."""
@@ -206,18 +216,24 @@ class Watch:
             return False
         growth = sum(self._growth.rates().values())
         is_slight = not growth or (left is not None and growth * left < _SLIGHT * meter.reserved())
-        if not (is_slight or self._growth.are_all_held(self._hoards())):
-            # What follows may take any multiple of what a pass gathers, as a product of features does.
-            if not trains or (is_patient and account.skips == self._skips):
-                return False
+        is_accounted = is_slight or self._growth.are_all_held(self._hoards())
+        # What follows may take any multiple of what a pass gathers, as a product of features does.
+        if not is_accounted and (not trains or (is_patient and account.skips == self._skips)):
+            return False
         if not trains and any(it.track.has_host_arrays and not it.track.can_be_filled for it in self._growing()):
             return False
         for follower in self._moving:
             follower.track.is_asked |= follower.track.kind is Kind.SOURCE
-        return not any(it.track.goals is None and it.course.seen_at == self.round for it in self._moving if it.track.is_asked)
+        return not any(
+            it.track.goals is None and it.course.seen_at == self.round for it in self._moving if it.track.is_asked
+        )
 
     def _growing(self) -> list[Follower]:
-        return [it for it in self._moving if it.track.kind is Kind.HOARD and it.course.drift() + it.course.is_even * it.course.rise > 0]
+        return [
+            it
+            for it in self._moving
+            if it.track.kind is Kind.HOARD and it.course.drift() + it.course.is_even * it.course.rise > 0
+        ]
 
     def _has_settled(self, is_patient: bool) -> bool:
         if self.round < max(self._news + 2, self.data + 3, self._landing + 1, self._event):
@@ -226,17 +242,22 @@ class Watch:
         return not (is_patient and is_creeping)
 
     def _with_landings(self, target: int, left: int | None) -> int:
-        smooth = (it.course for it in self._moving if it.track.kind is Kind.STAIR and not it.is_foreseen())
-        if self._landings is None and target - self.round > 16 * _LANDINGS:
-            if any(it.changes > 2 and it.falls * _LANDINGS < it.changes and not it.has_stayed for it in smooth):
-                span = max(target - self.round, left or 0)
-                self._landings = [self.round + span * part // _LANDINGS + part * part for part in range(1, _LANDINGS)]
+        stairs = (it.course for it in self._moving if it.track.kind is Kind.STAIR and not it.is_foreseen())
+        if self._landings is None and target - self.round > 16 * _LANDINGS and any(it.is_smooth() for it in stairs):
+            span = max(target - self.round, left or 0)
+            self._landings = [self.round + span * part // _LANDINGS + part * part for part in range(1, _LANDINGS)]
         return min((target, *(when for when in self._landings or () if when > self.round)))
 
     def _skip(self, rounds: int | None) -> None:
         steps, work, ticks = self._per_round()
         is_outer = account.skips > self._skips + self._own_skips
-        per, each, count = ("epoch", 1.0, self.round) if is_outer else ("step", steps, account.meter.count_steps()) if steps else ("batch", 1.0, self.round)
+        per, each, count = (
+            ("epoch", 1.0, self.round)
+            if is_outer
+            else ("step", steps, account.meter.count_steps())
+            if steps
+            else ("batch", 1.0, self.round)
+        )
         self._growth.owe(self.round, rounds, self._hoards(), per, each, count)
         self._own_skips += 1
         self._has_skipped = True
@@ -253,13 +274,13 @@ class Watch:
         self.round += rounds
         self._landing, tracks.has_landed = self.round + 1, True
 
-    _own_skips = 0
-
     def _conclude(self, has_end: bool) -> None:
         for follower in self._moving:
             follower.conclude(has_end)
         for follower in self._growing():
-            if follower.track.has_host_arrays and (follower.track.lag or not follower.track.can_be_filled or not has_end):
+            if follower.track.has_host_arrays and (
+                follower.track.lag or not follower.track.can_be_filled or not has_end
+            ):
                 account.doubt("gathering", follower.track.place.site)
         is_speeding = any(it.is_speeding() for it in self._movers() if it.track.kind is Kind.COUNTER)
         if kind := self._sizes.doubt(has_end, is_speeding):

@@ -36,7 +36,12 @@ def report() -> list[dict[str, Any]]:
             if values[rank] == left and len(name) < 40:
                 guesses[f"{name} {sign} {right}"] = [SIGNS[sign](it, right) for it in values]
     return [
-        {"key": place.key, "site": str(place.site), "is_users": place.is_users, "guesses": dict(_sortings(place, guesses, rank))}
+        {
+            "key": place.key,
+            "site": str(place.site),
+            "is_users": place.is_users,
+            "guesses": dict(_sortings(place, guesses, rank)),
+        }
         for place in own
         if place.worth_forcing and place.operands[0] not in _DIVISIONS
     ]
@@ -67,7 +72,11 @@ def _outcomes(sign: str, left: Any, right: Any, more: Any = None) -> Iterator[tu
     if sign == "[]":
         # `more` is the step of a slice, which deals out a share.
         weights = right or {}
-        yield 1, weights.get if more is None else lambda start: max(map(weights.get, range(start, len(weights), more)), default=0)
+
+        def heaviest(start: int) -> Any:
+            return max((weights.get(place, 0) for place in range(start, len(weights), more)), default=0)
+
+        yield 1, weights.get if more is None else heaviest
     elif more is not None:
         yield 1, lambda value: SIGNS[sign](value % more, right)
     elif sign not in _DIVISIONS:

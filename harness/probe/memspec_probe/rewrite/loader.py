@@ -101,7 +101,9 @@ def _get_code(get_code: Function, loader: Any, name: str) -> Any:
     file = loader.get_filename(name)
     # Such a loader makes code in its own way, as typeguard's does, and `compile` then sees it.
     if type(loader).source_to_code is not importlib.machinery.SourceFileLoader.source_to_code:
-        return loader.source_to_code(loader.get_data(file), file) if files.is_rewritten(file) else get_code(loader, name)
+        return (
+            loader.source_to_code(loader.get_data(file), file) if files.is_rewritten(file) else get_code(loader, name)
+        )
     return _cached(loader.get_data(file), file) if files.is_rewritten(file) else get_code(loader, name)
 
 
@@ -212,7 +214,7 @@ def take_over_script() -> None:
 
 
 def restart_with_text() -> None:
-    """Python has no such door for a script from `-c` or standard input, so it starts again with one that calls the hook."""
+    """A script from `-c` or standard input has no such door, so Python starts again with one that calls the hook."""
     start = f"exec({plain.HOOKS}.source("
     words, rest = sys.orig_argv[: len(sys.orig_argv) - len(sys.argv) + 1], sys.argv[1:]
     if sys.argv[0] == "-c" and not words[-1].startswith((start, "-", "from multiprocessing")):

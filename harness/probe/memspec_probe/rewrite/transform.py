@@ -72,7 +72,7 @@ class Transformer(ast.NodeTransformer):
     def _leave(self, node: Node) -> Node:
         return node
 
-    visit_Name = visit_Constant = visit_TypeAlias = _leave  # type: ignore[assignment]
+    visit_Name = visit_Constant = visit_TypeAlias = _leave
 
     def _site(self, letters: object = "") -> str:
         self._sites += 1
@@ -144,7 +144,9 @@ class Transformer(ast.NodeTransformer):
         return node
 
     def visit_UnaryOp(self, node: ast.UnaryOp) -> Any:
-        return self._condition(node, ANY) if isinstance(node.op, ast.Not) and self._has_tests else self.generic_visit(node)
+        return (
+            self._condition(node, ANY) if isinstance(node.op, ast.Not) and self._has_tests else self.generic_visit(node)
+        )
 
     def visit_comprehension(self, node: ast.comprehension) -> ast.comprehension:
         node.iter, node.ifs = self.visit(node.iter), [self._condition(test, ANY) for test in node.ifs]
@@ -159,7 +161,9 @@ class Transformer(ast.NodeTransformer):
             node.subject = self._test("link", node.subject, ANY, node.subject)
         elif goals := tuple(value.value for value in values if isinstance(value, ast.Constant)):
             subjects = node.subject.elts if isinstance(node.subject, ast.Tuple) else [node.subject]
-            met = [it if isinstance(it, ast.Starred) else _call("meet", it, self._site(), it, goals) for it in subjects]
+            met: list[ast.expr] = [
+                it if isinstance(it, ast.Starred) else _call("meet", it, self._site(), it, goals) for it in subjects
+            ]
             node.subject = _at(ast.Tuple(met, ast.Load()), node) if isinstance(node.subject, ast.Tuple) else met[0]
         return node
 
@@ -232,8 +236,12 @@ class Transformer(ast.NodeTransformer):
         match value:
             case ast.BinOp(left, ast.Mod()) if _is_update(target, left):
                 value.left = _Done(self._counted(target, left, False))
-            case ast.Call(function, arguments) if stakes.name_of(function) in ("min", "max", "clip") and len(arguments) > 1:
-                value.args = [it if isinstance(it, ast.Starred) else _Done(self._counted(target, it, False)) for it in arguments]
+            case ast.Call(function, arguments) if (
+                stakes.name_of(function) in ("min", "max", "clip") and len(arguments) > 1
+            ):
+                value.args = [
+                    it if isinstance(it, ast.Starred) else _Done(self._counted(target, it, False)) for it in arguments
+                ]
             case ast.IfExp(_, then, otherwise):
                 value.body, value.orelse = (_Done(self._counted(target, it, False)) for it in (then, otherwise))
             case ast.Call(ast.Attribute(_, "get")):
@@ -287,7 +295,9 @@ class Transformer(ast.NodeTransformer):
             old.ctx = ast.Load()  # type: ignore[attr-defined]
             payment = _at(ast.Assign([target], _call("paid", place, site, old)), place)
             errors = _at(ast.Attribute(_at(ast.Name(HOOKS, ast.Load()), place), "UNSET", ast.Load()), place)
-            attempt = ast.Try([payment], [_at(ast.ExceptHandler(errors, None, [_at(ast.Pass(), place)]), place)], [], [])
+            attempt = ast.Try(
+                [payment], [_at(ast.ExceptHandler(errors, None, [_at(ast.Pass(), place)]), place)], [], []
+            )
             payments.append(_at(ast.If(_call("owes", place, site), [_at(attempt, place)], []), place))
         return [_at(ast.If(_call("owes", place, ""), payments, []), place)] if payments else [], body
 
@@ -297,7 +307,7 @@ class Transformer(ast.NodeTransformer):
         self._counters = outer
         return node
 
-    visit_FunctionDef = visit_AsyncFunctionDef = visit_Lambda = visit_ClassDef = _scope  # type: ignore[assignment]
+    visit_FunctionDef = visit_AsyncFunctionDef = visit_Lambda = visit_ClassDef = _scope
 
     def _loop_site(self, loop: ast.For | ast.While) -> str:
         """Also chooses the test by which the loop is left if it shows no end."""

@@ -153,7 +153,9 @@ fn conclude(end: End, step: u64, runs: &[Run]) -> (Option<u64>, Ending, String) 
             let value = number * step;
             (Some(value), Ending::AtBound, format!("{value} fits, and --max allows no more"))
         }
-        End::NoneFits(number) => (None, Ending::NoneFits, format!("even {} {} fit", number * step, lack(number * step))),
+        End::NoneFits(number) => {
+            (None, Ending::NoneFits, format!("even {} {} fit", number * step, lack(number * step)))
+        }
         End::Flat(first, last) => unknown(format!(
             "{} takes no more memory than {}; check that the script uses the number, or give --max",
             last * step,

@@ -382,8 +382,8 @@ mod tests {
     #[test]
     fn a_job_is_recast_once_every_rank_has_come_to_rest() {
         let mut board = job(64);
-        board.handle(0, 2, Request::Wish { ranks: vec![0, 32], kind: Reason::Stages }, vec![]);
-        board.handle(1, 2, Request::Wish { ranks: vec![1, 33], kind: Reason::Stages }, vec![]);
+        board.handle(0, 2, Request::Wish { ranks: vec![0, 32], kind: Reason::Stages, site: String::new() }, vec![]);
+        board.handle(1, 2, Request::Wish { ranks: vec![1, 33], kind: Reason::Stages, site: String::new() }, vec![]);
         assert!(board.outbox.is_empty());
         call(&mut board, 63, "one", "barrier", None);
         assert_eq!(board.gathering.recast.as_ref().unwrap().ranks(64), [0, 1, 32, 33, 63].into());

@@ -11,7 +11,10 @@ use super::{
     steering::{Requested, Test},
     trial::Trial,
 };
-use crate::{Verdict, distinct, skipping::{Doubt, Kind, SETTLED_BY}};
+use crate::{
+    Verdict, distinct,
+    skipping::{Doubt, Kind, SETTLED_BY},
+};
 
 const MAX_LINES: usize = 5;
 
@@ -69,7 +72,8 @@ impl Conclusion {
         let is_overcome = first.has_failed && judged.iter().any(|trial| trial.steering().reach >= reach);
         let (open, mut is_doubt_of_skipping) = (Open::of(&trials), trials.iter().any(Trial::has_skipped));
         let (verdict, reported) = if !(first.is_judged() || is_overcome) {
-            is_doubt_of_skipping &= first.members().flat_map(|(_, it)| &it.figures().cards).any(|it| it.growth.is_some());
+            is_doubt_of_skipping &=
+                first.members().flat_map(|(_, it)| &it.figures().cards).any(|it| it.growth.is_some());
             (first.verdict.clone(), 0)
         } else if let Some((reason, is_of_values)) = split(&trials, &judged, &open) {
             is_doubt_of_skipping &= !is_of_values;
@@ -138,12 +142,15 @@ fn doubt_of_skipping(trials: &[Trial], judged: &[&Trial], open: &Open) -> Option
     }
     let doubts = |trial: &Trial| Vec::from_iter(trial.members().flat_map(|(_, it)| it.figures().loops.doubts.clone()));
     let under_high = planner::high(trials).map(doubts);
-    judged.iter().flat_map(|trial| trial.members().map(move |(_, entry)| (trial, entry.figures()))).find_map(|(trial, figures)| {
-        // Sizes that come of draws or made-up values have their greatest in the high trial.
-        let stands = |doubt: &&Doubt| doubt.kind != Kind::Varying || under_high.as_ref().is_none_or(|it| it.contains(doubt));
-        let mut standing = figures.loops.doubts.iter().filter(stands);
-        standing.find_map(|doubt| doubt.reason(figures, trial.steering())).or_else(|| figures.lacks_room_for_gaps())
-    })
+    judged.iter().flat_map(|trial| trial.members().map(move |(_, entry)| (trial, entry.figures()))).find_map(
+        |(trial, figures)| {
+            // Sizes that come of draws or made-up values have their greatest in the high trial.
+            let stands =
+                |doubt: &&Doubt| doubt.kind != Kind::Varying || under_high.as_ref().is_none_or(|it| it.contains(doubt));
+            let mut standing = figures.loops.doubts.iter().filter(stands);
+            standing.find_map(|doubt| doubt.reason(figures, trial.steering())).or_else(|| figures.lacks_room_for_gaps())
+        },
+    )
 }
 
 /// Why trials that agree give no verdict, if they do not.
@@ -178,7 +185,10 @@ fn reason(trial: &Trial) -> &str {
 }
 
 fn advice(trials: &[Trial], site: &str) -> String {
-    let is_test = trials.iter().flat_map(|trial| &trial.steering().tests).any(|test| test.site == site && !test.worth_forcing.is_empty());
+    let is_test = trials
+        .iter()
+        .flat_map(|trial| &trial.steering().tests)
+        .any(|test| test.site == site && !test.worth_forcing.is_empty());
     let trial = trials.iter().find(|trial| trial.steering().anchors.contains_key(site)).unwrap_or(&trials[0]);
     let advice = trial.steering().advice(site, if is_test { "true" } else { "NUMBER" }, "to declare it");
     if is_test && !advice.is_empty() { advice + " or =false" } else { advice }
@@ -216,7 +226,9 @@ fn assumptions(trials: &[Trial], open: &Open) -> Vec<String> {
     let culprits = trials.iter().filter_map(|trial| Some((trial, open.culprit(trial)?)));
     let checks = culprits.filter(|(trial, test)| trial.plan.flipped.contains(&test.key) || is_passed(&test.key));
     // A library has many, and no user could do anything about them.
-    let checks = checks.filter(|(_, test)| test.is_users || test.is_made_up).map(|(_, test)| format!("the check at {} passes", test.site));
+    let checks = checks
+        .filter(|(_, test)| test.is_users || test.is_made_up)
+        .map(|(_, test)| format!("the check at {} passes", test.site));
     let ways = [(Way::Low, "low"), (Way::High, "high")].into_iter().filter_map(|(way, word)| {
         let mut tried = trials.iter().filter(|trial| trial.plan.way == way);
         let failed = tried.clone().next().filter(|_| !tried.any(Trial::is_judged))?;

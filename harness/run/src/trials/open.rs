@@ -64,7 +64,8 @@ impl Open {
         let mut keys = BTreeSet::new();
         let wanted = self.tests(trials).filter(|(_, test)| keys.insert(&test.key)).filter_map(|(place, test)| {
             let first = *test.outcomes.first()?;
-            let needs = [(!first, &seen), (first, if test.is_users && self.is_of_values(test) { &kept } else { &seen })];
+            let needs =
+                [(!first, &seen), (first, if test.is_users && self.is_of_values(test) { &kept } else { &seen })];
             let is_wanted = |(it, had): &(bool, &BTreeSet<_>)| {
                 let is_tried = had.contains(&(&test.key, *it)) || lasted.contains(&(&test.key, *it));
                 test.worth_forcing.contains(it) && !is_tried && !fatal.contains(&(test.name(), *it))

@@ -49,7 +49,8 @@ pub fn next(trials: &[Trial]) -> Vec<Plan> {
         plans.truncate(MAX_TRIALS.saturating_sub(trials.len()));
         plans
     };
-    let ways = [Way::Low, Way::High].into_iter().filter(|_| first.has_read()).map(|way| Plan { way, ..Plan::default() });
+    let ways =
+        [Way::Low, Way::High].into_iter().filter(|_| first.has_read()).map(|way| Plan { way, ..Plan::default() });
     let open = Open::of(trials);
     let rounds = [
         ways.chain(trials.iter().filter(|_| first.has_read()).filter_map(|trial| retry(trial, &open, first))).collect(),
