@@ -44,6 +44,14 @@ enum Task {
     Bench(bench::Bench),
     /// Tries the file readers on many random and damaged inputs
     Fuzz(fuzz::Fuzz),
+    /// Compares runs that skip rounds with whole ones, on generated programs
+    Skipping {
+        #[arg(long, default_value_t = 20_000)]
+        programs: u32,
+        /// That of the first program; the others count on from it
+        #[arg(long, default_value_t = 0)]
+        seed: u32,
+    },
     /// Installs memspec as users would, and tries it in an empty folder. Needs what `ci` needs
     Install {
         #[arg(required = true)]
@@ -62,6 +70,7 @@ fn main() -> Result<()> {
         Task::RealGpu { python } => real_gpu::run(&shell, &python),
         Task::Bench(bench) => bench.run(&shell),
         Task::Fuzz(fuzz) => fuzz.run(&shell),
+        Task::Skipping { programs, seed } => skipping(&shell, programs, seed),
         Task::Install { ways } => ways.into_iter().try_for_each(|way| install::run(&shell, way)),
         Task::Schema => {
             shell.write_file("docs/report.schema.json", memspec::report::schema())?;
@@ -79,6 +88,11 @@ fn release_binary(shell: &Shell) -> Result<PathBuf> {
     messages.lines().find_map(executable).context("cargo built no executable")
 }
 
+fn skipping(shell: &Shell, programs: u32, seed: u32) -> Result<()> {
+    let numbers = [seed, programs].map(|number| number.to_string());
+    Ok(cmd!(shell, "python3 harness/memspec/tests/skipping/search.py {numbers...}").run()?)
+}
+
 fn ci(shell: &Shell, data: Option<&Path>, libraries: &Libraries) -> Result<()> {
     cmd!(shell, "cargo fmt --all --check").run()?;
     cmd!(shell, "cargo clippy --locked --workspace --all-targets -- --deny warnings").run()?;
@@ -93,6 +107,7 @@ fn ci(shell: &Shell, data: Option<&Path>, libraries: &Libraries) -> Result<()> {
     cmd!(shell, "cargo run --release -- check").run()?;
     cmd!(shell, "cargo run --release -- check --target torch").run()?;
     cmd!(shell, "cargo run --release -- fuzz --target torch --seed 1 --programs 2000 --save target").run()?;
+    skipping(shell, 400, 0)?;
     cmd!(shell, "actionlint").run()?;
     cmd!(shell, "cargo test --workspace -- --ignored").run()?;
     real_gpu::run(shell, "python3".as_ref())?;

@@ -116,7 +116,7 @@ def _measure(snapshot_path: str) -> dict[str, Any]:
     # Equal stacks hold the very same dicts. Sharing their lists too makes the file small.
     stacks: dict[tuple[int, ...], list[Any]] = {}
     events = [event for trace in snapshot["device_traces"] for event in trace]
-    for entry in (*blocks, *events):
+    for entry in (*snapshot["segments"], *blocks, *events):
         if frames := entry.get("frames"):
             if (key := tuple(map(id, frames))) not in stacks:
                 stacks[key] = [frame for frame in frames if not frame["filename"].startswith(sites.PROBE)]

@@ -45,6 +45,7 @@ def install() -> None:
 def _rewrite() -> None:
     trial = journal.SETTINGS["trial"]
     settings = account.Settings(way=trial["way"], is_mild=trial["is_mild"], forced=trial["forced"])
+    settings.is_sparing = trial["is_sparing"]
     settings.declared, settings.has_ranks = declarations.at, journal.RANK in os.environ
     session.install(settings, journal.SETTINGS["rewritten"])
     if declarations.ARE_TESTS:

@@ -7,6 +7,7 @@ import traceback
 
 import torch._dynamo  # noqa: F401
 from memspec_probe import journal
+from memspec_probe.loops.rounds import Ended
 
 # To the probe, a `for` would be a loop of the scripts' own, with rounds still to come.
 scripts = sys.argv[1:]
@@ -15,6 +16,8 @@ while scripts:
     if not (child := os.fork()):
         try:
             runpy.run_path(script, run_name="__main__")
+        except Ended:
+            pass
         except BaseException as error:
             sys.last_value = error
             traceback.print_exc()

@@ -12,19 +12,19 @@ def step(): weight.sum().backward(); optimizer.step(); optimizer.zero_grad()
 rows = lambda count: torch.zeros(1, 2).expand(count, 2)";
 
 /// A script whose own lines start at 11. Its loops get a fiftieth of the usual work, to save time.
-fn hasty(body: &str) -> String {
+pub fn hasty(body: &str) -> String {
     format!(
         "{TRAINING}\nfrom memspec_probe.loops import account; account.ALLOWANCE //= 50; account.PATIENCE //= 50\n{body}"
     )
 }
 
-fn measure(body: &str, options: &str) -> Report {
+pub fn measure(body: &str, options: &str) -> Report {
     Project::with_script(&hasty(body)).measure(options)
 }
 
 /// Each script skips something, ends well, and peaks at so many MiB.
 #[track_caller]
-fn peak_at(cases: &[(&str, u64)]) -> Vec<Value> {
+pub fn peak_at(cases: &[(&str, u64)]) -> Vec<Value> {
     let bodies: Vec<_> = cases.iter().map(|(body, _)| hasty(body)).collect();
     let entries = run_through(&bodies.iter().map(String::as_str).collect::<Vec<_>>());
     for ((body, mib), entry) in cases.iter().zip(&entries) {
@@ -43,9 +43,9 @@ fn peak_at(cases: &[(&str, u64)]) -> Vec<Value> {
 fn a_million_steps_end_alike_every_time_and_a_short_script_runs_whole() {
     let script = |steps| Project::with_script(&format!("{TRAINING}\nfor _ in range({steps}): step()\ntake(7)"));
     let [first, second] = [(); 2].map(|()| script(1_000_000).measure(""));
-    let run = first.fits_with_peak(7).assumes("what was skipped").device()["steps"].as_u64().unwrap();
+    let run = first.fits_with_peak(7).device()["steps"].as_u64().unwrap();
     let skipped = first.json["skipped"][0].as_str().unwrap().replace(',', "");
-    assert_eq!(skipped, format!("{} rounds of the loop at train.py:10", 1_000_000 - run));
+    assert!(skipped.starts_with(&format!("{} rounds of the loop at train.py:10;", 1_000_000 - run)), "{skipped}");
     assert_eq!(first.json["skipped"], second.json["skipped"]);
     let short = script(1000).measure("");
     assert!(short.device()["steps"] == 1000 && short.json["skipped"] == serde_json::json!([]), "{}", short.json);
@@ -147,7 +147,7 @@ while True:
     ]);
     let skipped = entries[0]["skipped"].to_string();
     assert!(
-        skipped.contains("passes over the DataLoader at 0/train.py:13") && skipped.contains("of its 125,000"),
+        skipped.contains("rounds of the loop at 0/train.py:13") && skipped.contains("of the 125,000 batches"),
         "{skipped}"
     );
 }
@@ -175,7 +175,7 @@ for i, x in enumerate(DataLoader(data, None)):
     ];
     let scripts = loops.map(|(body, mib)| (format!("{data}{body}"), mib));
     let entries = peak_at(&scripts.each_ref().map(|(body, mib)| (body.as_str(), *mib)));
-    assert!(entries[0]["skipped"].to_string().contains("3,000 of its 3,000 were seen"), "{}", entries[0]);
+    assert!(entries[0]["skipped"].to_string().contains("all of the 3,000 batches"), "{}", entries[0]);
 }
 
 #[test]
@@ -246,7 +246,9 @@ assert kept and os.listdir('checkpoints'); take(60)";
 #[test]
 #[ignore = "needs PyTorch"]
 fn a_script_that_needs_every_batch_gets_them() {
-    let counting = "assert sum(len(x.cuda() + 1) for x in DataLoader(rows(2000), 2)) == 2000";
+    let counting = "seen = set()
+for i, x in enumerate(DataLoader(rows(2000), 2)): x.cuda() + 1; seen |= {i}
+assert len(seen) == 1000";
     assert!(measure(counting, "").is("fits").err.contains("run again whole"));
     let gathering =
         "rows = torch.cat([x.cuda() + 1 for x in DataLoader(torch.zeros(16_384, 4096), 16)])[:, :2]\nrows @ rows.T";

@@ -18,6 +18,7 @@ mod foreign;
 mod gate;
 mod hub;
 mod kinds;
+mod late;
 mod launchers;
 mod libraries;
 mod long;
@@ -28,6 +29,7 @@ mod page;
 #[path = "../cli/project.rs"]
 mod project;
 mod ranks;
+mod rewriting;
 mod several;
 mod shortfalls;
 mod trials;

@@ -11,13 +11,13 @@ use crate::{MIB, Project, measure};
 fn a_branch_that_does_not_fit_is_found_however_the_value_gets_there() {
     let hidden = [
         ("if loss < 0.5: take(100 << 10)", "5=true' or =false"),
-        ("def save(score):\n    if score > 7: take(100 << 10)\nsave(float(f'{loss:.2f}'))", "7=NUMBER"),
+        ("def save(score):\n    if score > 7: take(100 << 10)\nsave(float(f'{loss:.2f}'))", "6=true"),
         ("if 0.2 < loss.item() < 0.21: take(100 << 10)", "5=true"),
         ("wanted = {55, 77}\nif token.item() in wanted: take(100 << 10)", "6=true"),
         ("if torch.equal(token, token + 1): take(100 << 10)", "5=true"),
         ("take(len(set(torch.randn(99, 50, device='cuda').argmax(1).tolist())) << 12)", "5=NUMBER"),
         // The high stand-in fails the check before it reaches the branch.
-        ("assert loss < 100\nif float(loss) > 7: take(100 << 10)", "6=NUMBER"),
+        ("assert loss < 100\nif float(loss) > 7: take(100 << 10)", "6=true"),
         // Each branch fits alone.
         ("if loss < 0.1: a = take(45 << 10)\nif loss * 2 > 9: b = take(45 << 10)", ""),
         // An accuracy is bounded, and so keeps improving only if it is made to.
@@ -31,7 +31,7 @@ else: take(100 << 10)",
             "8=true",
         ),
         // The low one is no argument for `log`.
-        ("if math.log(float(loss)) < -3: take(100 << 10)", "5=NUMBER"),
+        ("if math.log(float(loss)) < -3: take(100 << 10)", "5=true"),
     ];
     for (body, advice) in hidden {
         let report = measure(body);

@@ -12,6 +12,7 @@ MIB = 1 << 20
 class Tensor:
     itemsize = 1
     dtype = "float"
+    shape = ()
 
     def __init__(self, card, size, stack):
         self.card, self.shape, self.address = card, (size,), next(card.addresses)

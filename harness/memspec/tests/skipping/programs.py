@@ -212,7 +212,7 @@ class Writer:
             case 25:
                 return [], f"bisect.bisect([{low}, {high}], {count}) == 1", []
             case 26:
-                return [], self.pick(f"f'at {{{count}}}' in {{'at {mark}'}}", f"{{{mark}: True}}.get({count})"), []
+                return [], self.pick(f'f"at {{{count}}}" in {{"at {mark}"}}', f"{{{mark}: True}}.get({count})"), []
             case 27:
                 flags = [self.name("flag", False) for _ in range(2)]
                 lines = [f"{flags[0]} = {count} % {period} == 0", f"{flags[1]} = {count} % {self.period(most)} == 0"]

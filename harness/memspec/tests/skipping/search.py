@@ -1,10 +1,12 @@
 """Compares runs that skip with whole ones, on generated programs: search.py FIRST_SEED COUNT.
 
 Each program is put on two cards. On one that is 1% too small it must not be said to fit. On one with 1.5 to 3 times the
-room that it needs, it should. Trials are planned as memspec plans them, but no doubt is settled by a whole run.
+room that it needs, it should. Trials are planned as memspec plans them. A doubt that memspec would settle by a whole
+run is counted apart.
 """
 
 import collections
+import math
 import multiprocessing
 import os
 import pickle
@@ -24,8 +26,9 @@ from memspec_probe.rewrite import loader
 
 MOST_TRIALS = 24
 MOST_UNKNOWN = 0.05
-# As in memspec's verdict: what a leak or varied sizes must leave free.
+# As in memspec's verdict: what a leak or varied sizes must leave free, and the work up to which a doubt is run whole.
 LEAK_MARGIN, GAPS = 1.5, 1.25
+CHEAP = 3_000_000
 
 
 def apart(function, *arguments):
@@ -33,7 +36,7 @@ def apart(function, *arguments):
     reader, writer = os.pipe()
     if not (child := os.fork()):
         try:
-            signal.alarm(120)
+            signal.setitimer(signal.ITIMER_PROF, 120)
             os.write(writer, pickle.dumps(function(*arguments)))
         except BaseException:
             traceback.print_exc()
@@ -63,9 +66,9 @@ def whole_at(source, seed, seconds_a_step):
     return card.peak, card.stepped
 
 
-def trial(source, work_a_step, way, forced):
+def trial(source, work_a_step, way, forced, is_sparing=False):
     card = account.meter = Card(work_a_step, is_whole=False)
-    session.install(account.Settings(may_skip=lambda: True, way=way, forced=forced), cache=None)
+    session.install(account.Settings(may_skip=lambda: True, way=way, forced=forced, is_sparing=is_sparing), cache=None)
     has_failed = False
     try:
         execute(loader.rewritten(source, "train.py"), card)
@@ -102,7 +105,7 @@ def untried(trials):
     for run in trials:
         for test in run["tests"]:
             key, first = test["key"], test["outcomes"][0]
-            differs = any(len(set(each)) > 1 for each in zip(*operands[key], strict=False))
+            differs = test["after"] and any(len(set(each)) > 1 for each in zip(*operands[key], strict=False))
             if test["is_open"] or differs:
                 for outcome, had in ((not first, seen), (first, kept if differs else seen)):
                     if (key, outcome) not in had and outcome in test["worth_forcing"]:
@@ -114,11 +117,14 @@ def trials_of(source, work_a_step):
     trials = [apart(trial, source, work_a_step, "usual", {})]
     trials += [apart(trial, source, work_a_step, way, {}) for way in ("low", "high") if trials[0]["has_read"]]
     while (wanted := untried(trials)) and len(trials) < MOST_TRIALS:
-        base = next(iter(wanted.values()))[0]
-        forced = base["forced"] | {key: outcome for key, (run, outcome) in wanted.items() if run is base}
+        key, (base, outcome) = next(iter(wanted.items()))
+        forced = base["forced"] | {key: outcome}
         if any((run["way"], run["forced"]) == (base["way"], forced) for run in trials):
             break
         trials.append(apart(trial, source, work_a_step, base["way"], forced))
+    tests = (test for test in trials[0]["tests"] if test["is_open"])
+    if rare := {test["key"]: not test["usual"] for test in tests if (not test["usual"]) in test["worth_forcing"]}:
+        trials.append(apart(trial, source, work_a_step, "usual", rare, True))
     return trials, bool(wanted)
 
 
@@ -147,6 +153,8 @@ def compare(seed):
     except EOFError:
         return seed, "crashed", "crashed", 0, 0, 0
     tight, roomy = (verdict(trials, is_unfinished, peak * share) for share in (0.99, choice.uniform(1.5, 3)))
+    is_cheap = (trials[0]["work"] or math.inf) <= CHEAP
+    roomy = "run whole" if roomy == "unknown" and is_cheap else roomy
     return seed, tight, roomy, steps, trials[0]["steps"], len(trials)
 
 
@@ -156,9 +164,9 @@ if __name__ == "__main__":
         seeds, tight, roomy, steps, run, trials = zip(*pool.map(compare, range(first, first + count), 8), strict=True)
     for name, verdicts, right in (("too small", tight, "does_not_fit"), ("with room", roomy, "fits")):
         print(f"{count:,} programs on a card {name}: {dict(sorted(collections.Counter(verdicts).items()))}")
-        for wrong in set(verdicts) - {right} - {"unknown" if right != "fits" else ""}:
+        for wrong in set(verdicts) - {right, "run whole"} - {"unknown" if right != "fits" else ""}:
             print(f"  {wrong}, by seed:", *[seed for seed, it in zip(seeds, verdicts, strict=True) if it == wrong][:30])
     print(
         f"the first trial ran {sum(run) / sum(steps):.1%} of the steps, and there were {sum(trials) / count:.2f} trials"
     )
-    sys.exit(bool({"fits", "crashed"} & set(tight)) or roomy.count("fits") < (1 - MOST_UNKNOWN) * count)
+    sys.exit(bool({"fits", "crashed"} & set(tight)) or roomy.count("fits") + roomy.count("run whole") < (1 - MOST_UNKNOWN) * count)

@@ -13,7 +13,7 @@ from typing import Any
 
 from torch.utils.data import DataLoader, IterableDataset, dataloader
 
-from .. import allocator, journal, mirror, runtime, sites, steps
+from .. import allocator, journal, mirror, sites, steps
 from ..loops import account, items, places, session, sources, tracks, watch
 from ..patching import Function, replace
 from ..ranks import switchboard
@@ -80,7 +80,7 @@ class _Pass:
         self._name = f"pass.{zlib.crc32(str(site).encode()):x}:"
         self._begun = watch.moment()
         self._served = self._requested = 0
-        self._kernels, self._updates = runtime.kernels.value, steps.updates
+        self._work, self._updates = account.meter.work(), steps.updates
         self._is_replaying = False
         self._queue: list[Any] = []
         self._shared: list[Any] = []
@@ -93,9 +93,9 @@ class _Pass:
         return bool(self._queue) or steps.updates < self._queued_until[1] + 2
 
     def serve(self, fetch: Callable[[], Any]) -> Any:
-        if self._served and runtime.kernels.value > self._kernels and places.thread.is_followed:
+        if self._served and account.meter.work() > self._work and places.thread.is_followed:
             session.note_activity(is_step=False)
-        self._kernels = runtime.kernels.value
+        self._work = account.meter.work()
         if self._served:
             self._look_for_others(fetch)
             if journal.SETTINGS["steps"] and steps.updates > self._updates and not self._data.is_read:

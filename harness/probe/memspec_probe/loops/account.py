@@ -68,6 +68,8 @@ class Settings:
     has_ranks: bool = False
     # The outcomes of tests, by their keys.
     forced: dict[str, bool] = dataclasses.field(default_factory=dict)
+    # Whether they are forced only once after each skip.
+    is_sparing: bool = False
     # The value that the user gave for a line, if it is of one of these types.
     declared: Callable[[Site, tuple[type, ...]], Any] = lambda *_: None
 
@@ -84,6 +86,8 @@ settings = Settings()
 on_host = 0
 # How often rounds have been skipped, and what would have been done in them.
 skips = 0
+# Whether the round that is beginning follows a skip.
+has_landed = False
 steps_skipped = work_skipped = 0.0
 # Whether the sizes of a loop's rounds differ.
 is_varied = False

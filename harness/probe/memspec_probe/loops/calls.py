@@ -5,7 +5,6 @@ import functools
 import itertools
 import sys
 import time
-import zlib
 from collections.abc import Callable, Mapping
 from types import BuiltinFunctionType, FunctionType, MethodType
 from typing import Any
@@ -85,7 +84,7 @@ def _predicate(site: str, function: Function, /, *arguments: Any, **options: Any
     if not given:
         return result
     is_comparison = getattr(function, "__name__", "") in _COMPARISONS and len(given) == 2
-    one, other = given if is_comparison else (zlib.crc32(repr(given).encode()), -1)
+    one, other = given if is_comparison else (items.Fingerprint.of(repr(given)), -1)
     outcome = tracks.test(places.find(site, _frame(1)), bool(result), "==", one, other)
     return type(result)(outcome)
 
@@ -97,18 +96,20 @@ def _get(site: str, get: Any, /, *arguments: Any, **options: Any) -> Any:
 
 
 def _keep(site: str, change: Any, /, *arguments: Any) -> Any:
-    result, name = change(*arguments), change.__name__
+    name, place = change.__name__, places.find(site, _frame(1))
     is_from_front = name.endswith("left") or (name in ("pop", "insert") and arguments[:1] == (0,))
-    added = None if name.startswith("pop") else arguments[-1]
-    hoards.keep(places.find(site, _frame(1)), change.__self__, added, is_from_front)
+    if is_taking := name.startswith("pop"):
+        hoards.drain(place, change.__self__, is_from_front)
+    result = change(*arguments)
+    hoards.keep(place, change.__self__, None if is_taking else arguments[-1], is_from_front)
     return result
 
 
 def _draw(site: str, name: str, function: Function, /, *arguments: Any, **options: Any) -> Any:
     place = places.find(site, _frame(1))
     # A loop may draw until it gets something else.
-    tracks.at(place, Kind.COUNTER, 0)
-    return function(*arguments, **options) if place.hits else draws.draw(place, name, function, *arguments, **options)
+    is_first = tracks.at(place, Kind.COUNTER, 0) is tracks.of(place, Kind.COUNTER)[0]
+    return draws.draw(place, name, function, *arguments, **options) if is_first else function(*arguments, **options)
 
 
 def _call(site: str, name: str, show: Function, function: Function, /, *arguments: Any, **options: Any) -> Any:

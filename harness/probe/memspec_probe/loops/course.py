@@ -37,7 +37,10 @@ class Course:
         return self.is_even and not self._strays
 
     def is_learning(self) -> bool:
-        return not (self.is_even or self._strays) and 0 < self._unfitted < 3
+        return not (self.is_even or self._strays or self._is_paused) and self.changes > 0 and self._unfitted < 3
+
+    def has_just_changed(self) -> bool:
+        return not self._rested
 
     def is_irregular(self) -> bool:
         return bool(self._strays or self._unfitted or self._is_off)
@@ -45,11 +48,18 @@ class Course:
     def strays_often(self) -> bool:
         return self._strays + self._unfitted > 2
 
+    def recedes(self) -> bool:
+        """Whether it has only ever moved one way, which now leads away from 0."""
+        return not self.falls and (not self.changes or self.last * self._direction > 0)
+
+    def falls_unevenly(self) -> bool:
+        return self.falls > 0 and not self.period
+
     def is_smooth(self) -> bool:
         return self.changes > 2 and self.falls * 8 < self.changes and not self.has_stayed
 
     def is_speeding(self) -> bool:
-        return self._never_slows and self._speedups > 1
+        return self._never_slows and self._speedups > 1 and not self._rested
 
     def drift(self) -> float:
         """The mean rise in a round, of one that is not even but goes one way."""

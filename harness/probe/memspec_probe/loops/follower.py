@@ -44,6 +44,7 @@ class Need(NamedTuple):
     def of(cls, followers: Collection["Follower"], moving: list["Follower"]) -> "Need":
         is_learning = any(it.course.is_learning() or it.track.goals is None for it in moving if it.track.kind in MOVERS)
         has_rare = any(it.sightings < SIGHTINGS or it.course.is_learning() for it in followers)
+        has_rare |= any(it.course.falls_unevenly() for it in moving if it.track.kind is Kind.HOARD)
         has_stages = any(it.has_goals_ahead() for it in moving if it.track.kind is Kind.SOURCE and not it.is_foreseen())
         return cls(
             SIGHTINGS if has_rare else 1, SIGHTINGS if is_learning else 1, _MANY_WRAPS if has_stages else _FEW_WRAPS
@@ -73,7 +74,7 @@ class Follower:
         self._period = 0
         self._aim: int | None = None
         self._misses = self._guesses = 0
-        self.has_event = self.is_news = self.was_awaited = False
+        self.has_event = self.is_news = self.was_awaited = self._has_slipped = self._has_frozen = False
         # Whether it has shown that it cannot be foreseen, whatever pattern it may yet fall into.
         self.is_chaotic = False
         track.is_asked = track.has_changed_terms = False
@@ -110,14 +111,19 @@ class Follower:
         track, course = self.track, self._last
         has_skipped = course.seen_at < now.landing
         self.is_many |= first != track.value
-        is_excused = now.news > (now.round - 3 if self.course.is_even else course.seen_at - 2) or self._is_datas(now)
+        is_excused = now.news > (now.round - 3 if self.course.is_even else course.seen_at - 2)
         is_excused |= now.lesson >= now.round - 1 and not course.is_even
+        # What has changed while it was not looked at may have turned meanwhile.
+        is_excused &= self.course.is_even or not has_skipped or track.kind in MOVERS
+        is_excused = is_excused or self._is_datas(now)
         if self._period and has_skipped and course.is_even:
             # `step - last >= 1000` starts afresh wherever a skip lands.
             course.resume(now.round, track.value)
-        wraps = course.wraps
+        wraps, stride = course.wraps, course.stride * course.is_even
         for one, value in ((course, track.value), (self._first, first)):
             one.see(now.round, value, is_excused, one.seen_at < now.landing, now.is_stale)
+        # It lies behind such a test, and may now miss a count that it would have met.
+        self._has_slipped |= has_skipped and course.stride < stride and self._is_exacting()
         if self._logarithm and track.logarithm is not None:
             self._logarithm.see(now.round, track.logarithm, is_excused, has_skipped, now.is_stale)
         else:
@@ -126,6 +132,11 @@ class Follower:
             track.follows_data = False
         if course.wraps is not wraps:
             self._wraps, self._wraps_lately = self._wraps + 1, self._wraps_lately + 1
+
+    def _is_exacting(self) -> bool:
+        """Whether it turns at single values, and not at a bound."""
+        is_equality = self.track.kind is Kind.GAP and self.track.place.operands[:1] in (("==",), ("!=",))
+        return is_equality or self.track.kind in (Kind.PULSE, Kind.KEY)
 
     def _is_datas(self, now: Moment) -> bool:
         """The extreme batches are run, and show how a test of their sizes can go. They do not show what `==` can."""
@@ -175,7 +186,9 @@ class Follower:
     def _is_covered(self, need: Need) -> bool:
         """A test that turns one way and back has two events each time."""
         each = 2 if self._period > 1 or self.track.kind is Kind.WINDOW else 1
-        return self._seen >= each * need.in_all and self._seen_lately >= each * need.lately and self.is_recurrent()
+        # A test of a quotient looks like a setting until that has stepped.
+        in_all = SIGHTINGS if self.track.kind is Kind.STAIR else need.in_all
+        return self._seen >= each * in_all and self._seen_lately >= each * need.lately and self.is_recurrent()
 
     def next_stop(self, now: int, need: Need) -> int | None:
         """The next round that must be run for its sake."""
@@ -280,7 +293,8 @@ class Follower:
         if self._period > 1:
             return self._period, (self.turn_after(now) or 0) - now - 1 if self.course.is_trusted() else 0
         if self.track.kind in MOVERS and self.course.period and self.course.is_trusted():
-            return self.course.period, int(self.course.next_wrap(now)) - now - 1
+            # A source is never moved past its last item.
+            return self.course.period, max(int(self.course.next_wrap(now)) - now - 2, 0)
         return None
 
     # Skips
@@ -298,13 +312,20 @@ class Follower:
             track.debt += 0 if track.kind is Kind.SOURCE and track.goals and course.at(now) + debt >= 0 else debt
             track.pattern = max(int(abs(course.rise)), 1)
             return True
-        if math.isfinite(drift := course.drift()) and not course.has_stayed:
+        # Items are never thrown away on a guess.
+        drift = course.drift() if track.kind is not Kind.HOARD else max(course.drift(), 0)
+        if drift and math.isfinite(drift) and not course.has_stayed:
             track.debt += drift * rounds
-            account.is_varied |= bool(drift) and course.is_bursty and type(track.value) is int
+            account.is_varied |= course.is_bursty and type(track.value) is int
+        else:
+            self._has_frozen = True
         return False
 
-    def is_speeding(self) -> bool:
-        return self._last.is_speeding() and not self._is_geometric()
+    def may_lag(self) -> bool:
+        """Whether a mover may be far short of where a whole run would have it."""
+        is_own_count = self.track.place.is_users and type(self.track.value) is int
+        has_lost = is_own_count and self._has_frozen and (self.course.is_bursty or self.course.strays_often())
+        return has_lost or (self._last.is_speeding() and not self._is_geometric())
 
     def has_inner_goals(self) -> bool:
         """Whether it must go all the way round to meet them all. The last goal of a source is only its end."""
@@ -314,24 +335,26 @@ class Follower:
         goals, value = self.track.goals or (), self.course.last
         return any(goal > value for goal in (goals[:-1] if self.track.kind is Kind.SOURCE else goals))
 
+    def _was_foreseen(self) -> bool:
+        if self.is_chaotic or self._has_slipped or self._misses >= _MOST_MISSES:
+            return False
+        if self._period:
+            return True
+        courses = (self.course, self._first) if self.is_many and not self._is_geometric() else (self.course,)
+        is_regular = not (self.track.has_changed_terms or any(it.is_irregular() for it in courses))
+        return is_regular and bool(self.track.modulus or self._seen < _MOST_TURNS)
+
     def conclude(self, has_end: bool) -> None:
         """After a run with skips: what was not foreseen is open, or else in doubt."""
         track, place, course = self.track, self.track.place, self.course
-        is_regular = self._period or not (
-            course.is_irregular()
-            or (self.is_many and self._first.is_irregular() and not self._is_geometric())
-            or track.has_changed_terms
-        )
-        if (
-            is_regular
-            and not self.is_chaotic
-            and self._misses < _MOST_MISSES
-            and (self._period or track.modulus or self._seen < _MOST_TURNS)
-        ) or place.is_in_data_set:
+        is_past = track.is_count and self._last.recedes() and self._first.recedes()
+        if self._was_foreseen() or is_past or place.is_in_data_set:
             return
         if track.kind not in MOVERS and place.outcomes and (track.kind is not Kind.KEY or not course.has_stayed):
             place.is_open = True
-            place.is_erratic |= self._seen > 0
+            place.is_erratic |= self._seen > 0 or place.is_users
+        elif track.kind is Kind.HOARD and self.may_lag() and any(0 < goal < track.value for goal in track.goals or ()):
+            account.doubt("behind", place.site)
         elif course.has_stayed and (
             track.kind is Kind.STAIR or self.has_goals_ahead() or (track.goals and not has_end)
         ):

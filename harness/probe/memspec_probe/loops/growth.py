@@ -37,7 +37,8 @@ class _Holder(NamedTuple):
     besides: float
 
     def bound(self) -> int:
-        return round((self.track.value + self.track.debt + self.track.lag) * self.each + self.besides)
+        track = self.track
+        return round(min(track.value + track.debt, track.most) * self.each + self.besides)
 
 
 _found: dict[Stack, Leak] = {}
@@ -64,7 +65,7 @@ class Growth:
             self._held, _ = account.meter.census(())
         _settle(self._held)
         for stack in self._held.keys() | self._courses.keys():
-            size = self._held.get(stack, 0) + _owed.get(stack, (0, 0))[0]
+            size = self._size(stack)
             if stack not in self._courses:
                 self._courses[stack] = Course(now.round, size) if self._before is None else Course(self._before, 0)
             course = self._courses[stack]
@@ -74,13 +75,14 @@ class Growth:
             course.seen_at = now.round
         self._before = now.round
 
+    def _size(self, stack: Stack) -> int:
+        """As it would be in a whole run."""
+        return self._held.get(stack, 0) + _owed.get(stack, (0, 0))[0]
+
     def rates(self) -> dict[Stack, float]:
         """The bytes a round of each stack that grows."""
         rates = {stack: it.rise / it.stride if it.is_trusted() else it.drift() for stack, it in self._courses.items()}
         return {stack: rate for stack, rate in rates.items() if rate > 0}
-
-    def is_learning(self) -> bool:
-        return any(it.is_learning() and it.rise > 0 and not it.falls for it in self._courses.values())
 
     def are_all_held(self, hoards: Iterable[Follower]) -> bool:
         self._find_holders(hoards)
@@ -97,7 +99,8 @@ class Growth:
             items = course.rise / course.stride if course.is_trusted() else course.drift()
             if stack in rates and items > 0:
                 each = rates[stack] / items
-                _holders[stack] = _Holder(hoard.track, each, self._courses[stack].last - hoard.track.value * each)
+                besides = self._size(stack) - (hoard.track.value + hoard.track.debt) * each
+                _holders[stack] = _Holder(hoard.track, each, besides)
             elif stack in rates and stack not in _holders and not course.changes and hoard.track.is_ring:
                 _holders[stack] = _Holder(hoard.track, size, 0)
 
@@ -113,8 +116,9 @@ class Growth:
                 # The peak so far may be the training's, which has no part in a pass that does not train.
                 taken = account.meter.taken(card, at_peak=per != "batch")
                 _found[stack] = Leak(round(sum(here.values()) / each), per, stack.site, count, taken)
-            _found[stack].is_doubtful |= stack not in _holders or not self._courses[stack].is_trusted()
-            _found[stack].is_endless |= rounds is None and not self._courses[stack].period
+            course = self._courses[stack]
+            _found[stack].is_doubtful |= stack not in _holders or not course.is_trusted() or course.falls_unevenly()
+            _found[stack].is_endless |= rounds is None and not course.period
         if rounds is None:
             return
         for stack, rate in rates.items():

@@ -14,6 +14,8 @@ from .tracks import HUGE, Kind, Track
 SEQUENCES = (list, collections.deque)
 # A list gets no more copies than this, and of no longer a pattern.
 _MOST_FILLED, _LONGEST_PATTERN = 5_000_000, 1024
+# What is kept may refer to the whole program.
+_MOST_PARTS = 1024
 
 
 def count(site: str, frame: FrameType, value: Any) -> Any:
@@ -35,8 +37,8 @@ def count(site: str, frame: FrameType, value: Any) -> Any:
 
 def debtor(site: str, frame: FrameType) -> Track | None:
     """A line that updates several things in a round has them catch up one by one."""
-    found = places.find(site, frame).tracks
-    return found[0] if len(found) == 1 and found[0].kind is Kind.COUNTER and found[0].is_in_debt() else None
+    found = tracks.of(places.find(site, frame), Kind.COUNTER)
+    return found[0] if len(found) == 1 and found[0].is_in_debt() else None
 
 
 def paid(site: str, frame: FrameType, value: Any) -> Any:
@@ -47,45 +49,65 @@ def paid(site: str, frame: FrameType, value: Any) -> Any:
     return type(value)(track.caught_up(known))
 
 
+def drain(place: Place, container: Any, is_from_front: bool) -> None:
+    """Call it before an item is taken, so that it is the one which a whole run would take."""
+    for track in tracks.of(place, Kind.HOARD)[:1] if isinstance(container, SEQUENCES) else ():
+        if track.debt < 0:
+            _resize(track, container, is_from_front)
+
+
 def keep(place: Place, container: Any, added: Any, is_from_front: bool = False) -> None:
     """Call it once the container has been changed."""
     if not isinstance(container, SEQUENCES):
         return _note_unfillable(place, len(container), added)
-    length = len(container)
-    track = tracks.at(place, Kind.HOARD, length)
-    more = int(track.caught_up(length)) - length
-    bound = getattr(container, "maxlen", None)
-    if more > 0 and length:
-        more = min(more, (bound or sys.maxsize) - length)
-        filled = min(more, max(_MOST_FILLED - length, 0))
-        latest = itertools.islice(
-            container if is_from_front else reversed(container), min(track.pattern, _LONGEST_PATTERN)
-        )
-        container.extend(itertools.islice(itertools.cycle(list(latest)[::-1]), filled))
-        track.lag += more - filled
-    for _ in range(min(-more, length - 1)):
-        del container[0 if is_from_front else -1]
-    track.lag *= len(container) >= track.value - max(more, 0)
-    track.value = len(container) - (length - track.value + more) if more else track.value
-    track.note(len(container))
+    track = tracks.at(place, Kind.HOARD, len(container))
+    track.most = getattr(container, "maxlen", None) or math.inf
+    _resize(track, container, is_from_front)
+    track.note(len(container) + track.lag)
     if added is None and track.step < 0:
         _note_shrinking(track, container, is_from_front)
     _note_contents(track, added)
-    if bound and track.storages:
-        track.goals = (bound,)
+    if track.most < math.inf and track.storages:
+        track.goals = (track.most,)
+
+
+def _shortfall(track: Track, length: int) -> int:
+    """The items that the skipped rounds would have added. Those that are not made up for go to its `lag`."""
+    if length < (track.value - track.lag) / 2:
+        track.lag = 0
+    due = length + track.lag
+    return int(track.caught_up(due)) - due
+
+
+def _resize(track: Track, container: Any, is_from_front: bool) -> None:
+    """It gets copies of its latest items, which take no memory of their own."""
+    length = len(container)
+    owed = _shortfall(track, length)
+    more = int(max(min(owed, track.most - length), 1 - length)) if length else 0
+    track.value += more - owed
+    if more > 0:
+        filled = min(more, max(_MOST_FILLED - length, 0))
+        newest_first = container if is_from_front else reversed(container)
+        pattern = list(itertools.islice(newest_first, min(track.pattern, _LONGEST_PATTERN)))[::-1]
+        container.extend(itertools.islice(itertools.cycle(pattern), filled))
+        track.lag += more - filled
+    elif type(container) is list:
+        del container[slice(0, -more) if is_from_front else slice(length + more, length)]
+    else:
+        for _ in range(-more):
+            del container[0 if is_from_front else -1]
 
 
 def _keep_under(place: Place, table: dict[Any, Any], key: int) -> None:
     """The keys of the skipped rounds go on from the last."""
     track = tracks.at(place, Kind.HOARD, length := len(table))
-    if (more := int(track.caught_up(length)) - length) > 0:
-        previous, stride = track.keys
+    previous, stride = track.keys
+    if (more := _shortfall(track, length)) > 0:
         keys = itertools.islice(itertools.count(previous + stride, stride), min(more + 1, _MOST_FILLED))
         table.update(dict.fromkeys(keys, table[key]))
         track.lag += more - (len(table) - length)
-        track.value += len(table) - length - more
-    track.keys = key, track.keys[1] if more > 0 else key - track.keys[0]
-    track.note(len(table))
+    track.keys = key, stride if more > 0 or key == previous else key - previous
+    track.note(len(table) + track.lag)
     _note_contents(track, table[key])
 
 
@@ -99,16 +121,16 @@ def _note_shrinking(track: Track, container: Any, is_from_front: bool) -> None:
 
 def _note_unfillable(place: Place, length: int, added: Any) -> None:
     track = tracks.at(place, Kind.HOARD, length)
-    track.lag = round(track.lag + track.debt) * (length >= track.value)
-    track.debt, track.can_be_filled = 0, False
-    track.note(length)
+    more = _shortfall(track, length)
+    track.lag, track.can_be_filled = track.lag + more, False
+    track.note(length + track.lag)
     _note_contents(track, added)
 
 
 def _note_contents(track: Track, added: Any) -> None:
     """Most containers last for one round, and have the same length each time that a line sees them."""
-    if added is not None and (track.step or track.is_ring):
-        arrays = [part for _, part in items.parts(added) if items.is_array(part)]
+    if added is not None and (track.step or track.is_ring or track.storages):
+        arrays = [part for _, part in itertools.islice(items.parts(added), _MOST_PARTS) if items.is_array(part)]
         storages = list(map(account.meter.storage, arrays))
         track.storages, track.has_host_arrays = [it for it in storages if it], None in storages
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from ..rewrite import loader
 from ..rewrite.plain import SIGNS, UNSET
-from . import calls, hoards, items, lookups, places, tracks
+from . import account, calls, hoards, items, lookups, places, tracks
 from .items import number
 from .places import thread
 from .rounds import each, feed, relay, turns, way_out
@@ -26,7 +26,7 @@ def compare(site: str, sign: str, left: Any, right: Any) -> Any:
     result = SIGNS[sign](left, right)
     if places.is_listening and thread.is_followed:
         return _compared(site, _frame(1), sign, left, right, result)
-    return result
+    return result if type(result) is bool else _pass_on(site, result)
 
 
 def _compared(site: str, frame: FrameType, sign: str, left: Any, right: Any, result: Any) -> Any:
@@ -90,9 +90,9 @@ def divide(site: str, sign: str, left: Any, right: Any) -> Any:
 
 
 def truth(site: str, subject: Any) -> Any:
-    if places.is_listening and type(subject) is not bool and subject is not None and thread.is_followed:
-        return _subject(site, _frame(1), subject)
-    return subject
+    if type(subject) is bool or subject is None:
+        return subject
+    return _subject(site, _frame(1), subject) if places.is_listening and thread.is_followed else _pass_on(site, subject)
 
 
 def _subject(site: str, frame: FrameType, subject: Any) -> Any:
@@ -159,7 +159,7 @@ def count(site: str, value: Any) -> Any:
 
 
 def owes(site: str) -> bool:
-    return tracks.has_landed and (not site or hoards.debtor(site, _frame(1)) is not None)
+    return account.has_landed and (not site or hoards.debtor(site, _frame(1)) is not None)
 
 
 def paid(site: str, value: Any) -> Any:

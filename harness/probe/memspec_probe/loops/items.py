@@ -68,13 +68,21 @@ def key_number(key: Any) -> Number | None:
     return number(key)
 
 
+class Fingerprint(int):
+    """It shows that something has changed, but not which way."""
+
+    @classmethod
+    def of(cls, text: str) -> "Fingerprint":
+        return cls(zlib.crc32(text.encode(errors="replace")))
+
+
 def fingerprint(value: Any) -> Number | None:
     """A number for what is none, by which to see that it moves."""
     if type(value) is str:
         found = key_number(value)
-        return zlib.crc32(value.encode(errors="replace")) if found is None else found
+        return Fingerprint.of(value) if found is None else found
     if type(value) is tuple and len(value) < LONG and None not in (parts := list(map(fingerprint, value))):
-        return zlib.crc32(repr(parts).encode())
+        return Fingerprint.of(repr(parts))
     return number(value)
 
 

@@ -9,7 +9,7 @@ from .. import sites
 from . import account, clock
 
 if TYPE_CHECKING:
-    from .tracks import Track
+    from .tracks import Kind, Series
 
 # A test's first operands tell whether it differs between trials.
 _FIRSTS = 4
@@ -45,9 +45,7 @@ class Place:
         self.worth_forcing = [outcome for outcome, letter in ((False, "f"), (True, "t")) if letter in letters]
         self.is_alone = "s" not in letters
         self.is_in_data_set = thread.is_fetching
-        # One for each time that it is reached in a round.
-        self.tracks: list[Track] = []
-        self.segment = self.hits = 0
+        self.series: dict[Kind, Series] = {}
         # How often it has had each, in the order in which they first came.
         self.outcomes: dict[bool, int] = {}
         self.last = False
@@ -64,6 +62,7 @@ class Place:
         self.largest: Any = None
         self.forced = account.settings.forced.get(key)
         self.forced_at = math.inf
+        self._skips = 0
         # The clock's ticks, and how often it has been forced since they last changed.
         self._idle = 0.0, 0
 
@@ -80,7 +79,7 @@ class Place:
                 )
             )
             self.has_floats |= float in map(type, operands)
-        outcome = natural if self.forced is None else self.forced
+        outcome = natural if self.forced is None or self._is_spared() else self.forced
         can_be_declared = self.is_alone or self.is_made_up or self.is_open or self.has_floats
         if can_be_declared and (declared := account.settings.declared(self.site, (bool,))) is not None:
             return bool(declared)
@@ -92,6 +91,13 @@ class Place:
         self.after = latest_use
         self.last, self.order, self.outcomes[outcome] = outcome, _evaluations, self.outcomes.get(outcome, 0) + 1
         return outcome
+
+    def _is_spared(self) -> bool:
+        """A rare outcome may cost the most when it comes late, after many of the other."""
+        if account.settings.is_sparing and (account.has_landed or self._skips == account.skips):
+            return True
+        self._skips = account.skips
+        return False
 
     def _note_forced(self) -> None:
         """An outcome may keep a loop from all its work, which must not keep it from being skipped."""

@@ -1,5 +1,6 @@
 """How many rounds can be left out before one that must be run."""
 
+import heapq
 import itertools
 import math
 from collections.abc import Iterable, Iterator
@@ -67,14 +68,21 @@ def _coincidences(rhythms: list[Rhythm], run: list[int], now: int) -> list[int]:
 
     seen = {combination(time) for when in run[-_PERIODS:] for time in (when, *_edges(rhythms, when - 1, when, 2))}
     found: dict[tuple[bool, ...], int] = {}
-    for time in sorted(_edges(rhythms, now, math.inf, _PERIODS)):
+    are_whole = all(it.period == round(it.period) for it in rhythms)
+    cycle = math.lcm(*(round(it.period) for it in rhythms)) if are_whole else math.inf
+    for time in _edges(rhythms, now, now + cycle, _PERIODS):
         found.setdefault(combination(time), math.ceil(time - _SLACK))
+        if len(found) >= 2 ** len(rhythms) - ((False,) * len(rhythms) not in found):
+            break
     return [when for which, when in found.items() if which not in seen]
 
 
 def _edges(rhythms: Iterable[Rhythm], after: float, until: float, most: int) -> Iterator[float]:
-    for start, period, width in rhythms:
-        for edge in (start, start + width) if width > 1 else (start,):
-            first = edge + (math.floor((after - edge + _SLACK) / period) + 1) * period
-            times = (first + count * period for count in range(most))
-            yield from itertools.takewhile((until + _SLACK).__ge__, times)
+    """In order, and up to `most` periods of each."""
+
+    def recurrences(edge: float, period: float) -> Iterator[float]:
+        first = edge + (math.floor((after - edge + _SLACK) / period) + 1) * period
+        return (first + count * period for count in range(most))
+
+    edges = [(edge, it.period) for it in rhythms for edge in {it.start, it.start + it.width * (it.width > 1)}]
+    return itertools.takewhile((until + _SLACK).__ge__, heapq.merge(*itertools.starmap(recurrences, edges)))

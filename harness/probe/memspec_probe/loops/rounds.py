@@ -25,6 +25,8 @@ class Ended(KeyboardInterrupt):
 _leaving: set[str] = set()
 # By its `id`: an iterator that `next` is called on, and what stands in for it.
 _replaced: dict[int, tuple[Any, Any]] = {}
+# The sites of the generators' loops that have outlasted a round.
+_lasting: set[str] = set()
 _trainer: object = None
 
 
@@ -103,10 +105,11 @@ def relay(site: str, iterable: Any) -> Any:
 
 def _fed(site: str, iterator: Any) -> Iterator[Any]:
     """Most generators are used up within a round."""
-    segment = tracks.segment
+    segment = None if site in _lasting else tracks.segment
     try:
         while True:
             if tracks.are_wanted and tracks.segment != segment and thread.is_followed:
+                _lasting.add(site)
                 iterator = sources.follow(places.find(site, sys._getframe(1)), iterator)
             elif sources.ranges_drawn is not None:
                 sources.note_range(iterator)

@@ -41,7 +41,9 @@ def report() -> dict[str, Any]:
     while watch.live:
         watch.live[-1].end()
     for place in places.tests() if clock.was_read else ():
-        if place.has_floats and place.worth_forcing and len(set(place.firsts)) > 1:
+        # One that was reached only once may be of the clock too.
+        is_moving = len(set(place.firsts)) > 1 or (place.is_users and len(place.firsts) == 1)
+        if place.has_floats and place.worth_forcing and is_moving:
             account.meter.use(place.site)
             place.after = str(place.site)
     return {

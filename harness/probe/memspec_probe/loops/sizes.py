@@ -9,6 +9,8 @@ _ALIKE, _NEAR = 0.002, 0.05
 _FEW = 3
 # Each change has the loop run on, up to so many.
 _MOST_AWAITED = 32
+# Past this, rounds are not told apart by their branches, or few would have one to be compared with.
+_MOST_KINDS = 32
 
 
 class _Change(NamedTuple):
@@ -19,7 +21,7 @@ class _Change(NamedTuple):
 
 
 class Sizes:
-    """A round is compared with the last that had the same events."""
+    """A round is compared with the last that had the same events, and took the same of the script's branches."""
 
     def __init__(self) -> None:
         # The round, its size, and the round in which that last changed.
@@ -29,15 +31,16 @@ class Sizes:
         self._varied: set[int] = set()
         self._all: list[int] = []
 
-    def see(self, events: Hashable, when: int, size: int, news: int) -> bool:
+    def see(self, events: Hashable, branches: Hashable, when: int, size: int, news: int) -> bool:
         """Whether the loop must run on, to show where a change leads. The round `news` explains any that follows it."""
-        earlier, before, changed = self._latest.get(events, (when, size, when))
-        self._latest[events] = when, size, changed if size == before else when
+        kind = (events, branches) if len(self._latest) < _MOST_KINDS or (events, branches) in self._latest else events
+        earlier, before, changed = self._latest.get(kind, (when, size, when))
+        self._latest[kind] = when, size, changed if size == before else when
         self._all.append(size)
         if size == before or news >= earlier:
             return False
         self._varied |= {before, size}
-        changes = self._changes.setdefault(events, [])
+        changes = self._changes.setdefault(kind, [])
         changes.append(_Change(when - changed, size, size - before))
         is_open = _go(changes, 1) or not (_go(changes, -1) or self._is_capped())
         is_open &= abs(size - before) > size * _ALIKE or (len(changes) < _FEW and len(self._varied) <= _FEW)
@@ -50,12 +53,12 @@ class Sizes:
         least = max(self._varied) * (1 - _NEAR)
         return sum(size >= least for size in self._all) >= _FEW
 
-    def doubt(self, has_end: bool, is_speeding: bool) -> str | None:
+    def doubt(self, has_end: bool, may_lag: bool) -> str | None:
         """Rising sizes are greatest in the last round, if there is one and their cause was moved on with the loop."""
         for changes in self._changes.values():
             if len(changes) >= _FEW and _go(changes, 1):
                 has_stayed = _pace(changes[1:]) < _pace(changes[1:_FEW]) / 2
-                if is_speeding or has_stayed or not has_end:
+                if may_lag or has_stayed or not has_end:
                     return "rising"
             elif not (_go(changes, 1) or _go(changes, -1)) and self.are_varied() and not self._is_capped():
                 return "varying"

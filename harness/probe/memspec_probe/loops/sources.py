@@ -67,7 +67,6 @@ def follow(place: Place, iterator: Any) -> Any:
         track.goals = None
         if track.is_asked and not track.is_stuck:
             iterator = _Bank(iterator, place, track)
-            track.goals = None if track.is_stuck else ()
     return iterator
 
 
@@ -199,10 +198,11 @@ class _Bank:
             track.goals, track.is_stuck = None if self._is_stuck else (), self._is_stuck
             track.note(track.value + 1 if self._is_stuck else 0)
             return
-        # Another kind at first, so that what was learnt of the bare iterator is dropped.
+        # What was learnt of the bare iterator is dropped.
         track = tracks.at(place, Kind.SOURCE, -count)
         if track.container != (id(self), self._length):
-            track = place.tracks[place.hits] = Track(place, Kind.SOURCE, -count)
+            track.goals = ()
+            track = tracks.renewed(track, -count)
             track.container = id(self), self._length
             track.goals = sorted({*(stop - self._length for stop in self._stops), END})
         if (more := min(int(track.caught_up(-count)) + count, count - 1)) > 0:

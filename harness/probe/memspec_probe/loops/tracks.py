@@ -4,6 +4,7 @@ import enum
 import math
 from collections.abc import Sequence
 
+from . import account
 from .course import Number
 from .places import Place
 
@@ -13,7 +14,7 @@ _MOST_HITS = 1024
 HUGE = 1e150
 
 
-class Kind(enum.Enum):
+class Kind(enum.IntEnum):
     # The difference of a comparison's sides. It turns at 0.
     GAP = enum.auto()
     # The dividend in `step % 100 == 0`, and that in `step % 100 < 10`.
@@ -40,6 +41,8 @@ class Track:
     # Of a counter, or of the ratio of a comparison's sides. It is even where a number decays or doubles.
     logarithm: float | None = None
     outcome: bool | None = None
+    # Of a gap: whether both sides are plain integers.
+    is_count = False
     # How often it has done what it does only now and then.
     events = 0
     modulus: Number = 0
@@ -56,9 +59,10 @@ class Track:
     factor = 1.0
     # Whether its loop pays that as a skip lands, and not only when it is next updated.
     is_prompt = False
-    # Of a hoard: the items that a round adds, those that could not be made up for, and what the latest holds.
+    # Of a hoard: the items that a round adds, those that could not be made up for, and the most that it holds.
     pattern = 1
     lag = 0
+    most = math.inf
     # The latest key of a dict, and its step from the one before.
     keys = 0, 0
     can_be_filled = True
@@ -100,10 +104,16 @@ class Track:
         return paid
 
 
+class Series:
+    """The tracks of one kind at a place: one for each time that it is reached in a round."""
+
+    def __init__(self) -> None:
+        self.tracks: list[Track] = []
+        self.segment = self.hits = 0
+
+
 # Whether some watch is looking.
 are_wanted = False
-# Whether the round that is beginning follows a skip.
-has_landed = False
 # Those that were hit since a round of any watched loop last began, each with its first value.
 touched: dict[Track, Number] = {}
 segment = 1
@@ -111,13 +121,23 @@ segment = 1
 
 def at(place: Place, kind: Kind, value: Number) -> Track:
     """The track for this hit of the place. The caller notes its value."""
-    place.hits = min(place.hits + 1, _MOST_HITS) if place.segment == segment else 0
-    place.segment = segment
-    if place.hits == len(place.tracks):
-        place.tracks.append(Track(place, kind, value))
-    elif place.tracks[place.hits].kind is not kind:
-        place.tracks[place.hits] = Track(place, kind, value)
-    return place.tracks[place.hits]
+    series = place.series.get(kind) or place.series.setdefault(kind, Series())
+    series.hits = min(series.hits + 1, _MOST_HITS) if series.segment == segment else 0
+    series.segment = segment
+    if series.hits == len(series.tracks):
+        series.tracks.append(Track(place, kind, value))
+    return series.tracks[series.hits]
+
+
+def of(place: Place, kind: Kind) -> list[Track]:
+    return series.tracks if (series := place.series.get(kind)) else []
+
+
+def renewed(track: Track, value: Number) -> Track:
+    """A track that starts afresh in the place of this one, which has just been hit."""
+    series = track.place.series[track.kind]
+    series.tracks[series.hits] = Track(track.place, track.kind, value)
+    return series.tracks[series.hits]
 
 
 def note_gap(place: Place, one: Number, other: Number, outcome: bool) -> None:
@@ -125,6 +145,7 @@ def note_gap(place: Place, one: Number, other: Number, outcome: bool) -> None:
     track = at(place, Kind.GAP, gap)
     track.note(gap)
     track.note_outcome(outcome)
+    track.is_count = type(one) is type(other) is int
     track.logarithm = math.log(one) - math.log(other) if gap != HUGE and one > 0 and other > 0 else None
 
 
@@ -149,7 +170,7 @@ def note_stair(place: Place, value: Number, divisor: Number) -> None:
 
 
 def end_segment() -> dict[Track, Number]:
-    global touched, has_landed, segment
-    ended, touched, has_landed = touched, {}, False
+    global touched, segment
+    ended, touched, account.has_landed = touched, {}, False
     segment += 1
     return ended

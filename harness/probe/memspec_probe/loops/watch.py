@@ -2,6 +2,7 @@
 
 import collections
 import itertools
+import math
 
 from ..sites import Site
 from . import account, clock, places, plan, tracks
@@ -16,8 +17,8 @@ _ROUND_WORK = 20
 _MODELS_TRIED = 32
 # Growth by less than this share of the reserved bytes is not worth waiting for.
 _SLIGHT = 0.01
-# A loop with a number that cannot be foreseen but moves smoothly is looked at in so many places.
-_LANDINGS = 8
+# A loop with a number that moves smoothly but cannot be foreseen is looked at so often in its second half.
+_LOOKS_IN, _LEAST_STRIDE = 5, 64
 # What `next_round` chooses for a loop with no end in sight. Any rank's number of rounds is less.
 _LEAVE = 1 << 62
 
@@ -59,7 +60,6 @@ class Watch:
         self._debtors: set[Track] = set()
         self._plan, self._sizes, self._growth = plan.Plan(), Sizes(), Growth()
         self._totals = self._count()
-        self._landings: list[int] | None = None
         live.append(self)
 
     def next_round(self, left: int | None) -> bool:
@@ -145,13 +145,14 @@ class Watch:
         )
         self._chaotic.update(place for place, count in straying.items() if count > 1)
         events = [it.track for it in moved if it.has_event and it.is_foreseen()]
+        branches = [(it.place, it.outcome) for it in touched if it.place.is_users and it.outcome is not None]
         self._pause_dormant(touched)
         self._growth.see(now)
         rise, self._rise = self._rise, 0
         if self.data >= self.round - 1:
             account.is_varied |= self._sizes.are_varied()
             self._sizes = Sizes()
-        has_risen = self._sizes.see(frozenset(events), self.round, rise, self._news)
+        has_risen = self._sizes.see(frozenset(events), frozenset(branches), self.round, rise, self._news)
         self._plan.note(self.round)
         self._reserved.append(account.meter.reserved())
         if has_risen or self._news == self.round:
@@ -189,7 +190,7 @@ class Watch:
             # Some loops end when they will, as an episode does.
             return 0 if is_patient or self.round <= 4 * _longest[self._key] else _LEAVE
         self._is_foreseen = True
-        target = self._with_landings(target, left)
+        target = int(min(target, self.round + self._longest_skip(left)))
         rounds = plan.rounds_to_skip(self._moving, self.round, target, self._lead())
         # What follows an event shows what it has changed.
         if target <= self.round + rounds + 1 + self._lead():
@@ -224,9 +225,8 @@ class Watch:
             return False
         for follower in self._moving:
             follower.track.is_asked |= follower.track.kind is Kind.SOURCE
-        return not any(
-            it.track.goals is None and it.course.seen_at == self.round for it in self._moving if it.track.is_asked
-        )
+        drawn = (it for it in self._moving if it.track.is_asked and it.course.seen_at == self.round)
+        return not any(it.track.goals is None or (it.course.is_learning() and it.course.has_just_changed()) for it in drawn)
 
     def _growing(self) -> list[Follower]:
         return [
@@ -241,12 +241,12 @@ class Watch:
         is_creeping = len(set(self._reserved)) > 1 and not self._growth.rates() and not self._has_skipped
         return not (is_patient and is_creeping)
 
-    def _with_landings(self, target: int, left: int | None) -> int:
-        stairs = (it.course for it in self._moving if it.track.kind is Kind.STAIR and not it.is_foreseen())
-        if self._landings is None and target - self.round > 16 * _LANDINGS and any(it.is_smooth() for it in stairs):
-            span = max(target - self.round, left or 0)
-            self._landings = [self.round + span * part // _LANDINGS + part * part for part in range(1, _LANDINGS)]
-        return min((target, *(when for when in self._landings or () if when > self.round)))
+    def _longest_skip(self, left: int | None) -> float:
+        """The most rounds that may be skipped at once. The strides differ, so as to fall in with no period."""
+        if not any(it.track.kind is Kind.STAIR and not it.is_foreseen() and it.course.is_smooth() for it in self._moving):
+            return math.inf
+        stride = self.round // _LOOKS_IN if left is None else (self.round + left) // (2 * _LOOKS_IN)
+        return max(stride, _LEAST_STRIDE) + self._own_skips
 
     def _skip(self, rounds: int | None) -> None:
         steps, work, ticks = self._per_round()
@@ -272,7 +272,7 @@ class Watch:
         account.skip(self._site, rounds, steps * rounds, work * rounds)
         clock.skip(ticks * rounds)
         self.round += rounds
-        self._landing, tracks.has_landed = self.round + 1, True
+        self._landing, account.has_landed = self.round + 1, True
 
     def _conclude(self, has_end: bool) -> None:
         for follower in self._moving:
@@ -282,8 +282,8 @@ class Watch:
                 follower.track.lag or not follower.track.can_be_filled or not has_end
             ):
                 account.doubt("gathering", follower.track.place.site)
-        is_speeding = any(it.is_speeding() for it in self._movers() if it.track.kind is Kind.COUNTER)
-        if kind := self._sizes.doubt(has_end, is_speeding):
+        may_lag = any(it.may_lag() for it in self._movers() if it.track.kind is Kind.COUNTER)
+        if kind := self._sizes.doubt(has_end, may_lag):
             account.doubt(kind, self._site)
 
 

@@ -18,7 +18,7 @@ import runpy
 import sys
 import zlib
 from collections.abc import Collection, Iterator
-from types import CodeType
+from types import CodeType, ModuleType
 from typing import Any
 
 from ..patching import Function, replace
@@ -34,12 +34,12 @@ _callees: Collection[str] = ()
 _cache: str | None = None
 
 
-def install(hooks: object, callees: Collection[str], cache: str | None) -> None:
+def install(hooks: ModuleType, callees: Collection[str], cache: str | None) -> None:
     """Calls by the names in `callees` go through the hook of that name."""
     global _callees, _cache
     _callees, _cache = callees, cache
     plain.install(hooks)
-    atexit.register(_outlast_builtins, hooks)
+    atexit.register(_outlast_builtins)
     replace(importlib.machinery.SourceFileLoader, "get_code", _get_code)
     replace(builtins, "compile", _compile_file)
 
@@ -178,11 +178,11 @@ def of_text(text: Any, mode: str) -> Any:
     return rewritten(text.lstrip() if mode == "eval" else text, files.SCRIPT, mode, flags)
 
 
-def _outlast_builtins(hooks: object) -> None:
+def _outlast_builtins() -> None:
     """Python takes additions out of the builtins before it runs the last finalizers."""
     for module in list(sys.modules.values()):
         if type(module) is type(sys) and (module.__name__ == "__main__" or _is_rewritten(vars(module).get("__file__"))):
-            setattr(module, plain.HOOKS, hooks)
+            setattr(module, plain.HOOKS, getattr(builtins, plain.HOOKS))
 
 
 def _is_rewritten(file: object) -> bool:

@@ -4,6 +4,7 @@ import builtins
 import itertools
 import operator
 from collections.abc import Callable
+from types import ModuleType
 from typing import Any
 
 # The name under which rewritten code finds the hooks. Classes do not mangle it.
@@ -107,5 +108,6 @@ def way_out(site: str, subject: Any) -> Any:
     return subject
 
 
-def install(hooks: object) -> None:
-    setattr(builtins, HOOKS, hooks)
+def install(hooks: ModuleType) -> None:
+    """As a class, since Dynamo takes no builtin that cannot be called."""
+    setattr(builtins, HOOKS, type(HOOKS, (), {name: getattr(hooks, name) for name in dir(hooks) if name[0] != "_"}))

@@ -29,6 +29,8 @@ pub struct Plan {
     pub is_raised: bool,
     /// The outcomes of tests, by their keys.
     pub forced: BTreeMap<String, bool>,
+    /// Whether each is forced only once after each skip.
+    pub is_sparing: bool,
     /// Those of them that are forced to see what follows, rather than to get past a check.
     #[serde(skip)]
     pub flipped: BTreeSet<String>,
@@ -55,7 +57,7 @@ pub fn next(trials: &[Trial]) -> Vec<Plan> {
     let rounds = [
         ways.chain(trials.iter().filter(|_| first.has_read()).filter_map(|trial| retry(trial, &open, first))).collect(),
         flips(trials, &open),
-        raised(trials).into_iter().chain(costliest(trials, &open)).collect(),
+        raised(trials).into_iter().chain(costliest(trials, &open)).chain(sparing(first, &open)).collect(),
     ];
     rounds.into_iter().map(fresh).find(|plans| !plans.is_empty()).unwrap_or_default()
 }
@@ -72,11 +74,13 @@ fn retry(trial: &Trial, open: &Open, first: &Trial) -> Option<Plan> {
     (plan.way != Way::Usual && !is_scripts_own).then(|| Plan { way: plan.way, is_mild: true, ..Plan::default() })
 }
 
-/// For each trial that met tests with an untried outcome, the same with those outcomes.
+/// For each trial that met tests with an untried outcome, the same with those outcomes. Each of the user's own that skipping
+/// left open is flipped alone, since it could free or shrink what another needs.
 fn flips(trials: &[Trial], open: &Open) -> Vec<Plan> {
-    let mut plans: BTreeMap<usize, Plan> = BTreeMap::new();
+    let mut plans: BTreeMap<_, Plan> = BTreeMap::new();
     for (place, test, outcome) in open.untried(trials) {
-        plans.entry(place).or_insert_with(|| trials[place].plan.clone()).flip(test, outcome);
+        let alone = (test.is_users && !open.is_of_values(test)).then_some(&test.key);
+        plans.entry((place, alone)).or_insert_with(|| trials[place].plan.clone()).flip(test, outcome);
     }
     plans.into_values().collect()
 }
@@ -86,6 +90,14 @@ impl Plan {
         self.forced.insert(test.key.clone(), outcome);
         self.flipped.insert(test.key.clone());
     }
+}
+
+/// A rare outcome may cost the most when it comes late, after many of the other.
+fn sparing(first: &Trial, open: &Open) -> Option<Plan> {
+    let mut plan = Plan { is_sparing: true, ..Plan::default() };
+    let tests = first.steering().tests.iter().filter(|test| test.is_users && test.is_open && !open.is_of_values(test));
+    tests.filter(|test| test.worth_forcing.contains(&!test.usual)).for_each(|test| plan.flip(test, !test.usual));
+    (first.has_skipped() && !plan.forced.is_empty()).then_some(plan)
 }
 
 /// The high trial that ran as far as it could with no outcome flipped.

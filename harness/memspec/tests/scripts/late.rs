@@ -1,0 +1,103 @@
+//! What a training does late is found, however it counts, and what only looks like growth is not held against it.
+
+use crate::{
+    MIB, Project,
+    long::{hasty, measure, peak_at},
+    run_through,
+};
+
+#[test]
+#[ignore = "needs PyTorch"]
+fn a_late_round_is_run_wherever_its_test_and_its_count_are() {
+    let library = "import tempfile
+folder = os.path.join(tempfile.mkdtemp(), 'site-packages'); os.mkdir(folder); sys.path.append(folder)
+with open(f'{folder}/engine.py', 'w') as file:
+    file.write('def fit(step, end):\\n  n = 0\\n  while True:\\n    step(); n += 1; end(n)\\n    if n >= 10**7: break')
+import engine
+engine.fit(step, lambda n: n == 6_543_210 and take(5))";
+    let callback = "class Due:
+    calls = 0
+    def __call__(self):
+        self.calls = self.calls + 1
+        return self.calls % getattr(self, 'period', 300_000) == 0
+due = Due()
+for _ in range(10**7):
+    step()
+    if due(): take(5)";
+    peak_at(&[
+        (library, 5),
+        (callback, 5),
+        ("for e in range(10**5):\n    for _ in range(999): step()\n    if e > 50_001 and e % 1000 == 0: take(5)", 5),
+        ("for i in range(10**7):\n    step()\n    if i and i % 7001 == 0 and i % 999 == 0: take(5)", 5),
+        ("for e in range(900):\n    for i in range(9000):\n        step()\n        if e * 9000 + i == 7**8: take(5)", 5),
+        ("size = 1\nfor i in range(10**7): size = {4_000_000: 5, 4_000_009: 1}.get(i, size); step(); take(size)", 5),
+        ("for i in range(10**7): step(); take(1 + i // 2_000_000)", 5),
+        ("log = []\nwhile len(log) < 10**6:\n    step(); log.append(1)\n    if len(log) == 654_321: take(5)", 5),
+        ("rate = 1.0\nwhile rate > 0.1:\n    step(); rate *= 0.999999\n    if rate < 0.2: take(5)", 5),
+        ("for i in itertools.chain(range(9), range(9, 10**6)): step(); take(5 if i == 987_654 else 1)", 5),
+        ("for i, _ in enumerate(j for _ in range(900) for j in range(900)): step(); take(1 + 4 * (i == 7**6))", 5),
+        ("sizes = [1] * 6 + [5, 1]\nfor i in range(8 * 10**6):\n    step()\n    if i % 10**6 == 0: take(sizes.pop(0))", 5),
+        ("while True:\n    step()\n    if os.path.exists('stop'): break\ntake(5)", 5),
+    ]);
+}
+
+#[test]
+#[ignore = "needs PyTorch"]
+fn what_cannot_be_foreseen_is_forced_and_is_unknown_if_it_does_not_fit() {
+    let script = |test| format!("import random, time\nbegan = time.time()\nfor i in range(10**8):\n    step()\n{test}");
+    measure(&script("    if time.time() - began > 10**9: take(5)"), "").fits_with_peak(5);
+    measure(&script("    if str(i).endswith('7777777'): take(5)"), "").fits_with_peak(5);
+    measure(&script("    if random.random() < 1e-7: take(2000)"), "--capacity 1GiB").is_unknown("train.py:15");
+}
+
+#[test]
+#[ignore = "needs PyTorch"]
+fn a_doubt_is_settled_by_a_whole_run_where_that_is_cheap() {
+    let report = measure("for i in range(900):\n    step()\n    if str(i) == 'never': take(2000)", "--capacity 1GiB");
+    assert!(report.is("fits").device()["steps"] == 900 && report.err.contains("whole"), "{}", report.err);
+}
+
+#[test]
+#[ignore = "needs PyTorch"]
+fn growth_counts_only_as_far_as_it_would_go() {
+    let cases = [
+        ("import collections\nkept = collections.deque(maxlen=3000)\nfor _ in range(10**7): step(); kept.append(take(1))", 3001),
+        ("kept = []\nfor i in range(10**7):\n    step(); kept.append(take(1))\n    if i % 4000 == 0: kept.clear()", 4000),
+        ("kept = []\nfor _ in range(10**7):\n    step(); kept.append(take(1))\n    if len(kept) >= 5000: break", 5000),
+        ("kept = []\nfor i in range(6 * 10**6):\n    step()\n    if i % 1000 == 0: kept.append(take(1))", 6000),
+    ];
+    let bodies = cases.map(|(body, _)| hasty(body));
+    for ((body, mib), entry) in cases.iter().zip(run_through(&bodies.each_ref().map(String::as_str))) {
+        let card = &entry["device"]["cards"][0];
+        let bytes = [&card["stats"]["peak_allocated"], &card["growth"]["unmeasured"]].map(|it| it.as_u64().unwrap_or(0));
+        assert!(((bytes[0] + bytes[1]) / MIB).abs_diff(*mib) <= mib / 100, "{bytes:?}\n{body}");
+    }
+}
+
+#[test]
+#[ignore = "needs PyTorch"]
+fn what_a_pass_gathers_on_the_host_is_there_for_what_follows() {
+    let gathering = "kept = []
+for x in DataLoader(rows(1 << 20), 16): kept.append((x.cuda() + 1).cpu())
+torch.cat(kept).cuda()";
+    peak_at(&[(gathering, 8)]);
+}
+
+#[test]
+#[ignore = "needs PyTorch"]
+fn first_steps_include_the_largest_batch_and_may_be_taken_by_hand() {
+    let by_hand = "weight = torch.zeros(9, device='cuda', requires_grad=True)
+for x in torch.utils.data.DataLoader([torch.zeros(7 if i == 2345 else 1) for i in range(3000)], None):
+    take(len(x)); weight.sum().backward(); weight.data -= weight.grad";
+    let report = Project::with_script(by_hand).measure("--steps 2");
+    assert!((2..9).contains(&report.fits_with_peak(7).json["first_steps"].as_u64().unwrap()), "{}", report.json);
+}
+
+#[test]
+#[ignore = "needs PyTorch"]
+fn a_script_that_loses_every_later_step_does_not_fit() {
+    let losing = "for i in range(9):
+    try: take(2000 if i else 1); step()
+    except torch.OutOfMemoryError: pass";
+    measure(losing, "--capacity 1GiB --verdict-only").is("does_not_fit");
+}

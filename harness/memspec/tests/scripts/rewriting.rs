@@ -1,0 +1,115 @@
+//! Rewritten source does what it does as it was written. Plain Python gives each expected output.
+
+use std::fs;
+
+use crate::{Project, project::Ran, run_through};
+
+/// Until a loop trains, most hooks only pass their operands on.
+const TRAINED: &str = "weight = torch.zeros(9, device='cuda', requires_grad=True); weight.sum().backward()";
+
+#[test]
+#[ignore = "needs PyTorch"]
+fn a_traceback_is_pythons_own_and_no_rewritten_code_reaches_pycache() {
+    let helper = "def share(counts, step):
+    for name in counts:
+        while counts[name] % step == 0:
+            counts[name] += 1
+";
+    let project = Project::new(&[("helper.py", helper), ("train.py", "import helper\nhelper.share({'a': 1}, 0)\n")]);
+    let measured = project.measure("--allow-writes .");
+    assert!(fs::read_dir(project.path("__pycache__")).map_or(true, |mut files| files.next().is_none()));
+    let plain = Ran::of(&mut project.with_python(project.command("python3", "train.py"))).err;
+    let lines = |text: &str| Vec::from_iter(text.lines().map(str::to_owned).filter(|line| !line.starts_with("memspec")));
+    assert!(plain.contains("line 3, in share"), "{plain}");
+    assert_eq!(lines(&measured.is("unknown").err), lines(&plain));
+}
+
+#[test]
+#[ignore = "needs PyTorch"]
+fn each_construct_keeps_its_meaning() {
+    let constructs = "import collections
+log = []
+def noted(value): log.append(value); return value
+print(noted(1) < noted(0) < noted(5), log)
+n = 0
+while n < 9:
+    n += 1
+    if n % 2: continue
+    if n == 6: break
+else: n = -1
+while n > 3: n -= 2
+else: print('else', n)
+class Box:
+    __hidden = 0
+    def bump(self): self.__hidden += 2; return self.__hidden
+    def __eq__(self, other): return 'equal'
+    def __iadd__(self, other): log.append('in place'); return self
+box = Box(); box += 1
+print(box.bump(), box == 1, log, '%d%%' % 7, 0 or [] or 'last', {1: 2}.get(n, 0))
+counts = collections.Counter()
+for word in 'abcabca': counts[noted(word)] += 1
+def echo():
+    while True:
+        got = yield n
+        if got: return got
+def outer(): print((yield from echo()))
+talker = outer(); next(talker)
+try: talker.send('sent')
+except StopIteration: print(counts, len(log))
+for subject in (1, (2, 3), 'x', None):
+    match subject:
+        case 1 | 'x': print('value')
+        case (2, other): print('pair', other)
+        case _: print('none')
+def scope():
+    for i in range(5): total = i if i == 0 else total + i
+    return sorted(locals()), eval('total + 1')
+print(scope(), [y for x in range(7) if (y := x // 2) > 1], list(itertools.islice(range(9), 4)))";
+    let project = Project::with_script(&format!("{TRAINED}\n{constructs}"));
+    project.write("plain.py", format!("import itertools\n{constructs}"));
+    let plain = Ran::of(&mut project.with_python(project.command("python3", "plain.py"))).with_status(0).out;
+    let measured = project.measure("");
+    assert!(plain.lines().count() > 8 && measured.is("fits").err.contains(&plain), "{plain}\n{}", measured.err);
+}
+
+#[test]
+#[ignore = "needs PyTorch"]
+fn libraries_that_read_or_store_bytecode_get_the_code_as_it_was_written() {
+    let evens = "def evens(count):
+    total = 0
+    for i in range(count):
+        if i % 2 == 0: total += i
+    return total";
+    let bodies = [
+        "import numba\nassert numba.njit(evens)(10) == 20",
+        "import cloudpickle, dill, pickle
+for stored in (cloudpickle.dumps(evens), dill.dumps(evens, recurse=True)):
+    assert b'__memspec__' not in stored and pickle.loads(stored)(10) == 20",
+        "import inspect\nassert inspect.getsource(evens).startswith('def evens(count):')",
+        "assert torch.compile(lambda x: x + evens(10), fullgraph=True, backend='eager')(torch.zeros(1)) == 20",
+    ];
+    let bodies = bodies.map(|body| format!("{TRAINED}\n{evens}\n{body}"));
+    run_through(&bodies.each_ref().map(String::as_str));
+}
+
+#[test]
+#[ignore = "needs PyTorch"]
+fn a_training_is_followed_under_pytest_and_from_a_command_line() {
+    let training = "import torch
+def test_training():
+    weight = torch.zeros(9, device='cuda', requires_grad=True)
+    for step in range(10**7):
+        weight.sum().backward()
+        if step == 7_654_321: torch.empty(5 << 20, dtype=torch.uint8, device='cuda')
+";
+    let failing = "def test_failing(): three = 3; assert three % 2 == 0\n";
+    let project = Project::new(&[
+        ("test_training.py", training),
+        ("test_failing.py", failing),
+        ("inline.sh", &format!("python3 -c \"{training}test_training()\"")),
+    ]);
+    project.measure_command("-- python3 -m pytest test_training.py").fits_with_peak(5);
+    project.measure_command("-- sh inline.sh").fits_with_peak(5);
+    let explained = project.measure_command("-- python3 -m pytest test_failing.py").err;
+    assert!(explained.contains("assert (3 % 2) == 0"), "{explained}");
+}
