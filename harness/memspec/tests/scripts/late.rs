@@ -29,14 +29,20 @@ for _ in range(10**7):
         (callback, 5),
         ("for e in range(10**5):\n    for _ in range(999): step()\n    if e > 50_001 and e % 1000 == 0: take(5)", 5),
         ("for i in range(10**7):\n    step()\n    if i and i % 7001 == 0 and i % 999 == 0: take(5)", 5),
-        ("for e in range(900):\n    for i in range(9000):\n        step()\n        if e * 9000 + i == 7**8: take(5)", 5),
+        (
+            "for e in range(900):\n    for i in range(9000):\n        step()\n        if e * 9000 + i == 7**8: take(5)",
+            5,
+        ),
         ("size = 1\nfor i in range(10**7): size = {4_000_000: 5, 4_000_009: 1}.get(i, size); step(); take(size)", 5),
         ("for i in range(10**7): step(); take(1 + i // 2_000_000)", 5),
         ("log = []\nwhile len(log) < 10**6:\n    step(); log.append(1)\n    if len(log) == 654_321: take(5)", 5),
         ("rate = 1.0\nwhile rate > 0.1:\n    step(); rate *= 0.999999\n    if rate < 0.2: take(5)", 5),
         ("for i in itertools.chain(range(9), range(9, 10**6)): step(); take(5 if i == 987_654 else 1)", 5),
         ("for i, _ in enumerate(j for _ in range(900) for j in range(900)): step(); take(1 + 4 * (i == 7**6))", 5),
-        ("sizes = [1] * 6 + [5, 1]\nfor i in range(8 * 10**6):\n    step()\n    if i % 10**6 == 0: take(sizes.pop(0))", 5),
+        (
+            "sizes = [1] * 6 + [5, 1]\nfor i in range(8 * 10**6):\n    step()\n    if i % 10**6 == 0: take(sizes.pop(0))",
+            5,
+        ),
         ("while True:\n    step()\n    if os.path.exists('stop'): break\ntake(5)", 5),
     ]);
 }
@@ -53,7 +59,8 @@ fn what_cannot_be_foreseen_is_forced_and_is_unknown_if_it_does_not_fit() {
 #[test]
 #[ignore = "needs PyTorch"]
 fn a_doubt_is_settled_by_a_whole_run_where_that_is_cheap() {
-    let report = measure("for i in range(900):\n    step()\n    if str(i) == 'never': take(2000)", "--capacity 1GiB");
+    let report =
+        measure("for i in range(900):\n    step()\n    if str(i).endswith('x'): take(2000)", "--capacity 1GiB");
     assert!(report.is("fits").device()["steps"] == 900 && report.err.contains("whole"), "{}", report.err);
 }
 
@@ -61,15 +68,22 @@ fn a_doubt_is_settled_by_a_whole_run_where_that_is_cheap() {
 #[ignore = "needs PyTorch"]
 fn growth_counts_only_as_far_as_it_would_go() {
     let cases = [
-        ("import collections\nkept = collections.deque(maxlen=3000)\nfor _ in range(10**7): step(); kept.append(take(1))", 3001),
-        ("kept = []\nfor i in range(10**7):\n    step(); kept.append(take(1))\n    if i % 4000 == 0: kept.clear()", 4000),
+        (
+            "import collections\nkept = collections.deque(maxlen=3000)\nfor _ in range(10**7): step(); kept.append(take(1))",
+            3001,
+        ),
+        (
+            "kept = []\nfor i in range(10**7):\n    step(); kept.append(take(1))\n    if i % 4000 == 0: kept.clear()",
+            4000,
+        ),
         ("kept = []\nfor _ in range(10**7):\n    step(); kept.append(take(1))\n    if len(kept) >= 5000: break", 5000),
         ("kept = []\nfor i in range(6 * 10**6):\n    step()\n    if i % 1000 == 0: kept.append(take(1))", 6000),
     ];
     let bodies = cases.map(|(body, _)| hasty(body));
     for ((body, mib), entry) in cases.iter().zip(run_through(&bodies.each_ref().map(String::as_str))) {
         let card = &entry["device"]["cards"][0];
-        let bytes = [&card["stats"]["peak_allocated"], &card["growth"]["unmeasured"]].map(|it| it.as_u64().unwrap_or(0));
+        let bytes =
+            [&card["stats"]["peak_allocated"], &card["growth"]["unmeasured"]].map(|it| it.as_u64().unwrap_or(0));
         assert!(((bytes[0] + bytes[1]) / MIB).abs_diff(*mib) <= mib / 100, "{bytes:?}\n{body}");
     }
 }

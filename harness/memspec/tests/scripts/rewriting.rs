@@ -19,7 +19,8 @@ fn a_traceback_is_pythons_own_and_no_rewritten_code_reaches_pycache() {
     let measured = project.measure("--allow-writes .");
     assert!(fs::read_dir(project.path("__pycache__")).map_or(true, |mut files| files.next().is_none()));
     let plain = Ran::of(&mut project.with_python(project.command("python3", "train.py"))).err;
-    let lines = |text: &str| Vec::from_iter(text.lines().map(str::to_owned).filter(|line| !line.starts_with("memspec")));
+    let lines =
+        |text: &str| Vec::from_iter(text.lines().map(str::to_owned).filter(|line| !line.starts_with("memspec")));
     assert!(plain.contains("line 3, in share"), "{plain}");
     assert_eq!(lines(&measured.is("unknown").err), lines(&plain));
 }

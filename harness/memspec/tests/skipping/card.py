@@ -1,5 +1,6 @@
 """A card that only counts bytes, in place of PyTorch. Generated programs call `take` and `train`."""
 
+import random
 import sys
 from itertools import count
 
@@ -7,6 +8,8 @@ from memspec_probe.loops import session
 from memspec_probe.loops.account import Stack
 
 MIB = 1 << 20
+# memspec runs a loop's first rounds as they are, so all whole runs draw alike in those.
+FIRST_STEPS = 200
 
 
 class Tensor:
@@ -28,7 +31,7 @@ class Card:
     def __init__(self, work_a_step, is_whole):
         self.work_a_step, self.is_whole = work_a_step, is_whole
         self.addresses, self.blocks, self.uses = count(1), {}, set()
-        self.now = self.peak = self.recent = self.level = self.stepped = 0
+        self.now = self.peak = self.recent = self.level = self.stepped = self.reseed = 0
 
     def take(self, mib):
         caller = sys._getframe(1)
@@ -39,6 +42,8 @@ class Card:
         self.stepped += 1
         if not self.is_whole:
             session.note_activity(is_step=True)
+        elif self.reseed and self.stepped == FIRST_STEPS:
+            random.seed(self.reseed)
 
     def work(self):
         return self.stepped * self.work_a_step

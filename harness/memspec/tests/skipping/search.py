@@ -48,8 +48,8 @@ def apart(function, *arguments):
     return pickle.loads(result)
 
 
-def execute(code, card, seed=0):
-    random.seed(seed)
+def execute(code, card):
+    random.seed(0)
     exec(code, {"take": card.take, "train": card.train, "print": lambda *_: None})
 
 
@@ -61,8 +61,9 @@ def whole(source):
 
 def whole_at(source, seed, seconds_a_step):
     card = Card(0, is_whole=True)
+    card.reseed = seed
     time.time = lambda: card.stepped * seconds_a_step
-    execute(compile(source, "train.py", "exec"), card, seed)
+    execute(compile(source, "train.py", "exec"), card)
     return card.peak, card.stepped
 
 
@@ -123,7 +124,7 @@ def trials_of(source, work_a_step):
             break
         trials.append(apart(trial, source, work_a_step, base["way"], forced))
     tests = (test for test in trials[0]["tests"] if test["is_open"])
-    if rare := {test["key"]: not test["usual"] for test in tests if (not test["usual"]) in test["worth_forcing"]}:
+    if rare := {test["key"]: not test["usual"] for test in tests if len(test["worth_forcing"]) == 2}:
         trials.append(apart(trial, source, work_a_step, "usual", rare, True))
     return trials, bool(wanted)
 
@@ -169,4 +170,7 @@ if __name__ == "__main__":
     print(
         f"the first trial ran {sum(run) / sum(steps):.1%} of the steps, and there were {sum(trials) / count:.2f} trials"
     )
-    sys.exit(bool({"fits", "crashed"} & set(tight)) or roomy.count("fits") + roomy.count("run whole") < (1 - MOST_UNKNOWN) * count)
+    sys.exit(
+        bool({"fits", "crashed"} & set(tight))
+        or roomy.count("fits") + roomy.count("run whole") < (1 - MOST_UNKNOWN) * count
+    )

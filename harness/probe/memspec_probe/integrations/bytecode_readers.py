@@ -31,6 +31,15 @@ def _dill(dill: Any) -> None:
     replace(dill.Pickler, "save", _save)
 
 
+def _dills_globals(detect: Any) -> None:
+    """It stores the builtins that a function names too."""
+
+    def without_hooks(find: Function, *arguments: Any, **options: Any) -> list[str]:
+        return [name for name in find(*arguments, **options) if name != plain.HOOKS]
+
+    replace(detect, "nestedglobals", without_hooks)
+
+
 def _cloudpickle(cloudpickle: Any) -> None:
     table = cloudpickle.Pickler.dispatch_table
     reduce = table[types.CodeType]
@@ -46,6 +55,7 @@ HOOKS = {
     "torch._dynamo": _dynamo,
     "numba.core.bytecode": _numba,
     "dill._dill": _dill,
+    "dill.detect": _dills_globals,
     "cloudpickle.cloudpickle": _cloudpickle,
     "_pytest.assertion.rewrite": _pytest,
 }

@@ -5,6 +5,8 @@ import math
 Number = int | float
 # Floats are even if their rises agree this closely, and stay so while within this share of a rise of their course.
 _ALIKE, _NEAR = 1e-6, 0.02
+# Or else a loop that always does something new would excuse all.
+_MOST_EXCUSES = 12
 
 
 class Course:
@@ -30,7 +32,7 @@ class Course:
         # The sightings since it last changed, and the most that there were between two changes.
         self._rested = self._longest_rest = 0
         # Changes that fit nothing, and those that a later one may yet explain.
-        self._strays = self._unfitted = 0
+        self._strays = self._unfitted = self._excuses = 0
         self._is_off = self._is_paused = self.is_bursty = False
 
     def is_trusted(self) -> bool:
@@ -56,7 +58,7 @@ class Course:
         return self.falls > 0 and not self.period
 
     def is_smooth(self) -> bool:
-        return self.changes > 2 and self.falls * 8 < self.changes and not self.has_stayed
+        return self.changes > 1 and self.falls * 8 < self.changes and not self.has_stayed
 
     def is_speeding(self) -> bool:
         return self._never_slows and self._speedups > 1 and not self._rested
@@ -94,6 +96,10 @@ class Course:
 
     def see(self, when: int, value: Number, is_excused: bool, has_skipped: bool, is_stale: bool) -> None:
         """A change `is_excused` if the loop has done something new. A value `is_stale` until counters catch up."""
+        is_excused &= self._excuses < _MOST_EXCUSES
+        self._excuses += (
+            is_excused and value != self.last and not (self.is_even and self._is_near(value, self.at(when)))
+        )
         # One that moves in bursts has only a mean pace.
         if self._is_paused and value != self.last:
             self._strays, self.is_bursty, self._is_paused = self._strays + 1, True, False

@@ -5,7 +5,7 @@ import math
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from . import account
+from . import account, tracks
 from .course import Course, Number
 from .tracks import MOVERS, Kind, Track
 
@@ -14,6 +14,8 @@ SIGHTINGS = 3
 # Turns that keep no rhythm are each run, up to so many.
 _MOST_TURNS, _MOST_MISSES, _MOST_GUESSES = 48, 4, 4
 _FEW_WRAPS, _MANY_WRAPS = 6, 128
+# A place that a round reaches more often than this gets no second chance to show a pattern.
+_MANY_HITS = 16
 # A turn that is further off stands for none.
 _FARTHEST = 1 << 40
 _LARGEST_EXPONENT = 200
@@ -119,7 +121,8 @@ class Follower:
         if self._period and has_skipped and course.is_even:
             # `step - last >= 1000` starts afresh wherever a skip lands.
             course.resume(now.round, track.value)
-        wraps, stride = course.wraps, course.stride * course.is_even
+        has_wrapped = course.is_even and not has_skipped and (track.value - course.last) * course.rise < 0
+        stride = course.stride * course.is_even
         for one, value in ((course, track.value), (self._first, first)):
             one.see(now.round, value, is_excused, one.seen_at < now.landing, now.is_stale)
         # It lies behind such a test, and may now miss a count that it would have met.
@@ -130,7 +133,7 @@ class Follower:
             self._logarithm = None
         if course.is_trusted() and course.changes <= SIGHTINGS:
             track.follows_data = False
-        if course.wraps is not wraps:
+        if has_wrapped:
             self._wraps, self._wraps_lately = self._wraps + 1, self._wraps_lately + 1
 
     def _is_exacting(self) -> bool:
@@ -177,8 +180,11 @@ class Follower:
             self.course.is_trusted() and (self.track.kind is not Kind.GAP or self._seen < _MOST_TURNS)
         )
 
-    def strays_often(self) -> bool:
-        return not self._period and self.course.strays_often()
+    def is_astray(self) -> bool:
+        course, is_crowded = self.course, len(tracks.of(self.track.place, self.track.kind)) > _MANY_HITS
+        return not self._period and (
+            course.strays_often() or (is_crowded and course.changes > 1 and not course.is_even)
+        )
 
     def is_recurrent(self) -> bool:
         return self.is_foreseen() and bool(self._period or self.track.modulus)
@@ -254,7 +260,13 @@ class Follower:
     def _guess(self, now: int) -> int | None:
         """A count of tokens moves unevenly, but its threshold can still be approached."""
         drift, course = self.course.drift(), self.course
-        if self.track.kind is not Kind.GAP or self._guesses >= _MOST_GUESSES or course.has_stayed or not drift:
+        if (
+            self.track.kind is not Kind.GAP
+            or self._guesses >= _MOST_GUESSES
+            or self.is_chaotic
+            or course.has_stayed
+            or not drift
+        ):
             return None
         rounds = -course.last / drift
         return max(course.seen_at + math.ceil(rounds), now + 1) if 0 <= rounds < _FARTHEST else None
@@ -353,9 +365,13 @@ class Follower:
         if track.kind not in MOVERS and place.outcomes and (track.kind is not Kind.KEY or not course.has_stayed):
             place.is_open = True
             place.is_erratic |= self._seen > 0 or place.is_users
-        elif track.kind is Kind.HOARD and self.may_lag() and any(0 < goal < track.value for goal in track.goals or ()):
+        elif self._is_behind(has_end):
             account.doubt("behind", place.site)
-        elif course.has_stayed and (
-            track.kind is Kind.STAIR or self.has_goals_ahead() or (track.goals and not has_end)
-        ):
-            account.doubt("behind", place.site)
+
+    def _is_behind(self, has_end: bool) -> bool:
+        """Whether a whole run could have met something that this one never got to."""
+        track = self.track
+        if track.kind is Kind.HOARD and self.may_lag() and any(0 < goal < track.value for goal in track.goals or ()):
+            return True
+        has_goals = track.kind is Kind.STAIR or self.has_goals_ahead() or bool(track.goals and not has_end)
+        return self.course.has_stayed and has_goals

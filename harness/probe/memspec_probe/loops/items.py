@@ -260,7 +260,7 @@ def weight(item: Any) -> tuple[Number, Number]:
 
 def _largest(entries: Iterable[tuple[Any, Any]]) -> Any:
     """Among a few names, the longest is nothing special."""
-    weights = {key: weight(item) for key, item in entries if not isinstance(item, str)}
+    weights = {key: weight("" if isinstance(item, str) and len(item) < LONG else item) for key, item in entries}
     return max(weights, key=weights.__getitem__) if len(set(weights.values())) > 1 else None
 
 

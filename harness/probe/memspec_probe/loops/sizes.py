@@ -46,6 +46,9 @@ class Sizes:
         is_open &= abs(size - before) > size * _ALIKE or (len(changes) < _FEW and len(self._varied) <= _FEW)
         return is_open and sum(map(len, self._changes.values())) < _MOST_AWAITED
 
+    def have_changed(self) -> bool:
+        return bool(self._changes)
+
     def are_varied(self) -> bool:
         return len(self._varied) > _FEW and min(self._varied) < max(self._varied) * (1 - _ALIKE)
 
@@ -56,9 +59,11 @@ class Sizes:
     def doubt(self, has_end: bool, may_lag: bool) -> str | None:
         """Rising sizes are greatest in the last round, if there is one and their cause was moved on with the loop."""
         for changes in self._changes.values():
+            if may_lag and sum(change.by > 0 for change in changes) >= _FEW:
+                return "rising"
             if len(changes) >= _FEW and _go(changes, 1):
                 has_stayed = _pace(changes[1:]) < _pace(changes[1:_FEW]) / 2
-                if may_lag or has_stayed or not has_end:
+                if has_stayed or not has_end:
                     return "rising"
             elif not (_go(changes, 1) or _go(changes, -1)) and self.are_varied() and not self._is_capped():
                 return "varying"

@@ -130,7 +130,6 @@ class Watch:
                 follower.course.seen_at = self.round
             else:
                 moved.append(follower)
-                follower.is_chaotic |= track.place in self._chaotic
                 follower.count_events(self.round, self._landing)
         self._moving = list(dict.fromkeys(self._moving + moved))
         self._news = self.round if any(it.is_news for it in moved) else self._news
@@ -139,11 +138,7 @@ class Watch:
         now = Moment(self.round, self._news, self._lesson, self.data, self._landing, is_stale)
         for follower in moved:
             follower.see(now, touched[follower.track])
-        # Of the many times that a round reaches a test of chance, some will seem to follow a pattern.
-        straying = collections.Counter(
-            it.track.place for it in moved if it.strays_often() and it.track.kind not in MOVERS
-        )
-        self._chaotic.update(place for place, count in straying.items() if count > 1)
+        self._find_chaos(moved)
         events = [it.track for it in moved if it.has_event and it.is_foreseen()]
         branches = [(it.place, it.outcome) for it in touched if it.place.is_users and it.outcome is not None]
         self._pause_dormant(touched)
@@ -160,6 +155,13 @@ class Watch:
             self._plan.renew()
             for follower in self._moving:
                 follower.renew()
+
+    def _find_chaos(self, moved: list[Follower]) -> None:
+        """Of the many times that a round reaches a test of chance, some will seem to follow a pattern."""
+        astray = collections.Counter(it.track.place for it in moved if it.is_astray() and it.track.kind not in MOVERS)
+        self._chaotic.update(place for place, count in astray.items() if count > 1)
+        for follower in self._moving:
+            follower.is_chaotic |= follower.track.place in self._chaotic
 
     def _pause_dormant(self, touched: dict[Track, Number]) -> None:
         for follower in self._movers():
@@ -226,7 +228,9 @@ class Watch:
         for follower in self._moving:
             follower.track.is_asked |= follower.track.kind is Kind.SOURCE
         drawn = (it for it in self._moving if it.track.is_asked and it.course.seen_at == self.round)
-        return not any(it.track.goals is None or (it.course.is_learning() and it.course.has_just_changed()) for it in drawn)
+        return not any(
+            it.track.goals is None or (it.course.is_learning() and it.course.has_just_changed()) for it in drawn
+        )
 
     def _growing(self) -> list[Follower]:
         return [
@@ -243,7 +247,9 @@ class Watch:
 
     def _longest_skip(self, left: int | None) -> float:
         """The most rounds that may be skipped at once. The strides differ, so as to fall in with no period."""
-        if not any(it.track.kind is Kind.STAIR and not it.is_foreseen() and it.course.is_smooth() for it in self._moving):
+        stairs = (it for it in self._moving if it.track.kind is Kind.STAIR and not (it.is_foreseen() or it.is_chaotic))
+        # One that has stepped and changed no size is only shown, as an estimate of the time left is.
+        if not any(it.course.is_smooth() and (it.track.events < 2 or self._sizes.have_changed()) for it in stairs):
             return math.inf
         stride = self.round // _LOOKS_IN if left is None else (self.round + left) // (2 * _LOOKS_IN)
         return max(stride, _LEAST_STRIDE) + self._own_skips

@@ -18,7 +18,7 @@ _PASSIVE = frozenset(
     matplotlib mpl_toolkits seaborn fontTools pyparsing rich pygments markdown_it tensorboard tensorboardX wandb mlflow
     datasets huggingface_hub tokenizers safetensors fsspec filelock multiprocess dill cloudpickle psutil
     requests urllib3 httpx httpcore httpx2 httpcore2 h11 anyio aiohttp idna charset_normalizer google grpc
-    boto3 botocore evaluate nltk sacrebleu rouge_score seqeval librosa soundfile
+    boto3 botocore tabulate evaluate nltk sacrebleu rouge_score seqeval librosa soundfile
     yaml ruamel omegaconf antlr4 jinja2 regex pydantic pydantic_core attr click typer jsonargparse dateutil pytz
     packaging setuptools pkg_resources _distutils_hack pip importlib_metadata typing_extensions six wrapt absl
     pytest _pytest pluggy coverage IPython ipykernel jupyter_client jupyter_core nbconvert nbformat traitlets zmq

@@ -121,7 +121,7 @@ class Transformer(ast.NodeTransformer):
             return node
         if isinstance(left, ast.BinOp) and isinstance(left.op, ast.Mod):
             operands = self._all([left.left, left.right, right])
-            return self._test("remainder", node, at_stake, _SIGNS[signs[0]], *operands)
+            return self._test("remainder", left, at_stake, _SIGNS[signs[0]], *operands)
         return self._test("compare", node, at_stake, _SIGNS[signs[0]], *self._all([left, right]))
 
     def visit_If(self, node: ast.If) -> ast.If:

@@ -32,6 +32,11 @@ impl Open {
         self.of_values.contains(&test.key)
     }
 
+    /// One that skipping left open, and whose outcomes both do something. A lookup's only take more or less.
+    pub fn is_users_branch(&self, test: &Test) -> bool {
+        test.is_users && test.is_open && test.worth_forcing.len() == 2 && !self.is_of_values(test)
+    }
+
     /// Those of the trials that were judged, each with the place of its trial.
     pub fn tests<'a>(&self, trials: &'a [Trial]) -> impl Iterator<Item = (usize, &'a Test)> {
         all_tests(trials).filter(|(_, test)| test.is_open || self.is_of_values(test))

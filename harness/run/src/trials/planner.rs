@@ -79,7 +79,7 @@ fn retry(trial: &Trial, open: &Open, first: &Trial) -> Option<Plan> {
 fn flips(trials: &[Trial], open: &Open) -> Vec<Plan> {
     let mut plans: BTreeMap<_, Plan> = BTreeMap::new();
     for (place, test, outcome) in open.untried(trials) {
-        let alone = (test.is_users && !open.is_of_values(test)).then_some(&test.key);
+        let alone = open.is_users_branch(test).then(|| test.name());
         plans.entry((place, alone)).or_insert_with(|| trials[place].plan.clone()).flip(test, outcome);
     }
     plans.into_values().collect()
@@ -95,8 +95,8 @@ impl Plan {
 /// A rare outcome may cost the most when it comes late, after many of the other.
 fn sparing(first: &Trial, open: &Open) -> Option<Plan> {
     let mut plan = Plan { is_sparing: true, ..Plan::default() };
-    let tests = first.steering().tests.iter().filter(|test| test.is_users && test.is_open && !open.is_of_values(test));
-    tests.filter(|test| test.worth_forcing.contains(&!test.usual)).for_each(|test| plan.flip(test, !test.usual));
+    let tests = first.steering().tests.iter().filter(|test| open.is_users_branch(test));
+    tests.for_each(|test| plan.flip(test, !test.usual));
     (first.has_skipped() && !plan.forced.is_empty()).then_some(plan)
 }
 
