@@ -95,16 +95,26 @@ def trial(source, work_a_step, way, forced, is_sparing=False):
     }
 
 
+def is_branch(test):
+    return test["is_open"] and len(test["worth_forcing"]) == 2
+
+
 def untried(trials):
+    highs = [run for run in trials if run["way"] == "high" and trials[0]["has_draws"]]
+    gates = {test["key"] for run in highs for test in run["tests"] if is_branch(test)}
+
+    def counted(run):
+        return [test for test in run["tests"] if run["way"] == "high" or test["key"] not in gates]
+
     seen, kept, wanted, operands = set(), set(), {}, collections.defaultdict(list)
     for run in trials:
-        for test in run["tests"]:
+        for test in counted(run):
             key, outcomes = test["key"], test["outcomes"]
             seen |= {(key, outcome) for outcome in ([test["usual"]] if test["is_erratic"] else outcomes)}
             kept |= {(key, run["forced"].get(key, test["last"] if len(outcomes) == 1 else None))}
             operands[key] += [] if run["forced"] else [test["operands"]]
     for run in trials:
-        for test in run["tests"]:
+        for test in counted(run):
             key, first = test["key"], test["outcomes"][0]
             differs = test["after"] and any(len(set(each)) > 1 for each in zip(*operands[key], strict=False))
             if test["is_open"] or differs:
@@ -123,8 +133,7 @@ def trials_of(source, work_a_step):
         if any((run["way"], run["forced"]) == (base["way"], forced) for run in trials):
             break
         trials.append(apart(trial, source, work_a_step, base["way"], forced))
-    tests = (test for test in trials[0]["tests"] if test["is_open"])
-    if rare := {test["key"]: not test["usual"] for test in tests if len(test["worth_forcing"]) == 2}:
+    if rare := {test["key"]: not test["usual"] for test in trials[0]["tests"] if is_branch(test)}:
         trials.append(apart(trial, source, work_a_step, "usual", rare, True))
     return trials, bool(wanted)
 

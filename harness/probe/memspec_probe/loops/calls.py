@@ -11,7 +11,7 @@ from typing import Any
 
 from ..rewrite import files
 from ..rewrite.plain import HOOKS
-from . import clock, draws, hoards, items, lookups, places, rounds, tracks
+from . import account, clock, draws, hoards, items, lookups, places, rounds, tracks
 from .places import thread
 from .tracks import Kind
 
@@ -51,16 +51,13 @@ def stand_in(site: str, name: str, function: Any) -> Any:
         return functools.partial(_predicate, site, function)
     if name == "get" and isinstance(owner, Mapping):
         return functools.partial(_get, site, function)
+    # After a skip, no draw is the one that a whole run would get.
+    if name in draws.NAMES and (tracks.are_wanted or account.skips) and draws.is_one(function):
+        return function if thread.is_fetching else functools.partial(_draw, site, name, function)
     if not tracks.are_wanted:
         return function
     if name in _KEEPING:
         return functools.partial(_keep, site, function) if isinstance(owner, (*hoards.SEQUENCES, set)) else function
-    if name in draws.NAMES:
-        return (
-            functools.partial(_draw, site, name, function)
-            if draws.is_one(function) and not thread.is_fetching
-            else function
-        )
     show = _round if name in _ROUNDING else _search if name in _SEARCHES else _choose if name in _CHOICES else None
     return functools.partial(_call, site, name, show, function) if show else function
 

@@ -74,6 +74,10 @@ class Course:
             else 0
         )
 
+    def pace(self) -> float:
+        """The rise to expect in a round. One that has been stopped only once is taken to go on as it does now."""
+        return self.rise / self.stride if self.is_even and self._strays < 2 else self.drift()
+
     def at(self, when: int) -> Number:
         return self._value + self.rise * ((self._folded(when) - self._since) // self.stride)
 
@@ -88,7 +92,9 @@ class Course:
         ahead = goal - self.at(after)
         if not math.isfinite(ahead) or ahead * self.rise < 0:
             return None
-        when = self.last_change(after) + max(-int(-ahead // self.rise), 1) * self.stride
+        # Rounding must not make it late.
+        steps = -(-ahead // self.rise) if type(ahead) is int else ahead / self.rise - _NEAR
+        when = self.last_change(after) + max(math.ceil(steps), 1) * self.stride
         return when if when < self.next_wrap(after) else None
 
     def _folded(self, when: int) -> int:

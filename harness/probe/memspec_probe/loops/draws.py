@@ -24,6 +24,8 @@ _EIGHTH, _FURTHER = 8, 3.3
 _MOST_AT_ONCE = 64
 
 has_drawn = False
+_latest: tuple[Place, Any] | None = None
+_gates: set[Place] = set()
 _extremes: dict[Place, tuple[str, Any]] = {}
 
 
@@ -34,16 +36,16 @@ def is_one(function: Any) -> bool:
 
 
 def draw(place: Place, name: str, function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
-    global has_drawn
+    global has_drawn, _latest
     value = function(*arguments, **options)
     population = arguments[0] if name in _CHOICES and arguments and not isinstance(arguments[0], int) else None
     if population is None and _numbers(value) is None:
         return value
     if (declared := account.settings.declared(place.site, (int, float))) is not None:
         return value * 0 + declared if population is None else declared
-    has_drawn = True
+    has_drawn, _latest = True, (place, value) if population is None else None
     account.meter.use(place.site)
-    if account.settings.way == "usual":
+    if account.settings.way == "usual" or (account.settings.way == "high" and place in _gates):
         return value
     if population is not None:
         return _choose(place, population, value, name != "choice" or len(arguments) + len(options) > 1)
@@ -51,7 +53,14 @@ def draw(place: Place, name: str, function: Callable[..., Any], *arguments: Any,
     if _extremes.get(place, ("",))[0] != asked:
         draws = [number for _ in range(_REDRAWS) for number in _numbers(function(*arguments, **options)) or ()]
         _extremes[place] = asked, _extreme(sorted(draws), name in _UNBOUNDED and not account.settings.is_mild)
-    return value * 0 + _extremes[place][1]
+    _latest = place, value * 0 + _extremes[place][1]
+    return _latest[1]
+
+
+def note_bound(one: Any, other: Any) -> None:
+    """A draw that is held to a bound opens a gate. It stays random, or no high draw behind the gate would be met."""
+    if _latest and type(one) is type(other) is float and items.number(_latest[1]) in (one, other):
+        _gates.add(_latest[0])
 
 
 def _numbers(value: Any) -> list[Any] | None:

@@ -36,20 +36,23 @@ class Moment(NamedTuple):
 
 
 class Need(NamedTuple):
-    """How often an event must be run: in all, and since the loop last did something new. And how many uneven wraps."""
+    """How often an event must be run since the loop last did something new, and how many uneven wraps."""
 
-    in_all: int = SIGHTINGS
     lately: int = 1
     wraps: int = _FEW_WRAPS
+    # How often events that can coincide must do so.
+    together: int = 1
 
     @classmethod
     def of(cls, followers: Collection["Follower"], moving: list["Follower"]) -> "Need":
         is_learning = any(it.course.is_learning() or it.track.goals is None for it in moving if it.track.kind in MOVERS)
-        has_rare = any(it.sightings < SIGHTINGS or it.course.is_learning() for it in followers)
-        has_rare |= any(it.course.falls_unevenly() for it in moving if it.track.kind is Kind.HOARD)
         has_stages = any(it.has_goals_ahead() for it in moving if it.track.kind is Kind.SOURCE and not it.is_foreseen())
+        counts = (it for it in followers if it.track.kind in (Kind.COUNTER, Kind.HOARD) and it.track.place.is_users)
+        has_rare_count = any(it.sightings < SIGHTINGS for it in counts)
         return cls(
-            SIGHTINGS if has_rare else 1, SIGHTINGS if is_learning else 1, _MANY_WRAPS if has_stages else _FEW_WRAPS
+            lately=SIGHTINGS if is_learning else 1,
+            wraps=_MANY_WRAPS if has_stages else _FEW_WRAPS,
+            together=SIGHTINGS if has_rare_count else 1,
         )
 
 
@@ -192,9 +195,7 @@ class Follower:
     def _is_covered(self, need: Need) -> bool:
         """A test that turns one way and back has two events each time."""
         each = 2 if self._period > 1 or self.track.kind is Kind.WINDOW else 1
-        # A test of a quotient looks like a setting until that has stepped.
-        in_all = SIGHTINGS if self.track.kind is Kind.STAIR else need.in_all
-        return self._seen >= each * in_all and self._seen_lately >= each * need.lately and self.is_recurrent()
+        return self._seen >= each * SIGHTINGS and self._seen_lately >= each * need.lately and self.is_recurrent()
 
     def next_stop(self, now: int, need: Need) -> int | None:
         """The next round that must be run for its sake."""
@@ -210,6 +211,9 @@ class Follower:
         if need.lately > 1 and self._wraps < _FEW_WRAPS:
             return False
         return bool(self.course.period) or self._wraps >= need.wraps
+
+    def aims_at_bound(self, when: int) -> bool:
+        return self._aim == when and self.track.kind is Kind.GAP and not self._period
 
     def aim(self, when: int) -> None:
         self._aim = when
@@ -325,7 +329,7 @@ class Follower:
             track.pattern = max(int(abs(course.rise)), 1)
             return True
         # Items are never thrown away on a guess.
-        drift = course.drift() if track.kind is not Kind.HOARD else max(course.drift(), 0)
+        drift = course.drift() if track.kind is not Kind.HOARD else max(course.pace(), 0)
         if drift and math.isfinite(drift) and not course.has_stayed:
             track.debt += drift * rounds
             account.is_varied |= course.is_bursty and type(track.value) is int

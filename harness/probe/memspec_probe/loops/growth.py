@@ -81,7 +81,7 @@ class Growth:
 
     def rates(self) -> dict[Stack, float]:
         """The bytes a round of each stack that grows."""
-        rates = {stack: it.rise / it.stride if it.is_trusted() else it.drift() for stack, it in self._courses.items()}
+        rates = {stack: it.pace() for stack, it in self._courses.items()}
         return {stack: rate for stack, rate in rates.items() if rate > 0}
 
     def are_all_held(self, hoards: Iterable[Follower]) -> bool:
@@ -96,7 +96,7 @@ class Growth:
         for address, stack in account.meter.census(kept)[1].items():
             hoard, size = kept[address]
             course = hoard.course
-            items = course.rise / course.stride if course.is_trusted() else course.drift()
+            items = course.pace()
             if stack in rates and items > 0:
                 each = rates[stack] / items
                 besides = self._size(stack) - (hoard.track.value + hoard.track.debt) * each

@@ -9,7 +9,7 @@ from typing import Any
 
 from ..rewrite import loader
 from ..rewrite.plain import SIGNS, UNSET
-from . import account, calls, hoards, items, lookups, places, tracks
+from . import account, calls, draws, hoards, items, lookups, places, tracks
 from .items import number
 from .places import thread
 from .rounds import each, feed, relay, turns, way_out
@@ -39,6 +39,8 @@ def _compared(site: str, frame: FrameType, sign: str, left: Any, right: Any, res
             return _pass_on(site, result)
         if "u" not in site or (one := items.fingerprint(left)) is None or (other := items.fingerprint(right)) is None:
             return result
+    if sign in _BOUNDS:
+        draws.note_bound(one, other)
     natural = result if type(result) is bool else SIGNS[sign](one, other)
     return _with_outcome(result, natural, tracks.test(places.find(site, frame), natural, sign, one, other))
 

@@ -1,5 +1,6 @@
 """How many rounds can be left out before one that must be run."""
 
+import collections
 import heapq
 import itertools
 import math
@@ -19,7 +20,7 @@ class Plan:
         # Those that have been run since the loop last did something new.
         self._rounds: list[int] = []
         self._coincidences: list[int] | None = None
-        self._count = 0
+        self._times = 1
 
     def note(self, when: int) -> None:
         self._rounds.append(when)
@@ -30,12 +31,10 @@ class Plan:
     def target(self, followers: list[Follower], now: int, need: Need) -> int | None:
         """The next round in which something happens that has not been seen."""
         stops = {it: stop for it in followers if (stop := it.next_stop(now, need)) is not None}
-        if self._coincidences is None and not any(
-            it.is_recurrent() and stops[it] == min(stops.values()) for it in stops
-        ):
-            rhythms = {rhythm for it in followers if (rhythm := it.rhythm(now))}
-            found = _coincidences(list(rhythms), self._rounds, now)
-            self._coincidences = found[:_MOST_COINCIDENCES]
+        is_due = self._coincidences is None or need.together > self._times
+        if is_due and not any(it.is_recurrent() and stops[it] == min(stops.values()) for it in stops):
+            rhythms, self._times = {rhythm for it in followers if (rhythm := it.rhythm(now))}, need.together
+            self._coincidences = _coincidences(list(rhythms), self._rounds, now, self._times)[:_MOST_COINCIDENCES]
         target = min((*stops.values(), *(when for when in self._coincidences or () if when > now)), default=None)
         for follower in (it for it in stops if stops[it] == target):
             follower.aim(stops[follower])
@@ -44,7 +43,9 @@ class Plan:
 
 def rounds_to_skip(followers: list[Follower], now: int, target: int, lead: int) -> int:
     """The `lead` rounds before a stop are run too, for counters to catch up in."""
-    lasts = (it.last_stop_before(target, now) for it in followers)
+    # The loop may be left in the round of a bound, before it gets to what recurs.
+    last_sure = target - any(it.aims_at_bound(target) for it in followers)
+    lasts = (it.last_stop_before(last_sure, now) for it in followers)
     # What recurs within a few rounds is met by running those.
     rounds = min((target, *(last for last in lasts if last is not None and last > now))) - now - 1 - lead
     teeth = [tooth for it in followers if (tooth := it.tooth(now))]
@@ -57,8 +58,8 @@ def rounds_to_skip(followers: list[Follower], now: int, target: int, lead: int) 
     return max(rounds // common * common, min(rounds, *(room for _, room in teeth)))
 
 
-def _coincidences(rhythms: list[Rhythm], run: list[int], now: int) -> list[int]:
-    """The first round of each combination that the rounds which were run did not have."""
+def _coincidences(rhythms: list[Rhythm], run: list[int], now: int, times: int) -> list[int]:
+    """The next rounds of each combination, until it has been run so many times."""
     rhythms = [it for it in rhythms if it.width < it.period]
     if len(rhythms) < 2:
         return []
@@ -66,15 +67,17 @@ def _coincidences(rhythms: list[Rhythm], run: list[int], now: int) -> list[int]:
     def combination(time: float) -> tuple[bool, ...]:
         return tuple((time - start + _SLACK) % period < width for start, period, width in rhythms)
 
-    seen = {combination(time) for when in run[-_PERIODS:] for time in (when, *_edges(rhythms, when - 1, when, 2))}
-    found: dict[tuple[bool, ...], int] = {}
+    counts: collections.Counter[tuple[bool, ...]] = collections.Counter()
+    for when in run[-_PERIODS:]:
+        counts.update(set(map(combination, (when, *_edges(rhythms, when - 1, when, 2)))))
     are_whole = all(it.period == round(it.period) for it in rhythms)
     cycle = math.lcm(*(round(it.period) for it in rhythms)) if are_whole else math.inf
-    for time in _edges(rhythms, now, now + cycle, _PERIODS):
-        found.setdefault(combination(time), math.ceil(time - _SLACK))
-        if len(found) >= 2 ** len(rhythms) - ((False,) * len(rhythms) not in found):
-            break
-    return [when for which, when in found.items() if which not in seen]
+    found: list[int] = []
+    for time, _ in itertools.groupby(_edges(rhythms, now, now + times * cycle, _PERIODS)):
+        if counts[which := combination(time)] < times:
+            counts[which] += 1
+            found.append(math.ceil(time - _SLACK))
+    return found
 
 
 def _edges(rhythms: Iterable[Rhythm], after: float, until: float, most: int) -> Iterator[float]:

@@ -150,7 +150,9 @@ class Watch:
         has_risen = self._sizes.see(frozenset(events), frozenset(branches), self.round, rise, self._news)
         self._plan.note(self.round)
         self._reserved.append(account.meter.reserved())
-        if has_risen or self._news == self.round:
+        # A bound that was passed unseen lies behind another test, which must be run again to show it.
+        has_missed = any(it.aims_at_bound(self.round) and it.track not in touched for it in self._moving)
+        if has_risen or has_missed or self._news == self.round:
             self._event = max(self._event, self.round + 1)
             self._plan.renew()
             for follower in self._moving:

@@ -70,10 +70,10 @@ def _jumps(statement: ast.stmt) -> bool:
 
 
 def _only_speaks(body: list[ast.stmt]) -> bool:
-    return all(map(_speaks, body))
+    return all(map(speaks, body))
 
 
-def _speaks(statement: ast.stmt) -> bool:
+def speaks(statement: ast.stmt) -> bool:
     match statement:
         case ast.Pass():
             return True

@@ -131,6 +131,13 @@ class Transformer(ast.NodeTransformer):
         node.body, node.orelse = self._all(node.body), self._all(node.orelse)
         return node
 
+    def visit_Expr(self, node: ast.Expr) -> ast.Expr:
+        """A number that is only shown needs no watching."""
+        had_tests, self._has_tests = self._has_tests, self._has_tests and not stakes.speaks(node)
+        self.generic_visit(node)
+        self._has_tests = had_tests
+        return node
+
     def visit_IfExp(self, node: ast.IfExp) -> ast.IfExp:
         node.test, node.body, node.orelse = self._condition(node.test, ANY), *self._all([node.body, node.orelse])
         return node

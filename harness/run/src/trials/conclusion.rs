@@ -117,8 +117,7 @@ fn split(trials: &[Trial], judged: &[&Trial], open: &Open) -> Option<(String, bo
     lines.extend(if uses.is_empty() { too_large.steering().uses.keys().collect() } else { uses });
     let lines = first_distinct(lines);
     let advice = lines.first().map(|line| advice(trials, line)).unwrap_or_default();
-    let has_draws = trials[0].members().any(|(_, entry)| entry.figures().loops.has_draws);
-    Some((format!("whether it fits depends on made-up values at {}{advice}", lines.join(", ")), !has_draws))
+    Some((format!("whether it fits depends on made-up values at {}{advice}", lines.join(", ")), !trials[0].has_draws()))
 }
 
 /// The open tests that went another way in one trial than in the other. The likeliest cause comes first: one that was

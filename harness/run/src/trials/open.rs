@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{steering::Test, trial::Trial};
+use super::{planner::Way, steering::Test, trial::Trial};
 
 /// By key.
 pub struct Open {
@@ -58,7 +58,12 @@ impl Open {
         let fatal = BTreeSet::from_iter(trials.iter().filter_map(|it| self.culprit(it)).map(|it| (it.name(), it.last)));
         let forced = trials.iter().flat_map(|trial| &trial.steering().tests).filter(|test| test.has_lasted);
         let lasted = BTreeSet::from_iter(forced.filter(|test| !test.is_users).map(|test| (&test.key, test.last)));
-        for (place, test) in all_tests(trials) {
+        // What lies behind a gate of chance may draw a size, so the gate is opened where draws are high.
+        let is_high = |place: usize| trials[place].plan.way == Way::High && trials[0].has_draws();
+        let gates = all_tests(trials).filter(|&(place, test)| is_high(place) && self.is_users_branch(test));
+        let gates = BTreeSet::from_iter(gates.map(|(_, test)| &test.key));
+        let counts = |&(place, test): &(usize, &Test)| is_high(place) || !gates.contains(&test.key);
+        for (place, test) in all_tests(trials).filter(counts) {
             let usual = test.outcomes.iter().filter(|&&outcome| outcome == test.usual || !test.is_erratic);
             seen.extend(usual.map(|&outcome| (&test.key, outcome)));
             let only = Some(test.last).filter(|_| test.outcomes.len() == 1);
@@ -67,7 +72,7 @@ impl Open {
             kept.extend(held);
         }
         let mut keys = BTreeSet::new();
-        let wanted = self.tests(trials).filter(|(_, test)| keys.insert(&test.key)).filter_map(|(place, test)| {
+        let wanted = self.tests(trials).filter(counts).filter(|(_, test)| keys.insert(&test.key)).filter_map(|(place, test)| {
             let first = *test.outcomes.first()?;
             let needs =
                 [(!first, &seen), (first, if test.is_users && self.is_of_values(test) { &kept } else { &seen })];

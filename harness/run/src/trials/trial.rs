@@ -197,6 +197,10 @@ impl Trial {
         self.members().any(|(_, entry)| !entry.skipped.is_empty())
     }
 
+    pub fn has_draws(&self) -> bool {
+        self.members().any(|(_, entry)| entry.figures().loops.has_draws)
+    }
+
     pub fn has_trained(&self) -> bool {
         self.entry().figures().steps.is_some_and(|steps| steps > 0)
     }
