@@ -94,16 +94,15 @@ def test(natural: bool, subject: object = None) -> bool:
     """The outcome of a test of a made-up tensor, for which the stand-ins give `natural`."""
     if (given := declared(bool)) is not None:
         return bool(given)
-    frame, (tested, site) = next(sites.frames(), None), places.thread.subject
+    frame = next(sites.frames(), None)
     if _is_compiling() or not frame:
         use()
         return natural
-    if tested != id(subject):
+    if (site := places.thread.site_of(subject, frame)) is None:
         # No hook saw it, as in `bool(mask.any())`, or in a check of PyTorch's own.
         file = frame.f_code.co_filename
         letters = "u" * sites.is_users(file) + "tfa" * files.is_rewritten(file)
         site = f"{zlib.crc32(os.fsencode(os.path.basename(file))):x}.{frame.f_lineno}:{letters}"
-    places.thread.subject = 0, ""
     place = places.find(site, frame)
     place.site, place.is_made_up = sites.current(), True
     _follow(place.site)

@@ -87,7 +87,7 @@ def trial(source, work_a_step, way, forced, is_sparing=False):
         "way": way,
         "forced": forced,
         "has_failed": has_failed,
-        "least": card.peak if leak.get("is_doubtful") else due,
+        "least": max(card.peak, 0 if leak.get("is_doubtful", True) else leak["taken"] + leak["unmeasured"]),
         "safe": max(safe, due * GAPS if report["is_varied"] else 0),
         "tests": places.report(),
         "has_read": bool(card.uses),
@@ -118,7 +118,8 @@ def untried(trials):
             key, first = test["key"], test["outcomes"][0]
             differs = test["after"] and any(len(set(each)) > 1 for each in zip(*operands[key], strict=False))
             if test["is_open"] or differs:
-                for outcome, had in ((not first, seen), (first, kept if differs else seen)):
+                for outcome, must_be_kept in ((not first, test["is_gate"]), (first, test["is_gate"] or differs)):
+                    had = kept if must_be_kept else seen
                     if (key, outcome) not in had and outcome in test["worth_forcing"]:
                         wanted.setdefault(key, (run, outcome))
     return wanted

@@ -57,10 +57,15 @@ def draw(place: Place, name: str, function: Callable[..., Any], *arguments: Any,
     return _latest[1]
 
 
-def note_bound(one: Any, other: Any) -> None:
-    """A draw that is held to a bound opens a gate. It stays random, or no high draw behind the gate would be met."""
-    if _latest and type(one) is type(other) is float and items.number(_latest[1]) in (one, other):
-        _gates.add(_latest[0])
+def is_gate(one: Any, other: Any) -> bool:
+    """Whether these sides of a comparison hold a draw to a bound.
+
+    Such a draw stays random in the high trial, or no high draw behind the gate would be met.
+    """
+    if not (_latest and type(one) is type(other) is float and items.number(_latest[1]) in (one, other)):
+        return False
+    _gates.add(_latest[0])
+    return True
 
 
 def _numbers(value: Any) -> list[Any] | None:

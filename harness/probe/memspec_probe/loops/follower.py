@@ -16,6 +16,7 @@ _MOST_TURNS, _MOST_MISSES, _MOST_GUESSES = 48, 4, 4
 _FEW_WRAPS, _MANY_WRAPS = 6, 128
 # A place that a round reaches more often than this gets no second chance to show a pattern.
 _MANY_HITS = 16
+_SHORT_PERIOD = 16
 # A turn that is further off stands for none.
 _FARTHEST = 1 << 40
 _LARGEST_EXPONENT = 200
@@ -307,7 +308,9 @@ class Follower:
     def tooth(self, now: int) -> tuple[int, int] | None:
         """A period that a skip must keep, and the rounds that it may take besides."""
         if self._period > 1:
-            return self._period, (self.turn_after(now) or 0) - now - 1 if self.course.is_trusted() else 0
+            # A short rhythm may come of a switch that no skip moves on.
+            has_room = self.course.is_trusted() or self._period > _SHORT_PERIOD
+            return self._period, (self.turn_after(now) or 0) - now - 1 if has_room else 0
         if self.track.kind in MOVERS and self.course.period and self.course.is_trusted():
             # A source is never moved past its last item.
             return self.course.period, max(int(self.course.next_wrap(now)) - now - 2, 0)
@@ -337,11 +340,14 @@ class Follower:
             self._has_frozen = True
         return False
 
-    def may_lag(self) -> bool:
-        """Whether a mover may be far short of where a whole run would have it."""
+    def has_lost_count(self) -> bool:
+        """Whether it moves in bursts, and stood still in a skip."""
         is_own_count = self.track.place.is_users and type(self.track.value) is int
-        has_lost = is_own_count and self._has_frozen and (self.course.is_bursty or self.course.strays_often())
-        return has_lost or (self._last.is_speeding() and not self._is_geometric())
+        is_uneven = self.course.is_bursty or self.course.strays_often()
+        return is_own_count and self._has_frozen and is_uneven and self._last.has_just_changed()
+
+    def is_speeding(self) -> bool:
+        return self._last.is_speeding() and not self._is_geometric()
 
     def has_inner_goals(self) -> bool:
         """Whether it must go all the way round to meet them all. The last goal of a source is only its end."""
@@ -375,7 +381,11 @@ class Follower:
     def _is_behind(self, has_end: bool) -> bool:
         """Whether a whole run could have met something that this one never got to."""
         track = self.track
-        if track.kind is Kind.HOARD and self.may_lag() and any(0 < goal < track.value for goal in track.goals or ()):
+        if (
+            track.kind is Kind.HOARD
+            and self.has_lost_count()
+            and any(0 < goal < track.value for goal in track.goals or ())
+        ):
             return True
         has_goals = track.kind is Kind.STAIR or self.has_goals_ahead() or bool(track.goals and not has_end)
         return self.course.has_stayed and has_goals

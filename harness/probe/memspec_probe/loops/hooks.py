@@ -26,7 +26,7 @@ def compare(site: str, sign: str, left: Any, right: Any) -> Any:
     result = SIGNS[sign](left, right)
     if places.is_listening and thread.is_followed:
         return _compared(site, _frame(1), sign, left, right, result)
-    return result if type(result) is bool else _pass_on(site, result)
+    return result if type(result) is bool else _pass_on(site, _frame(1), result)
 
 
 def _compared(site: str, frame: FrameType, sign: str, left: Any, right: Any, result: Any) -> Any:
@@ -36,13 +36,13 @@ def _compared(site: str, frame: FrameType, sign: str, left: Any, right: Any, res
     other = None if one is None else number(right)
     if one is None or other is None:
         if type(result) is not bool:
-            return _pass_on(site, result)
+            return _pass_on(site, frame, result)
         if "u" not in site or (one := items.fingerprint(left)) is None or (other := items.fingerprint(right)) is None:
             return result
-    if sign in _BOUNDS:
-        draws.note_bound(one, other)
+    place = places.find(site, frame)
+    place.is_gate |= sign in _BOUNDS and draws.is_gate(one, other)
     natural = result if type(result) is bool else SIGNS[sign](one, other)
-    return _with_outcome(result, natural, tracks.test(places.find(site, frame), natural, sign, one, other))
+    return _with_outcome(result, natural, tracks.test(place, natural, sign, one, other))
 
 
 def _with_outcome(result: Any, natural: bool, outcome: bool) -> Any:
@@ -51,9 +51,9 @@ def _with_outcome(result: Any, natural: bool, outcome: bool) -> Any:
     return outcome if type(result) is bool else result == 0
 
 
-def _pass_on(site: str, subject: Any) -> Any:
+def _pass_on(site: str, frame: FrameType, subject: Any) -> Any:
     """A made-up tensor is asked for its truth next, and that test has this site's stakes."""
-    thread.subject = id(subject), site
+    thread.subject = id(subject), frame.f_code, frame.f_lasti, site
     return subject
 
 
@@ -94,13 +94,17 @@ def divide(site: str, sign: str, left: Any, right: Any) -> Any:
 def truth(site: str, subject: Any) -> Any:
     if type(subject) is bool or subject is None:
         return subject
-    return _subject(site, _frame(1), subject) if places.is_listening and thread.is_followed else _pass_on(site, subject)
+    return (
+        _subject(site, _frame(1), subject)
+        if places.is_listening and thread.is_followed
+        else _pass_on(site, _frame(1), subject)
+    )
 
 
 def _subject(site: str, frame: FrameType, subject: Any) -> Any:
     value = len(subject) if type(subject) in _CONTAINERS else number(subject)
     if value is None:
-        return _pass_on(site, subject)
+        return _pass_on(site, frame, subject)
     outcome = tracks.test(places.find(site, frame), value != 0, "!=", value, 0)
     return subject if outcome == (value != 0) else outcome
 

@@ -2,7 +2,7 @@
 
 import math
 import threading
-from types import FrameType
+from types import CodeType, FrameType
 from typing import TYPE_CHECKING, Any
 
 from .. import sites
@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 # A test's first operands tell whether it differs between trials.
 _FIRSTS = 4
 _LONG_IDLE = 10_000
+# The most bytes of code from a hook's call to the jump that it decides.
+_NEAR = 48
 
 
 class _Thread(threading.local):
@@ -26,8 +28,13 @@ class _Thread(threading.local):
         self.activity = 0
         # Whether it is in a data set's code, whose tests show in its batches.
         self.is_fetching = False
-        # The `id` of what was last the subject of a condition and is no number, and that hook's site.
-        self.subject = 0, ""
+        # The `id` of what was last the subject of a condition and is no number, and that hook's code, offset and site.
+        self.subject: tuple[int, CodeType | None, int, str] = 0, None, 0, ""
+
+    def site_of(self, subject: object, frame: FrameType) -> str | None:
+        """That of the hook which has just seen it. An `id` alone may be that of something long gone."""
+        tested, code, offset, site = self.subject
+        return site if tested == id(subject) and code is frame.f_code and 0 <= frame.f_lasti - offset < _NEAR else None
 
 
 thread = _Thread()
@@ -56,7 +63,8 @@ class Place:
         self.operands: tuple[Any, ...] = ()
         # Whether it reads a made-up tensor, and whether skipped rounds may have held other outcomes.
         self.is_made_up = self.is_open = self.is_erratic = False
-        self.has_floats = False
+        # Whether it has compared floats, and whether one of them was a random draw.
+        self.has_floats = self.is_gate = False
         # Of a lookup: the container that was last looked through with what was found, and the key that is forced.
         self.survey: tuple[tuple[int, int], tuple[list[Any], Any]] | None = None
         self.largest: Any = None
@@ -147,6 +155,7 @@ def report() -> list[dict[str, Any]]:
             "after": place.after,
             "is_made_up": place.is_made_up,
             "is_open": place.is_open,
+            "is_gate": place.is_gate,
             "has_lasted": clock.ticks >= place.forced_at + 2,
             "is_erratic": place.is_erratic,
         }

@@ -14,8 +14,7 @@ _MOST_KINDS = 32
 
 
 class _Change(NamedTuple):
-    # The rounds since the last change.
-    span: int
+    when: int
     size: int
     by: int
 
@@ -24,8 +23,8 @@ class Sizes:
     """A round is compared with the last that had the same events, and took the same of the script's branches."""
 
     def __init__(self) -> None:
-        # The round, its size, and the round in which that last changed.
-        self._latest: dict[Hashable, tuple[int, int, int]] = {}
+        # The round and its size.
+        self._latest: dict[Hashable, tuple[int, int]] = {}
         self._changes: dict[Hashable, list[_Change]] = {}
         # The sizes that those changes led from or to, and the sizes of all rounds.
         self._varied: set[int] = set()
@@ -34,14 +33,14 @@ class Sizes:
     def see(self, events: Hashable, branches: Hashable, when: int, size: int, news: int) -> bool:
         """Whether the loop must run on, to show where a change leads. The round `news` explains any that follows it."""
         kind = (events, branches) if len(self._latest) < _MOST_KINDS or (events, branches) in self._latest else events
-        earlier, before, changed = self._latest.get(kind, (when, size, when))
-        self._latest[kind] = when, size, changed if size == before else when
+        earlier, before = self._latest.get(kind, (when, size))
+        self._latest[kind] = when, size
         self._all.append(size)
         if size == before or news >= earlier:
             return False
         self._varied |= {before, size}
         changes = self._changes.setdefault(kind, [])
-        changes.append(_Change(when - changed, size, size - before))
+        changes.append(_Change(when, size, size - before))
         is_open = _go(changes, 1) or not (_go(changes, -1) or self._is_capped())
         is_open &= abs(size - before) > size * _ALIKE or (len(changes) < _FEW and len(self._varied) <= _FEW)
         return is_open and sum(map(len, self._changes.values())) < _MOST_AWAITED
@@ -56,22 +55,26 @@ class Sizes:
         least = max(self._varied) * (1 - _NEAR)
         return sum(size >= least for size in self._all) >= _FEW
 
-    def doubt(self, has_end: bool, may_lag: bool) -> str | None:
+    def doubt(self, has_end: bool, is_speeding: bool, has_lost_count: bool) -> str | None:
         """Rising sizes are greatest in the last round, if there is one and their cause was moved on with the loop."""
+        end = max((when for when, _ in self._latest.values()), default=0)
         for changes in self._changes.values():
-            if may_lag and sum(change.by > 0 for change in changes) >= _FEW:
+            if has_lost_count and _has_slowed([it for it in changes if it.by > 0], end):
                 return "rising"
             if len(changes) >= _FEW and _go(changes, 1):
-                has_stayed = _pace(changes[1:]) < _pace(changes[1:_FEW]) / 2
-                if has_stayed or not has_end:
+                if is_speeding or _has_slowed(changes, changes[-1].when) or not has_end:
                     return "rising"
             elif not (_go(changes, 1) or _go(changes, -1)) and self.are_varied() and not self._is_capped():
                 return "varying"
         return None
 
 
-def _pace(changes: list[_Change]) -> float:
-    return sum(change.by for change in changes) / sum(change.span for change in changes)
+def _has_slowed(changes: list[_Change], until: int) -> bool:
+    """Whether their pace up to that round is less than half of what it was at first."""
+    if len(changes) < _FEW:
+        return False
+    at_first = sum(it.by for it in changes[1:_FEW]) / (changes[_FEW - 1].when - changes[0].when)
+    return sum(it.by for it in changes[1:]) / (until - changes[0].when) < at_first / 2
 
 
 def _go(changes: list[_Change], direction: int) -> bool:

@@ -290,8 +290,12 @@ class Watch:
                 follower.track.lag or not follower.track.can_be_filled or not has_end
             ):
                 account.doubt("gathering", follower.track.place.site)
-        may_lag = any(it.may_lag() for it in self._movers() if it.track.kind is Kind.COUNTER)
-        if kind := self._sizes.doubt(has_end, may_lag):
+        counters = [it for it in self._moving if it.track.kind is Kind.COUNTER]
+        is_speeding, has_lost_count = (
+            any(it.is_speeding() for it in counters),
+            any(it.has_lost_count() for it in counters),
+        )
+        if kind := self._sizes.doubt(has_end, is_speeding, has_lost_count):
             account.doubt(kind, self._site)
 
 

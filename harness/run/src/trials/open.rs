@@ -53,6 +53,7 @@ impl Open {
     /// The outcomes that a test has never had, or has had too seldom to be met with all else that the script does.
     ///
     /// The user's tests of values must also keep the one that they began with, as "the best so far" does not.
+    /// A gate of chance must keep each.
     pub fn untried<'a>(&self, trials: &'a [Trial]) -> Vec<(usize, &'a Test, bool)> {
         let (mut seen, mut kept) = (BTreeSet::new(), BTreeSet::new());
         let fatal = BTreeSet::from_iter(trials.iter().filter_map(|it| self.culprit(it)).map(|it| (it.name(), it.last)));
@@ -72,16 +73,17 @@ impl Open {
             kept.extend(held);
         }
         let mut keys = BTreeSet::new();
-        let wanted = self.tests(trials).filter(counts).filter(|(_, test)| keys.insert(&test.key)).filter_map(|(place, test)| {
-            let first = *test.outcomes.first()?;
-            let needs =
-                [(!first, &seen), (first, if test.is_users && self.is_of_values(test) { &kept } else { &seen })];
-            let is_wanted = |(it, had): &(bool, &BTreeSet<_>)| {
-                let is_tried = had.contains(&(&test.key, *it)) || lasted.contains(&(&test.key, *it));
-                test.worth_forcing.contains(it) && !is_tried && !fatal.contains(&(test.name(), *it))
-            };
-            Some((place, test, needs.into_iter().find(is_wanted)?.0))
-        });
+        let wanted =
+            self.tests(trials).filter(counts).filter(|(_, test)| keys.insert(&test.key)).filter_map(|(place, test)| {
+                let first = *test.outcomes.first()?;
+                let had = |must_be_kept: bool| if test.is_users && must_be_kept { &kept } else { &seen };
+                let needs = [(!first, had(test.is_gate)), (first, had(test.is_gate || self.is_of_values(test)))];
+                let is_wanted = |(it, had): &(bool, &BTreeSet<_>)| {
+                    let is_tried = had.contains(&(&test.key, *it)) || lasted.contains(&(&test.key, *it));
+                    test.worth_forcing.contains(it) && !is_tried && !fatal.contains(&(test.name(), *it))
+                };
+                Some((place, test, needs.into_iter().find(is_wanted)?.0))
+            });
         wanted.collect()
     }
 

@@ -53,6 +53,8 @@ pub struct Test {
     pub is_open: bool,
     /// Whether it turned unforeseen, so that its rarer outcome may have come at other times too.
     pub is_erratic: bool,
+    /// Whether it holds a random draw to a bound.
+    pub is_gate: bool,
     /// Whether the training went on for a while after it was first forced.
     pub has_lasted: bool,
 }
