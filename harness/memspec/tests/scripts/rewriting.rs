@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::{Project, project::Ran, run_through};
+use crate::{Project, long::hasty, project::Ran, run_through};
 
 /// Until a loop trains, most hooks only pass their operands on.
 const TRAINED: &str = "weight = torch.zeros(9, device='cuda', requires_grad=True); weight.sum().backward()";
@@ -62,6 +62,21 @@ for subject in (1, (2, 3), 'x', None):
         case 1 | 'x': print('value')
         case (2, other): print('pair', other)
         case _: print('none')
+def own():
+    def eval(split): return split.upper()
+    for _ in range(5):
+        global n
+        n += 1
+    return eval('val'), n
+closed = {'__builtins__': {}, 'a': 2}
+print(own(), eval('a if a > 1 else 0', closed))
+import asyncio
+class Later:
+    def __await__(self):
+        future = asyncio.get_running_loop().create_future(); future.set_result(7)
+        return (yield from future)
+async def wait(): return await Later()
+print(asyncio.run(wait()))
 def scope():
     for i in range(5): total = i if i == 0 else total + i
     return sorted(locals()), eval('total + 1')
@@ -71,6 +86,37 @@ print(scope(), [y for x in range(7) if (y := x // 2) > 1], list(itertools.islice
     let plain = Ran::of(&mut project.with_python(project.command("python3", "plain.py"))).with_status(0).out;
     let measured = project.measure("");
     assert!(plain.lines().count() > 8 && measured.is("fits").err.contains(&plain), "{plain}\n{}", measured.err);
+}
+
+#[test]
+#[ignore = "needs PyTorch"]
+fn a_watched_loop_leaves_the_scripts_objects_as_they_would_be() {
+    let bodies = [
+        "it = itertools.chain(range(4000), range(4000))
+for b in it:
+    step()
+    if b == 3000: break
+assert next(it) == 3001",
+        "for _, group in itertools.groupby(range(1200), lambda i: i // 4): step(); assert len(list(group)) == 4",
+        "for i in range(10**20):\n    step(); i in map(int, '10,2000'.split(','))\n    if i >= 3000: break",
+        "class Cached:
+    cache = {}
+    def __len__(self): return 500
+    def __getitem__(self, i): return self.cache[i] if i in self.cache else self.cache.setdefault(i, take(1))
+data = Cached()
+for i in range(3000): step(); data[i % 4]
+assert len(data.cache) < 9",
+        "def holding():
+    held = take(100)
+    yield from range(5000)
+def train():
+    it = enumerate(holding())
+    for _ in range(3000): next(it); step()
+train()
+for _ in range(9): pass
+assert torch.cuda.memory_allocated() < 1 << 20",
+    ];
+    run_through(&bodies.map(hasty).each_ref().map(String::as_str));
 }
 
 #[test]

@@ -109,7 +109,7 @@ class Batches:
         """Its own sampler's batches, or those of the other ranks, spread over the whole and with any outliers."""
         sampler, dataset = loader.batch_sampler or loader.sampler, loader.dataset
         first = next(iter(sampler))
-        samples, size = len(first) if loader.batch_sampler else 1, length_of(dataset)
+        samples, size = len(first) if loader.batch_sampler else 1, items.length_of(dataset)
         most, suspects = self._budget(loader, samples), set(_outliers(dataset, size))
         indices = first if loader.batch_sampler else [first]
         shares = round(size / (self.length * samples)) if size and self.length and type(indices[0]) is int else 0
@@ -165,17 +165,11 @@ class Batches:
             self.survey.note_unread(self.site)
 
 
-def length_of(sized: Any) -> int | None:
-    with contextlib.suppress(Exception):
-        return len(sized)
-    return None
-
-
 def _outliers(dataset: Any, size: int | None) -> Iterator[int]:
     """From whatever the data set holds that has an entry for each sample."""
     held = [dataset, *getattr(dataset, "__dict__", {}).values()]
     for column in (*held, *(it for part in held if type(part) is tuple and len(part) < items.LONG for it in part)):
-        if (isinstance(column, (list, tuple)) or items.is_array(column)) and length_of(column) == size:
+        if (isinstance(column, (list, tuple)) or items.is_array(column)) and items.length_of(column) == size:
             yield from items.outliers(column)
 
 

@@ -75,7 +75,7 @@ class _Pass:
         # A loader may keep its iterator, which must not keep the loader.
         self._loader = weakref.ref(loader) if loader.persistent_workers else lambda: loader
         self._is_stream = isinstance(loader.dataset, IterableDataset)
-        site, length = sites.users(), batches.length_of(loader)
+        site, length = sites.users(), items.length_of(loader)
         self._data = _known.setdefault((site, length), Batches(site, length))
         self._name = f"pass.{zlib.crc32(str(site).encode()):x}:"
         self._begun = watch.moment()

@@ -51,8 +51,8 @@ class Course:
         return self._strays + self._unfitted > 2
 
     def recedes(self) -> bool:
-        """Whether it has only ever moved one way, which now leads away from 0."""
-        return not self.falls and (not self.changes or self.last * self._direction > 0)
+        """Whether it has only ever moved one way, which has always led away from 0."""
+        return not self.falls and (not self.changes or self._first[1] * self._direction >= 0)
 
     def falls_unevenly(self) -> bool:
         return self.falls > 0 and not self.period

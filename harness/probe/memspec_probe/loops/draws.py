@@ -90,9 +90,9 @@ def _choose(place: Place, population: Sequence[Any], drawn: Any, is_several: boo
     stops, largest = lookups.survey(place, population)
     if account.settings.way == "low":
         largest = min(stops, key=lambda stop: items.weight(population[stop]), default=None)
-    if largest is None:
+    if largest is None or (is_several and items.length_of(drawn) == 0):
         return drawn
-    if not (is_several and hasattr(drawn, "__setitem__") and len(drawn)):
+    if not (is_several and hasattr(drawn, "__setitem__")):
         return population[largest]
     drawn[0] = population[largest]
     return drawn

@@ -264,14 +264,9 @@ class Follower:
 
     def _guess(self, now: int) -> int | None:
         """A count of tokens moves unevenly, but its threshold can still be approached."""
-        drift, course = self.course.drift(), self.course
-        if (
-            self.track.kind is not Kind.GAP
-            or self._guesses >= _MOST_GUESSES
-            or self.is_chaotic
-            or course.has_stayed
-            or not drift
-        ):
+        track, course = self.track, self.course
+        is_test = track.kind is Kind.GAP and track.place.outcomes and not self.is_chaotic
+        if not is_test or self._guesses >= _MOST_GUESSES or course.has_stayed or not (drift := course.drift()):
             return None
         rounds = -course.last / drift
         return max(course.seen_at + math.ceil(rounds), now + 1) if 0 <= rounds < _FARTHEST else None

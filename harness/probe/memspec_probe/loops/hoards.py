@@ -98,17 +98,17 @@ def _resize(track: Track, container: Any, is_from_front: bool) -> None:
             del container[0 if is_from_front else -1]
 
 
-def _keep_under(place: Place, table: dict[Any, Any], key: int) -> None:
+def _keep_under(place: Place, table: dict[Any, Any], key: int, value: Any) -> None:
     """The keys of the skipped rounds go on from the last."""
     track = tracks.at(place, Kind.HOARD, length := len(table))
     previous, stride = track.keys
     if (more := _shortfall(track, length)) > 0:
         keys = itertools.islice(itertools.count(previous + stride, stride), min(more + 1, _MOST_FILLED))
-        table.update(dict.fromkeys(keys, table[key]))
+        table.update(dict.fromkeys(keys, value))
         track.lag += more - (len(table) - length)
     track.keys = key, stride if more > 0 or key == previous else key - previous
     track.note(len(table) + track.lag)
-    _note_contents(track, table[key])
+    _note_contents(track, value)
 
 
 def _note_shrinking(track: Track, container: Any, is_from_front: bool) -> None:
@@ -157,7 +157,7 @@ class Owner:
         (site, thing), frame = _STATE.__get__(self), sys._getframe(1)
         thing[key] = value if site.endswith("k") else count(site, frame, value)
         if site.endswith("k") and isinstance(thing, dict) and type(key) is int:
-            _keep_under(places.find(site, frame), thing, key)
+            _keep_under(places.find(site, frame), thing, key, value)
         elif site.endswith("k") and isinstance(thing, dict) and items.key_number(key) is not None:
             _note_unfillable(places.find(site, frame), len(thing), value)
         elif site.endswith("k") and type(thing) is list and len(thing) >= items.LONG:

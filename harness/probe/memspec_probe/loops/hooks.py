@@ -177,8 +177,8 @@ def owner(site: str, thing: Any) -> Any:
     return hoards.Owner(site, thing) if is_followed else thing
 
 
-def source(text: Any, mode: str) -> Any:
-    return loader.of_text(text, mode)
+def source(function: Any, text: Any, *namespaces: Any) -> Any:
+    return loader.of_text(function, text, namespaces)
 
 
 def callee(site: str, name: str, function: Any) -> Any:

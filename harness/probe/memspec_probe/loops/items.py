@@ -1,5 +1,6 @@
 """What can be told on the host of an item of data: whether it is a number, and how large it is in each of its parts."""
 
+import collections
 import contextlib
 import datetime
 import decimal
@@ -20,7 +21,7 @@ LONG = 100
 # No more than this is read of a sequence or a pass. Past it, only lengths are compared.
 MOST_ITEMS, MOST_BYTES, _MOST_LENGTHS = 250_000, 256 << 20, 50_000_000
 _DEEPEST, _WIDEST = 6, 64
-_NUMBER_BYTES = 8
+_NUMBER_BYTES, _SMALLEST_BLOCKS = 8, 1 << 16
 _ADDRESSES = 1 << 46, 1 << 48
 _DIGITS = re.compile(r"(\d{1,18})\D*$")
 # These go for the item as a whole. Attention grows with the square of a length, so a few long samples can take more
@@ -95,6 +96,12 @@ def _is_array(kind: type) -> bool:
     return hasattr(kind, "shape") and hasattr(kind, "itemsize") and not issubclass(kind, numbers.Number)
 
 
+def length_of(sized: Any) -> int | None:
+    with contextlib.suppress(Exception):
+        return len(sized)
+    return None
+
+
 def is_data(value: Any) -> bool:
     """A model or an optimizer is not, and no two are alike."""
     return not (callable(value) or hasattr(type(value), "state_dict"))
@@ -111,9 +118,17 @@ def parts(value: Any, path: tuple[Hashable, ...] = (), depth: int = _DEEPEST) ->
             for place, member in enumerate(value if depth else ()):
                 yield from parts(member, (*path, place if len(value) <= _DEEPEST else None), depth - 1)
     elif depth and is_data(value):
-        members = value if isinstance(value, Mapping) else getattr(value, "__dict__", {})
+        members = value if isinstance(value, (dict, collections.UserDict)) else _attributes(value)
         for name, member in members.items():
             yield from parts(member, (*path, str(name) if len(members) <= _WIDEST else None), depth - 1)
+
+
+def _attributes(value: Any) -> Any:
+    """Without running the script's own `__getattr__`."""
+    try:
+        return object.__getattribute__(value, "__dict__")
+    except AttributeError:
+        return {}
 
 
 def _is_picture(value: Any) -> bool:
@@ -223,11 +238,10 @@ def stops(sequence: Any, site: Site | None = None) -> tuple[list[int], int | Non
         return sorted(set(found)), found[0] if found and found[0] != found[1] else None
     first = sequence[0] if length else None
     if not is_data(first) or (length < LONG and not any(is_array(part) for _, part in parts(first))):
-        are_plain = {type(item) for item in sequence} <= {int, float, str}
-        changes = (
-            place for place in range(length) if not (are_plain and place and sequence[place] == sequence[place - 1])
-        )
-        return list(changes), _largest(enumerate(sequence))
+        each = [sequence[place] for place in range(length)]
+        are_plain = set(map(type, each)) <= {int, float, str}
+        changes = (place for place in range(length) if not (are_plain and place and each[place] == each[place - 1]))
+        return list(changes), _largest(enumerate(each))
     survey, kinds = Survey(), dict[Hashable, int]()
     for place in _spread(sequence, length):
         item = sequence[place]
@@ -249,7 +263,12 @@ def _spread(sequence: Sequence[Any], length: int) -> Iterator[int]:
     each = 1 if is_stored else max(measure(sequence[0])[BYTES], 1)
     most = MOST_ITEMS if is_stored else max(min(MOST_ITEMS, int(MOST_BYTES // each)), 2)
     stride = math.ceil(length / most)
-    yield from range(0, length, stride)
+    live = account.meter.live()
+    for place in range(0, length, stride):
+        yield place
+        # The item in hand may be on the card, but no more may stay there, as in a cache.
+        if not is_stored and account.meter.live() > live + 2 * each + _SMALLEST_BLOCKS:
+            return
     yield from outliers(sequence) if stride > 1 else ()
 
 
@@ -267,6 +286,9 @@ def _largest(entries: Iterable[tuple[Any, Any]]) -> Any:
 def keys(table: Mapping[Any, Any]) -> tuple[list[Number], Any]:
     """As `stops`, for the numbers among its keys."""
     names = list(table) if len(table) <= MOST_ITEMS else []
+    if not isinstance(table, dict):
+        # Its values may be made as they are asked for.
+        return sorted(value for name in names[:LONG] if (value := key_number(name)) is not None), None
     places, largest = stops([table[name] for name in names]) if len(names) >= LONG else (range(len(names)), None)
     found = [value for place in places if (value := key_number(names[place])) is not None]
     return sorted(found), _largest(table.items()) if len(names) < LONG else largest and names[largest]

@@ -56,7 +56,7 @@ def meet(place: Place, subject: Any, goals: Any) -> None:
 def key(site: str, frame: FrameType, container: Any, given: Any, stride: Any = None) -> Any:
     """Gives the key to use. Where that cannot be foreseen, a trial takes the largest item each time."""
     value = items.key_number(given) if isinstance(container, Mapping) else items.number(given)
-    if value is None or not hasattr(type(container), "__len__") or isinstance(container, (str, bytes, range)):
+    if value is None or isinstance(container, (str, bytes, range)) or items.length_of(container) is None:
         return given
     place = places.find(site, frame)
     if not place.operands and place.is_users:
@@ -83,8 +83,9 @@ def _track(place: Place, value: Number) -> Track:
 
 def _is_another(track: Track, container: Any) -> bool:
     """Whether it is time to look at the container. One that has changed its length is a log, and no schedule."""
-    before, track.container = track.container, (id(container), len(container) if type(container) is not range else 0)
-    return before is None or (before[0] != id(container) and track.container[1] < items.LONG)
+    length = 0 if type(container) is range else items.length_of(container) or 0
+    before, track.container = track.container, (id(container), length)
+    return before is None or (before[0] != id(container) and length < items.LONG)
 
 
 def survey(place: Place, container: Any) -> tuple[list[Any], Any]:

@@ -23,8 +23,6 @@ class Ended(KeyboardInterrupt):
 
 # The sites of the loops that are being left.
 _leaving: set[str] = set()
-# By its `id`: an iterator that `next` is called on, and what stands in for it.
-_replaced: dict[int, tuple[Any, Any]] = {}
 # The sites of the generators' loops that have outlasted a round.
 _lasting: set[str] = set()
 _trainer: object = None
@@ -33,7 +31,7 @@ _trainer: object = None
 def each(site: str, iterable: Any) -> Any:
     # A range may be too long for `len`.
     is_few = not iterable[_FEW:] if type(iterable) is range else type(iterable) in _SIZED and len(iterable) <= _FEW
-    return iterable if is_few else _rounds(site, _stand_in(iter(iterable)), True)
+    return iterable if is_few else _rounds(site, sources.current(iter(iterable)), True)
 
 
 def turns(site: str) -> Any:
@@ -42,10 +40,6 @@ def turns(site: str) -> Any:
 
 def way_out(site: str, subject: Any) -> Any:
     return True if _leaving and site in _leaving else subject
-
-
-def _stand_in(iterator: Any) -> Any:
-    return _replaced[id(iterator)][1] if _replaced and id(iterator) in _replaced else iterator
 
 
 def _rounds(site: str, iterator: Any, is_for: bool) -> Iterator[Any]:
@@ -94,13 +88,14 @@ def _interrupt(loop: sites.Site) -> None:
 
 
 def feed(site: str, iterable: Any) -> Any:
-    iterator = _stand_in(iter(iterable))
+    iterator = sources.current(iter(iterable))
     return iterator if type(iterator) is GeneratorType and sources.moves_itself(iterator) else _fed(site, iterator)
 
 
 def relay(site: str, iterable: Any) -> Any:
     """What takes the values and the exceptions that are sent to it is left as it is."""
-    return iterable if hasattr(type(iterable), "send") else feed(site, iterable)
+    iterator = iterable if hasattr(type(iterable), "send") else iter(iterable)
+    return iterator if hasattr(type(iterator), "send") else feed(site, iterator)
 
 
 def _fed(site: str, iterator: Any) -> Iterator[Any]:
@@ -120,12 +115,9 @@ def _fed(site: str, iterator: Any) -> Iterator[Any]:
 
 def draw(site: str, frame: FrameType, iterator: Any, *default: Any) -> Any:
     """`next`."""
-    current = _stand_in(iterator)
-    is_followed = tracks.are_wanted and thread.is_followed and hasattr(type(current), "__next__")
-    if is_followed and (moved := sources.follow(places.find(site, frame), current)) is not current:
-        _replaced[id(iterator)] = iterator, moved
-        current = moved
-    return next(current, *default)
+    if tracks.are_wanted and thread.is_followed and hasattr(type(iterator), "__next__"):
+        return next(sources.follow(places.find(site, frame), iterator), *default)
+    return next(sources.current(iterator), *default)
 
 
 def islice(site: str, iterable: Any, *bounds: Any) -> Any:

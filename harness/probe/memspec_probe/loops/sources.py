@@ -4,6 +4,7 @@ import ast
 import contextlib
 import itertools
 import operator
+import sys
 from collections.abc import Iterator
 from types import GeneratorType
 from typing import Any
@@ -17,7 +18,10 @@ from .tracks import Kind, Track
 
 _RANGES: tuple[type, ...] = (type(iter(range(0))), type(iter(range(1 << 64))))
 _LISTS: tuple[type, ...] = (type(iter([])), type(iter(())))
-_MOST_BANKED = 2_000_000
+_WRAPPERS: tuple[type, ...] = (enumerate, zip, map)
+_MOST_BANKED, _LONGEST = 2_000_000, 1 << 62
+# What these give depends on what the loop's body has done.
+_RESPONSIVE = (itertools.groupby, itertools.takewhile, itertools.dropwhile, type(iter(int, 0)))
 # The last item is drawn when one is left.
 END = -1
 
@@ -26,32 +30,68 @@ self_moving: set[type] = set()
 # While a stream is looked through, the ranges that it draws from.
 ranges_drawn: list[Any] | None = None
 _banks_filling = 0
+# By its `id`: an iterator that could not be moved on itself, and what stands in for it.
+_replaced: dict[int, tuple[Any, Any]] = {}
 
 
 def left(iterator: Any) -> int | None:
     """How many items are to come at most, if that can be told."""
     kind = type(iterator)
-    if kind in (enumerate, zip, map):
+    if kind in _WRAPPERS:
         return min((count for part in _parts(iterator) if (count := left(part)) is not None), default=None)
-    return operator.length_hint(iterator) if kind in (*_RANGES, *_LISTS) else None
+    return min(iterator.__length_hint__(), _LONGEST) if kind in (*_RANGES, *_LISTS) else None
 
 
 def _parts(iterator: Any) -> list[Any]:
     return [part for part in iterator.__reduce__()[1] if isinstance(part, Iterator)]
 
 
+def current(iterator: Any) -> Any:
+    """What stands in for it since a skip, or itself."""
+    if not _replaced:
+        return iterator
+    # None may outlive the script's own use of it.
+    alone = _references((object(), None))
+    for key, entry in list(_replaced.items()):
+        if _references(entry) <= alone + (type(entry[1]) is _Bank):
+            _replaced.pop(key, None)
+    while id(iterator) in _replaced:
+        iterator = _replaced[id(iterator)][1]
+    if type(iterator) in _WRAPPERS:
+        return _rebuilt(iterator, [current(it) if isinstance(it, Iterator) else it for it in iterator.__reduce__()[1]])
+    return iterator
+
+
+def _rebuilt(wrapper: Any, parts: list[Any]) -> Any:
+    """The same around these, unless they are what it has."""
+    kind, given, *state = wrapper.__reduce__()
+    if all(new is old or (type(new) is int and new == old) for new, old in zip(parts, given, strict=True)):
+        return wrapper
+    wrapper = kind(*parts)
+    for strictness in state:
+        wrapper.__setstate__(strictness)
+    return wrapper
+
+
+def _references(entry: tuple[Any, Any]) -> int:
+    return sys.getrefcount(entry[0])
+
+
 def follow(place: Place, iterator: Any) -> Any:
     """Call it before each draw. It gives what to draw from, now and later."""
+    if (moved := _moved(place, current(iterator))) is not iterator:
+        _replaced[id(iterator)] = iterator, moved
+    return moved
+
+
+def _moved(place: Place, iterator: Any) -> Any:
     kind = type(iterator)
-    if kind in (enumerate, zip, map):
-        _, given, *state = iterator.__reduce__()
+    if kind in _WRAPPERS:
+        given = iterator.__reduce__()[1]
         parts = [follow(place, part) if isinstance(part, Iterator) else part for part in given]
         if kind is enumerate:
             parts[1] = _count(place, parts[1])
-        if any(new is not old and (type(new) is not int or new != old) for new, old in zip(parts, given, strict=True)):
-            iterator = kind(*parts)
-            for strictness in state:
-                iterator.__setstate__(strictness)
+        iterator = _rebuilt(iterator, parts)
     elif kind is itertools.count:
         with contextlib.suppress(ValueError):
             start, *step = ast.literal_eval(repr(iterator)[len("count") : -1] + ",)")
@@ -64,7 +104,7 @@ def follow(place: Place, iterator: Any) -> Any:
     elif not moves_itself(iterator):
         track = tracks.at(place, Kind.SOURCE, 0)
         track.note(track.value + 1 if not (count := operator.length_hint(iterator)) else -count)
-        track.goals = None
+        track.goals, track.is_stuck = None, track.is_stuck or kind in _RESPONSIVE
         if track.is_asked and not track.is_stuck:
             iterator = _Bank(iterator, place, track)
     return iterator
@@ -109,7 +149,7 @@ def _count(place: Place, value: Any) -> Any:
 
 
 def _follow_sequence(place: Place, iterator: Any) -> None:
-    if not (count := min(iterator.__length_hint__(), 1 << 62)):
+    if not (count := min(iterator.__length_hint__(), _LONGEST)):
         return
     track = tracks.at(place, Kind.SOURCE, -count)
     sequence = iterator.__reduce__()[1][0]

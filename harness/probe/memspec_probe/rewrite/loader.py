@@ -170,12 +170,19 @@ def _known(node: ast.AST) -> tuple[str, ...]:
     return (*node._fields, *node._attributes)
 
 
-def of_text(text: Any, mode: str) -> Any:
-    """What `exec` or `eval` should run in place of this."""
-    if not isinstance(text, (str, bytes)):
+def of_text(function: Any, text: Any, namespaces: tuple[Any, ...]) -> Any:
+    """What `exec` or `eval` should run in place of this. A script may have its own function of either name."""
+    if not (function is exec or function is eval) or not isinstance(text, (str, bytes)):
+        return text
+    if not all(it is None or (type(it) is dict and _finds_hooks(it)) for it in namespaces):
         return text
     flags = sys._getframe(2).f_code.co_flags & _FUTURES
-    return rewritten(text.lstrip() if mode == "eval" else text, files.SCRIPT, mode, flags)
+    return rewritten(text.lstrip() if function is eval else text, files.SCRIPT, function.__name__, flags)
+
+
+def _finds_hooks(namespace: dict[str, Any]) -> bool:
+    given = namespace.get("__builtins__", builtins)
+    return given is builtins or given is vars(builtins)
 
 
 def _outlast_builtins() -> None:
@@ -215,10 +222,10 @@ def take_over_script() -> None:
 
 def restart_with_text() -> None:
     """A script from `-c` or standard input has no such door, so Python starts again with one that calls the hook."""
-    start = f"exec({plain.HOOKS}.source("
+    start = f"exec({plain.HOOKS}.source(exec, "
     words, rest = sys.orig_argv[: len(sys.orig_argv) - len(sys.argv) + 1], sys.argv[1:]
     if sys.argv[0] == "-c" and not words[-1].startswith((start, "-", "from multiprocessing")):
-        os.execv(sys.executable, [*words[:-1], f"{start}{words[-1]!r}, 'exec'))", *rest])
+        os.execv(sys.executable, [*words[:-1], f"{start}{words[-1]!r}))", *rest])
     if sys.argv[0] in ("", "-") and not (sys.flags.interactive or os.isatty(0)):
         words = sys.orig_argv if sys.argv[0] == "" else words[:-1]
-        os.execv(sys.executable, [*words, "-c", f"{start}__import__('sys').stdin.buffer.read(), 'exec'))", *rest])
+        os.execv(sys.executable, [*words, "-c", f"{start}__import__('sys').stdin.buffer.read()))", *rest])

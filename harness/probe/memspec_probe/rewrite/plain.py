@@ -59,8 +59,8 @@ def callee(site: str, name: str, function: Any) -> Any:
     return function
 
 
-def source(text: Any, mode: str) -> Any:
-    """What `exec` or `eval` is given."""
+def source(function: Any, text: Any, *namespaces: Any) -> Any:
+    """What a function named `exec` or `eval` is given."""
     return text
 
 

@@ -201,8 +201,8 @@ class Transformer(ast.NodeTransformer):
             return node
         self.generic_visit(node)
         if isinstance(node.func, ast.Name) and name in ("exec", "eval"):
-            if first and not isinstance(first, ast.Starred) and "__builtins__" not in ast.dump(node):
-                node.args[0] = _call("source", first, node.args[0], name)
+            if first and not (isinstance(first, ast.Starred) or node.keywords) and all(map(_is_plain, node.args[1:])):
+                node.args[0] = _call("source", first, copy.copy(node.func), node.args[0], *copy.deepcopy(node.args[1:]))
         elif first and (isinstance(first, ast.Call) if name == "next" else name == "get" and _is_fixed(first)):
             return node
         elif name == "next" or (self._has_tests and (name in self._callees or (at_stake and name not in _UNTELLING))):
@@ -297,7 +297,8 @@ class Transformer(ast.NodeTransformer):
         first = len(self._counters)
         body, place = self._all(loop.body), loop.iter if isinstance(loop, ast.For) else loop.test
         payments: list[ast.stmt] = []
-        for site, target in self._counters[first:]:
+        # A name may not be used before it is declared.
+        for site, target in () if any(_own(body, (ast.Global, ast.Nonlocal))) else self._counters[first:]:
             old = copy.copy(target)
             old.ctx = ast.Load()  # type: ignore[attr-defined]
             payment = _at(ast.Assign([target], _call("paid", place, site, old)), place)
@@ -366,6 +367,12 @@ def _yields(loop: ast.For | ast.While) -> bool:
 
 def _is_fixed(node: ast.expr) -> bool:
     return isinstance(node.operand if isinstance(node, ast.UnaryOp) else node, ast.Constant)
+
+
+def _is_plain(node: ast.expr) -> bool:
+    """Whether it can be evaluated twice."""
+    is_namespace = isinstance(node, ast.Call) and stakes.name_of(node.func) in ("globals", "locals")
+    return is_namespace or isinstance(node, ast.Name)
 
 
 def _is_text(node: ast.expr) -> bool:
