@@ -87,6 +87,7 @@ def trial(source, work_a_step, way, forced, is_sparing=False):
         "way": way,
         "forced": forced,
         "has_failed": has_failed,
+        "is_chancy": is_sparing or any(place.is_gate and place.is_open for place in places.tests()),
         "least": max(card.peak, 0 if leak.get("is_doubtful", True) else leak["taken"] + leak["unmeasured"]),
         "safe": max(safe, due * GAPS if report["is_varied"] else 0),
         "tests": places.report(),
@@ -149,9 +150,14 @@ def verdict(trials, is_unfinished, capacity):
     def has_lost_an_outcome(run):
         return run["has_failed"] and not natural.issuperset(run["forced"].items())
 
-    high = [run for run in trials if run["way"] == "high"][:1]
-    doubts = [doubt for run in trials for doubt in run["doubts"]]
-    doubts = [it for it in doubts if it["kind"] != "varying" or not high or it in high[0]["doubts"]]
+    steady = [run for way in ("high", "low") for run in trials if run["way"] == way and not run["is_chancy"]]
+
+    def stands(run, doubt):
+        if steady and run["is_chancy"] and doubt["kind"] in ("varying", "rising"):
+            return False
+        return not steady or doubt["kind"] != "varying" or doubt in steady[0]["doubts"]
+
+    doubts = [doubt for run in trials for doubt in run["doubts"] if stands(run, doubt)]
     is_sure = not (doubts or is_unfinished or any(map(has_lost_an_outcome, trials)))
     return "fits" if is_sure and all(run["safe"] <= capacity for run in trials) else "unknown"
 

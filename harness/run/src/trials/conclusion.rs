@@ -140,12 +140,16 @@ fn doubt_of_skipping(trials: &[Trial], judged: &[&Trial], open: &Open) -> Option
         return Some(format!("the test at {site} can be neither foreseen nor forced; {SETTLED_BY}"));
     }
     let doubts = |trial: &Trial| Vec::from_iter(trial.members().flat_map(|(_, it)| it.figures().loops.doubts.clone()));
-    let under_high = planner::high(trials).map(doubts);
+    let steady = |way| judged.iter().copied().find(|trial| trial.plan.way == way && !trial.is_chancy());
+    let under_extremes = steady(Way::High).or_else(|| steady(Way::Low)).map(doubts);
     judged.iter().flat_map(|trial| trial.members().map(move |(_, entry)| (trial, entry.figures()))).find_map(
         |(trial, figures)| {
-            // Sizes that come of draws or made-up values have their greatest in the high trial.
-            let stands =
-                |doubt: &&Doubt| doubt.kind != Kind::Varying || under_high.as_ref().is_none_or(|it| it.contains(doubt));
+            // Sizes that come of chance or of made-up values have their greatest where those are held to extremes.
+            let stands = |doubt: &&Doubt| match (&doubt.kind, &under_extremes) {
+                (Kind::Varying | Kind::Rising, Some(_)) if trial.is_chancy() => false,
+                (Kind::Varying, Some(doubts)) => doubts.contains(doubt),
+                _ => true,
+            };
             let mut standing = figures.loops.doubts.iter().filter(stands);
             standing.find_map(|doubt| doubt.reason(figures, trial.steering())).or_else(|| figures.lacks_room_for_gaps())
         },

@@ -201,6 +201,11 @@ impl Trial {
         self.members().any(|(_, entry)| entry.figures().loops.has_draws)
     }
 
+    /// Whether some of its branches are taken at no set times.
+    pub fn is_chancy(&self) -> bool {
+        self.plan.is_sparing || self.steering().tests.iter().any(|test| test.is_gate && test.is_open)
+    }
+
     pub fn has_trained(&self) -> bool {
         self.entry().figures().steps.is_some_and(|steps| steps > 0)
     }
