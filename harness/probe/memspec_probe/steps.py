@@ -76,9 +76,9 @@ def may_skip() -> bool:
     """Where steps were asked for, only a loop that takes none is cut short."""
     if journal.SETTINGS["whole"] or not journal.is_measuring():
         return False
-    return not journal.SETTINGS["steps"] or (
-        backwards > updates and account.work() - _work_at_update > 10 * account.PATIENCE
-    )
+    # A forced outcome may well keep every step from being taken.
+    patience = account.ALLOWANCE if account.settings.forced else 10 * account.PATIENCE
+    return not journal.SETTINGS["steps"] or (backwards > updates and account.work() - _work_at_update > patience)
 
 
 def count() -> int:

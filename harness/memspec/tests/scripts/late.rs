@@ -99,12 +99,34 @@ torch.cat(kept).cuda()";
 
 #[test]
 #[ignore = "needs PyTorch"]
+fn a_stream_that_is_too_long_to_read_is_looked_at_in_each_of_its_phases() {
+    let phases = "class Phases(IterableDataset):
+    def __iter__(self):
+        for length, count in (1, 10**8), (5, 10**6), (2, 10**8):
+            row = torch.zeros(length << 10)
+            for _ in range(count): yield row
+for x in DataLoader(Phases(), 64, collate_fn=lambda rows: max(rows, key=len).expand(64, -1)):
+    step(); take(x.shape[1] >> 10)";
+    peak_at(&[(phases, 5)]);
+}
+
+#[test]
+#[ignore = "needs PyTorch"]
 fn first_steps_include_the_largest_batch_and_may_be_taken_by_hand() {
     let by_hand = "weight = torch.zeros(9, device='cuda', requires_grad=True)
 for x in torch.utils.data.DataLoader([torch.zeros(7 if i == 2345 else 1) for i in range(3000)], None):
     take(len(x)); weight.sum().backward(); weight.data -= weight.grad";
     let report = Project::with_script(by_hand).measure("--steps 2");
     assert!((2..9).contains(&report.fits_with_peak(7).json["first_steps"].as_u64().unwrap()), "{}", report.json);
+}
+
+#[test]
+#[ignore = "needs PyTorch"]
+fn a_trial_that_never_steps_ends_and_is_not_the_one_reported() {
+    let guarded = "for _ in range(10**9):
+    weight.sum().backward()
+    if float((weight.grad * loss).norm()) >= 0: optimizer.step()";
+    assert_eq!(measure(guarded, "--steps 2").is("fits").device()["steps"], 2);
 }
 
 #[test]

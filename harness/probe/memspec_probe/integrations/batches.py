@@ -139,7 +139,8 @@ class Batches:
     def read_stream(
         self, fetch: Callable[[], Any], samples: int, served: int, is_shared: bool, loader: DataLoader[Any]
     ) -> None:
-        """Past the budget, each range that the stream is counting through is sent to its end, to see what follows."""
+        """Past the budget, each range that the stream is counting through is sent to its end, so that the next
+        batches show what follows."""
         most, has_ended = self._budget(loader, samples), False
 
         def drawn(count: int) -> Iterator[Any]:
@@ -154,7 +155,7 @@ class Batches:
         for _ in range(_MOST_PHASES):
             with sources.noting_ranges() as ranges:
                 count += 0 if has_ended else self._read(drawn(2))
-            if has_ended or not (passed := sources.run_out(ranges, keep=2 * samples)):
+            if has_ended or not (passed := sources.run_out(ranges, keep=samples)):
                 break
             jumped += passed // samples
         if has_ended:
