@@ -33,7 +33,7 @@ pub struct Script {
     #[schemars(with = "Option<String>")]
     pub ranks: Option<Ranks>,
     pub steps: Option<NonZeroU64>,
-    /// Runs every step and batch, even after memory has settled.
+    /// Runs every step and batch, and skips none.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub whole: Option<bool>,
     #[schemars(with = "Option<Vec<String>>")]

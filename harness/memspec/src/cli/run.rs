@@ -67,7 +67,7 @@ pub struct JobOptions {
     /// End the run after N optimizer steps; the second usually takes more than the first
     #[arg(long, value_name = "N")]
     steps: Option<NonZeroU64>,
-    /// Run every step and batch [default: long loops are cut short once memory has settled]
+    /// Run every step and batch [default: long loops skip the rounds in which nothing can change]
     #[arg(long)]
     whole: bool,
     /// Declare a value that the simulation cannot know, as in 'train.py:[if loss < best]=false' or train.py:12=false; may be repeated

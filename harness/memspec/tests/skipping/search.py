@@ -25,7 +25,7 @@ from memspec_probe.loops import account, growth, places, rounds, session
 from memspec_probe.rewrite import loader
 
 MOST_TRIALS = 24
-MOST_UNKNOWN = 0.05
+MOST_UNKNOWN, FULL_COUNT = 0.05, 20_000
 # As in memspec's verdict: what a leak or varied sizes must leave free, and the work up to which a doubt is run whole.
 LEAK_MARGIN, GAPS = 1.5, 1.25
 CHEAP = 3_000_000
@@ -186,7 +186,7 @@ if __name__ == "__main__":
     print(
         f"the first trial ran {sum(run) / sum(steps):.1%} of the steps, and there were {sum(trials) / count:.2f} trials"
     )
-    sys.exit(
-        bool({"fits", "crashed"} & set(tight))
-        or roomy.count("fits") + roomy.count("run whole") < (1 - MOST_UNKNOWN) * count
-    )
+    # A small sample may be two standard deviations off.
+    most = MOST_UNKNOWN * count + (2 * math.sqrt(MOST_UNKNOWN * count) if count < FULL_COUNT else 0)
+    misses = count - roomy.count("fits") - roomy.count("run whole")
+    sys.exit(bool({"fits", "crashed"} & set(tight)) or misses > most)
