@@ -81,7 +81,7 @@ pub struct Job {
     pub alloc_conf: Option<String>,
     /// Ends the run after this many optimizer steps.
     pub steps: Option<NonZeroU64>,
-    /// Whether to run every step and batch, even after memory has settled.
+    /// Whether to run every step and batch, and skip none.
     pub whole: bool,
     pub declarations: Vec<Declaration>,
     pub timeout: Duration,

@@ -124,8 +124,10 @@ fn split(trials: &[Trial], judged: &[&Trial], open: &Open) -> Option<(String, bo
 /// forced, and then the user's own, and the latest.
 fn parting<'a>(one: &'a Trial, other: &'a Trial, open: &Open) -> Vec<&'a Test> {
     let others: BTreeMap<_, _> = other.steering().tests.iter().map(|test| (&test.key, test)).collect();
-    let is_forced = |test: &Test| one.plan.forced.get(&test.key) != other.plan.forced.get(&test.key);
-    let parts = |test: &&Test| {
+    // A check that is only made to pass is no cause.
+    let flipped = |trial: &Trial, key| trial.plan.forced.get(key).copied().filter(|_| trial.plan.flipped.contains(key));
+    let is_forced = |test: &'a Test| flipped(one, &test.key) != flipped(other, &test.key);
+    let parts = |test: &&'a Test| {
         let has_turned = others.get(&test.key).is_some_and(|twin| twin.outcomes != test.outcomes);
         is_forced(test) || (has_turned && !test.worth_forcing.is_empty() && open.is_of_values(test))
     };
