@@ -61,7 +61,7 @@ class Course:
         return self.changes > 1 and self.falls * 8 < self.changes and not self.has_stayed
 
     def is_speeding(self) -> bool:
-        return self._never_slows and self._speedups > 1 and not self._rested
+        return self._never_slows and self._speedups > 1 and self.has_just_changed()
 
     def drift(self) -> float:
         """The mean rise in a round, of one that is not even but goes one way."""

@@ -142,15 +142,16 @@ class Follower:
 
     def _is_exacting(self) -> bool:
         """Whether it turns at single values, and not at a bound."""
-        is_equality = self.track.kind is Kind.GAP and self.track.place.operands[:1] in (("==",), ("!=",))
-        return is_equality or self.track.kind in (Kind.PULSE, Kind.KEY)
+        return self._is_equality() or self.track.kind in (Kind.PULSE, Kind.KEY)
+
+    def _is_equality(self) -> bool:
+        return self.track.kind is Kind.GAP and self.track.place.operands[:1] in (("==",), ("!=",))
 
     def _is_datas(self, now: Moment) -> bool:
         """The extreme batches are run, and show how a test of their sizes can go. They do not show what `==` can."""
         track = self.track
         if now.data >= now.round - 1 and track.value != self._last.last and not self.course.is_trusted():
-            is_plain = track.kind is not Kind.GAP or track.place.operands[:1] not in (("==",), ("!=",))
-            track.follows_data = not track.place.is_users or (is_plain and type(track.value) is int)
+            track.follows_data = not track.place.is_users or (type(track.value) is int and not self._is_equality())
         return track.follows_data
 
     def _has_met_goal(self, before: Number) -> bool:

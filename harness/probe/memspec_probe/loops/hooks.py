@@ -94,11 +94,9 @@ def divide(site: str, sign: str, left: Any, right: Any) -> Any:
 def truth(site: str, subject: Any) -> Any:
     if type(subject) is bool or subject is None:
         return subject
-    return (
-        _subject(site, _frame(1), subject)
-        if places.is_listening and thread.is_followed
-        else _pass_on(site, _frame(1), subject)
-    )
+    if places.is_listening and thread.is_followed:
+        return _subject(site, _frame(1), subject)
+    return _pass_on(site, _frame(1), subject)
 
 
 def _subject(site: str, frame: FrameType, subject: Any) -> Any:

@@ -46,7 +46,7 @@ class Watch:
         self._key, self._site, self._skips = key, site, skips
         self.round, self.data = 0, -2
         self._news = self._lesson = self._landing = self._event = self._start = self._own_skips = 0
-        self._is_observing = self._has_skipped = self._is_foreseen = False
+        self._is_observing = self._is_foreseen = False
         self._next_look = 1
         self._work, self._optimizers = account.work(), account.meter.optimizers()
         self._reserved: collections.deque[int] = collections.deque(maxlen=3)
@@ -88,11 +88,11 @@ class Watch:
         live.remove(self)
         tracks.are_wanted = any(watch._is_observing for watch in live)
         account.is_varied |= self._sizes.are_varied()
-        if not (self._has_skipped or self._is_foreseen):
+        if not (self._own_skips or self._is_foreseen):
             _longest[self._key] = max(_longest[self._key], self.round)
         for track in self._debtors:
             track.debt, track.factor = 0, 1.0
-        if self._has_skipped:
+        if self._own_skips:
             self._conclude(has_end=True)
 
     def _count(self) -> tuple[float, float, float]:
@@ -244,7 +244,7 @@ class Watch:
     def _has_settled(self, is_patient: bool) -> bool:
         if self.round < max(self._news + 2, self.data + 3, self._landing + 1, self._event):
             return False
-        is_creeping = len(set(self._reserved)) > 1 and not self._growth.rates() and not self._has_skipped
+        is_creeping = len(set(self._reserved)) > 1 and not self._growth.rates() and not self._own_skips
         return not (is_patient and is_creeping)
 
     def _longest_skip(self, left: int | None) -> float:
@@ -258,17 +258,14 @@ class Watch:
 
     def _skip(self, rounds: int | None) -> None:
         steps, work, ticks = self._per_round()
-        is_outer = account.skips > self._skips + self._own_skips
-        per, each, count = (
-            ("epoch", 1.0, self.round)
-            if is_outer
-            else ("step", steps, account.meter.count_steps())
-            if steps
-            else ("batch", 1.0, self.round)
-        )
+        if account.skips > self._skips + self._own_skips:
+            per, each, count = "epoch", 1.0, self.round
+        elif steps:
+            per, each, count = "step", steps, account.meter.count_steps()
+        else:
+            per, each, count = "batch", 1.0, self.round
         self._growth.owe(self.round, rounds, self._hoards(), per, each, count)
         self._own_skips += 1
-        self._has_skipped = True
         if rounds is None:
             account.skip(self._site, None)
             self._conclude(has_end=False)
@@ -291,10 +288,8 @@ class Watch:
             ):
                 account.doubt("gathering", follower.track.place.site)
         counters = [it for it in self._moving if it.track.kind is Kind.COUNTER]
-        is_speeding, has_lost_count = (
-            any(it.is_speeding() for it in counters),
-            any(it.has_lost_count() for it in counters),
-        )
+        is_speeding = any(it.is_speeding() for it in counters)
+        has_lost_count = any(it.has_lost_count() for it in counters)
         if kind := self._sizes.doubt(has_end, is_speeding, has_lost_count):
             account.doubt(kind, self._site)
 
