@@ -61,7 +61,7 @@ class _Thread(threading.local):
 _thread = _Thread()
 _libraries: dict[str, Any] = {}
 _operation = functools.cache(Operation)
-_kernels_seen = _modules_seen = 0
+_foreign_kernels_seen = _modules_seen = 0
 # The most that such a workspace could have been.
 missing_workspace = 0
 
@@ -202,6 +202,7 @@ def _launch(operation: Operation, keys: Any, arguments: Arguments, options: Opti
     outer = _thread.name, _thread.written, _thread.answer
     _thread.name, _thread.written = operation.name, []
     _thread.answer = _thread.answer if answer is None else answer
+    runtime.set_in_operation(True)
     try:
         return marks.around(operation.name, arguments, operation.run, keys, arguments, options)
     finally:
@@ -209,6 +210,7 @@ def _launch(operation: Operation, keys: Any, arguments: Arguments, options: Opti
         if outer[1] is not None:
             outer[1].extend(_thread.written)
         _thread.name, _thread.written, _thread.answer = outer
+        runtime.set_in_operation(outer[1] is not None)
 
 
 def is_worth_keeping(output: Tensor) -> bool:
@@ -231,11 +233,12 @@ def _store(outputs: list[Tensor], computed: list[Tensor], guards: frozenset[mirr
 
 def catch_up() -> None:
     """An operation's kernels may have written to its temporaries. Those from outside any operation are `foreign`."""
-    global _kernels_seen
-    if _kernels_seen != runtime.kernels.value:
-        since, _kernels_seen = _kernels_seen, runtime.kernels.value
-        if _thread.written is None:
+    global _foreign_kernels_seen
+    if _thread.written is None:
+        if _foreign_kernels_seen != runtime.foreign_kernels.value:
+            since, _foreign_kernels_seen = _foreign_kernels_seen, runtime.foreign_kernels.value
             foreign.forget(runtime.written(since))
+    elif runtime.has_launched():
         while _thread.written:
             mirror.on_device.pop(_thread.written.pop(), None)
 
@@ -244,11 +247,13 @@ def catch_up() -> None:
 def unwatched() -> Iterator[None]:
     """Surrounds kernels whose writes the caller accounts for."""
     outer, _thread.written = _thread.written, []
+    runtime.set_in_operation(True)
     try:
         yield
     finally:
         catch_up()
         _thread.written = outer
+        runtime.set_in_operation(outer is not None)
 
 
 def _on_host(operation: Operation, keys: Any, arguments: Arguments, options: Options) -> Any:

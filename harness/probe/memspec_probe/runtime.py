@@ -15,8 +15,12 @@ _library.memspec_sim_managed_peak.restype = _library.memspec_sim_pinned_peak.res
 _library.memspec_sim_written.restype = ctypes.c_ssize_t
 _addresses = (ctypes.c_uint64 * (1 << 16))()
 
-# How many kernels have been launched.
+# How many kernels have been launched, and how many of them by a thread that was in no operation.
 kernels = ctypes.c_uint64.in_dll(_library, "memspec_sim_kernels")
+foreign_kernels = ctypes.c_uint64.in_dll(_library, "memspec_sim_foreign_kernels")
+set_in_operation = _library.memspec_sim_set_in_operation
+# Whether this thread's operations have launched any since it last asked.
+has_launched = _library.memspec_sim_take_has_launched
 
 
 class Event(enum.IntEnum):
@@ -82,6 +86,6 @@ def pinned_peak() -> int:
 
 
 def written(since: int) -> list[int] | None:
-    """The addresses that kernels could have written through since `kernels` was `since`, or nothing for any at all."""
+    """The addresses that foreign kernels could have written through since that count, or nothing for any at all."""
     count = _library.memspec_sim_written(ctypes.c_uint64(since), _addresses, ctypes.c_size_t(len(_addresses)))
     return _addresses[:count] if count >= 0 else None

@@ -144,3 +144,17 @@ take(50)",
     let report = project.measure(&format!("--assume ./train.py:5=0.75 {rest} --assume other.py:1=2"));
     assert_eq!(report.fits_with_peak(70).json["unused_declarations"][0], "other.py:1=2");
 }
+
+#[test]
+#[ignore = "needs PyTorch"]
+fn values_stay_known_while_other_threads_work_the_gpu() {
+    let report = measure(
+        "from concurrent.futures import ThreadPoolExecutor
+sys.setswitchinterval(1e-6)
+def total(_):
+    ones = torch.ones(8, dtype=torch.long, device='cuda')
+    return sum((ones.cumsum(0) * 2).sum().item() for _ in range(300))
+assert set(ThreadPoolExecutor(4).map(total, range(4))) == {300 * 72}",
+    );
+    assert_eq!(report.is("fits").json["trials"]["count"], 1);
+}

@@ -1,6 +1,7 @@
 //! The simulation's own calls, for the program that drives it.
 
 use std::{
+    cell::Cell,
     env,
     ffi::{CStr, c_char},
     fs::File,
@@ -40,6 +41,28 @@ static OBSERVER: OnceLock<Observer> = OnceLock::new();
 #[unsafe(no_mangle)]
 #[allow(non_upper_case_globals, reason = "it is named like the calls")]
 pub static memspec_sim_kernels: AtomicU64 = AtomicU64::new(0);
+
+/// Those of them that no operation launched. Only their writes are kept.
+#[unsafe(no_mangle)]
+#[allow(non_upper_case_globals, reason = "it is named like the calls")]
+pub static memspec_sim_foreign_kernels: AtomicU64 = AtomicU64::new(0);
+
+thread_local! {
+    pub static IS_IN_OPERATION: Cell<bool> = const { Cell::new(false) };
+    pub static HAS_LAUNCHED: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Says whether this thread is in an operation, of which the driving program knows what it writes.
+#[unsafe(no_mangle)]
+extern "C" fn memspec_sim_set_in_operation(is_in_operation: bool) {
+    IS_IN_OPERATION.set(is_in_operation);
+}
+
+/// Whether this thread's operations have launched a kernel since it last asked.
+#[unsafe(no_mangle)]
+extern "C" fn memspec_sim_take_has_launched() -> i32 {
+    HAS_LAUNCHED.take().into()
+}
 
 fn first_on_record() -> MutexGuard<'static, Option<&'static CStr>> {
     static FIRST: Mutex<Option<&CStr>> = Mutex::new(None);
@@ -158,12 +181,12 @@ extern "C" fn memspec_sim_pinned_peak() -> u64 {
     gpu().memory.pinned_peak()
 }
 
-/// Gives the addresses that kernels could have written through since `memspec_sim_kernels` was `since`, and returns
+/// Gives the addresses that foreign kernels could have written through since their count was `since`, and returns
 /// their number. It returns -1 if they could have written anywhere, or if there is no room.
 #[unsafe(no_mangle)]
 extern "C" fn memspec_sim_written(since: u64, addresses: Out<u64>, room: usize) -> isize {
     let gpu = gpu();
-    let kernels = memspec_sim_kernels.load(Ordering::Relaxed).saturating_sub(since);
+    let kernels = memspec_sim_foreign_kernels.load(Ordering::Relaxed).saturating_sub(since);
     let written = gpu.writes.of_last(kernels as usize).filter(|written| written.len() <= room);
     written.filter(|written| addresses.set_all(written).is_ok()).map_or(-1, |written| written.len() as isize)
 }

@@ -132,8 +132,13 @@ fn launch_with(kernel: Handle, Arguments(arguments): Arguments) -> Result {
 }
 
 pub fn launch_reaching(addresses: Option<Vec<u64>>) -> Result {
-    let mut gpu = gpu();
-    gpu.writes.note(addresses);
+    if control::IS_IN_OPERATION.get() {
+        control::HAS_LAUNCHED.set(true);
+    } else {
+        let mut gpu = gpu();
+        gpu.writes.note(addresses);
+        control::memspec_sim_foreign_kernels.fetch_add(1, Ordering::Relaxed);
+    }
     control::memspec_sim_kernels.fetch_add(1, Ordering::Relaxed);
     Ok(())
 }

@@ -65,7 +65,7 @@ part, parts = torch.ones(8, device="cuda"), torch.ones(32, device="cuda")
 assert outside(2) == 0
 dist.all_reduce(part)
 assert outside(2) == FIRST
-addresses, kernels = (ctypes.c_uint64 * 8)(), ctypes.c_uint64.in_dll(simulation, "memspec_sim_kernels")
+addresses, kernels = (ctypes.c_uint64 * 8)(), ctypes.c_uint64.in_dll(simulation, "memspec_sim_foreign_kernels")
 since = ctypes.c_uint64(kernels.value)
 dist.broadcast(part, 1)
 dist.reduce(part, 0)
