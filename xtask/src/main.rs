@@ -46,11 +46,9 @@ enum Task {
     Fuzz(fuzz::Fuzz),
     /// Compares runs that skip rounds with whole ones, on generated programs
     Skipping {
-        #[arg(long, default_value_t = 20_000)]
-        programs: u32,
-        /// That of the first program; the others count on from it
-        #[arg(long, default_value_t = 0)]
-        seed: u32,
+        /// Ranges of the programs' seeds, or single seeds, which are shown in full
+        #[arg(default_value = "0..20000")]
+        seeds: String,
     },
     /// Installs memspec as users would, and tries it in an empty folder. Needs what `ci` needs
     Install {
@@ -70,7 +68,7 @@ fn main() -> Result<()> {
         Task::RealGpu { python } => real_gpu::run(&shell, &python),
         Task::Bench(bench) => bench.run(&shell),
         Task::Fuzz(fuzz) => fuzz.run(&shell),
-        Task::Skipping { programs, seed } => skipping(&shell, programs, seed),
+        Task::Skipping { seeds } => skipping(&shell, &seeds),
         Task::Install { ways } => ways.into_iter().try_for_each(|way| install::run(&shell, way)),
         Task::Schema => {
             shell.write_file("docs/report.schema.json", memspec::report::schema())?;
@@ -88,9 +86,9 @@ fn release_binary(shell: &Shell) -> Result<PathBuf> {
     messages.lines().find_map(executable).context("cargo built no executable")
 }
 
-fn skipping(shell: &Shell, programs: u32, seed: u32) -> Result<()> {
-    let numbers = [seed, programs].map(|number| number.to_string());
-    Ok(cmd!(shell, "python3 harness/memspec/tests/skipping/search.py {numbers...}").run()?)
+fn skipping(shell: &Shell, seeds: &str) -> Result<()> {
+    let search = cmd!(shell, "cargo test --package memspec-run --lib -- --ignored --nocapture trials::search");
+    Ok(search.env("MEMSPEC_SEEDS", seeds).run()?)
 }
 
 fn ci(shell: &Shell, data: Option<&Path>, libraries: &Libraries) -> Result<()> {
@@ -107,7 +105,6 @@ fn ci(shell: &Shell, data: Option<&Path>, libraries: &Libraries) -> Result<()> {
     cmd!(shell, "cargo run --release -- check").run()?;
     cmd!(shell, "cargo run --release -- check --target torch").run()?;
     cmd!(shell, "cargo run --release -- fuzz --target torch --seed 1 --programs 2000 --save target").run()?;
-    skipping(shell, 400, 0)?;
     cmd!(shell, "actionlint").run()?;
     cmd!(shell, "cargo test --workspace -- --ignored").run()?;
     real_gpu::run(shell, "python3".as_ref())?;

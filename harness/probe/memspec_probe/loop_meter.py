@@ -16,11 +16,15 @@ from .ranks import switchboard
 _BLOCK = 512
 
 are_all_under_way, optimizers = steps.are_all_under_way, steps.optimizers
-rise, use, is_stuck = allocator.rise, steering.use, steering.is_stuck
+rise, is_stuck = allocator.rise, steering.is_stuck
 
 
 def work() -> int:
     return runtime.kernels.value + allocator.requests()
+
+
+def requested() -> tuple[int, int]:
+    return allocator.requested() if torch.cuda.is_initialized() else (0, 0)
 
 
 def count_steps() -> int:

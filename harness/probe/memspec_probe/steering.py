@@ -12,7 +12,7 @@ from typing import Any, NoReturn
 import torch
 
 from . import allocator, anchors, declarations, journal, sites, steps, syntax
-from .loops import account, places, session
+from .loops import account, places, uses
 from .mirror import STAND_IN, Guard
 from .ranks import switchboard
 from .rewrite import files
@@ -45,11 +45,6 @@ class _Loop:
 # The next stand-ins for floats.
 nudges: collections.deque[float] = collections.deque()
 _loops: collections.defaultdict[str, _Loop] = collections.defaultdict(_Loop)
-# By line, the most bytes that were requested between a use there and the next use anywhere, and in how many requests.
-_uses: dict[str, tuple[int, int]] = {}
-_sites: dict[str, sites.Site] = {}
-# The latest use, and what had been requested by then.
-_latest: tuple[str, int, int] | None = None
 
 
 def finite() -> Guard:
@@ -81,12 +76,11 @@ def declared(*kinds: type) -> Any:
     return declarations.at(sites.current(), kinds) if declarations.ARE_ANY else None
 
 
-def use(site: sites.Site | None = None) -> None:
+def use() -> None:
     """Notes that a stand-in has reached the host, or set a size."""
     if _is_compiling():
         return
-    name = _follow(site or sites.current())
-    if site is None and _loops[name].is_stuck() and not nudges:
+    if _loops[uses.note(sites.current())].is_stuck() and not nudges:
         nudges.extend(_NUDGES)
 
 
@@ -105,7 +99,7 @@ def test(natural: bool, subject: object = None) -> bool:
         site = f"{zlib.crc32(os.fsencode(os.path.basename(file))):x}.{frame.f_lineno}:{letters}"
     place = places.find(site, frame)
     place.site, place.is_made_up = sites.current(), True
-    _follow(place.site)
+    uses.note(place.site)
     return place.decide(natural)
 
 
@@ -129,43 +123,15 @@ def _requested(part: str) -> int:
     return allocator.statistic("requested_bytes", part) if torch.cuda.is_initialized() else 0
 
 
-def _follow(site: sites.Site) -> str:
-    """What is requested until the next use is put down to this one. Another thread's come at no set time."""
-    session.listen()
-    _sites[name := str(site)] = site
-    _uses.setdefault(name, (0, 0))
-    if places.thread.is_followed:
-        _close_latest(name)
-        places.latest_use = name
-    return name
-
-
-def _close_latest(following: str | None) -> None:
-    global _latest
-    size, count = allocator.requested() if torch.cuda.is_initialized() else (0, 0)
-    if _latest:
-        _uses[_latest[0]] = max(_uses[_latest[0]], (size - _latest[1], count - _latest[2]))
-    _latest = (following, size, count) if following else None
-
-
 def stop_at_shape(operation: str | None) -> NoReturn:
     """For a size for which there is no stand-in."""
     journal.stop(f"made-up values set the size of what `{operation}` gives at {sites.current()}")
 
 
 def report() -> dict[str, Any]:
-    last_use = _latest and _latest[0]
-    _close_latest(None)
-    named = (
-        *(it.site for it in places.tests() if it.worth_forcing),
-        *(site for _, site in account.doubts),
-        *_sites.values(),
-    )
-    return {
-        "uses": {site: {"bytes": size, "requests": count} for site, (size, count) in _uses.items()},
-        "anchors": {str(site): anchors.of(site) for site in set(named)},
-        "last_use": last_use,
-        "tests": places.report(),
+    named = (*(it.site for it in places.tests() if it.worth_forcing), *(site for _, site in account.doubts))
+    return uses.report() | {
+        "anchors": {str(site): anchors.of(site) for site in {*named, *uses.sites.values()}},
         "is_deliberate": _is_deliberate(getattr(sys, "last_value", None)),
         "reach": _requested("allocated"),
         "resident": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024,

@@ -23,12 +23,15 @@ pub struct Growth {
     pub is_endless: bool,
     /// Whether it was seen in no container, or grew unevenly, and so may stop unseen.
     pub is_doubtful: bool,
+    /// What they could add besides, if it grows unevenly.
+    pub leeway: u64,
 }
 
 impl Growth {
     /// Blocks of one size can leave a third of their segments empty.
     fn with_gaps(&self) -> u64 {
-        self.unmeasured.saturating_add(self.unmeasured / 2)
+        let most = self.unmeasured.saturating_add(self.leeway);
+        most.saturating_add(most / 2)
     }
 }
 
@@ -123,6 +126,9 @@ mod tests {
         assert_eq!(verdict(leaking(533, false), 1000), Verdict::Fits);
         assert!(matches!(verdict(leaking(534, false), 1000), Verdict::Unknown { .. }));
         assert_eq!(verdict(leaking(801, false), 1000), Verdict::DoesNotFit);
+        let mut uneven = leaking(500, false);
+        uneven.growth.iter_mut().for_each(|growth| growth.leeway = 34);
+        assert!(matches!(verdict(uneven, 1000), Verdict::Unknown { .. }));
         let mut doubtful = leaking(801, false);
         doubtful.growth.iter_mut().for_each(|growth| growth.is_doubtful = true);
         assert!(matches!(verdict(doubtful, 1000), Verdict::Unknown { .. }));

@@ -1,5 +1,7 @@
 //! What a run's skipped rounds leave in doubt, and whether running them all would be cheap.
 
+use std::mem;
+
 use memspec_core::units::{grouped, human};
 use serde::Deserialize;
 
@@ -14,6 +16,8 @@ const CHEAP: u64 = 3_000_000;
 const GAPS: u64 = 4;
 /// Expandable segments leave next to none.
 const GAPS_IF_EXPANDABLE: u64 = 20;
+/// What follows a loop may take this many times a size that has risen in it.
+const MULTIPLES: u64 = 4;
 pub const SETTLED_BY: &str = "--whole runs every round, and --steps N speaks only of the first";
 
 /// As the probe's `loops` report it.
@@ -28,14 +32,14 @@ pub struct Loops {
     pub work: Option<u64>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Deserialize)]
 pub struct Doubt {
     pub site: String,
     #[serde(flatten)]
     pub kind: Kind,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Kind {
     /// Some data was not read, and its longest sample was seen once. `standing` bytes are live between rounds.
@@ -45,13 +49,21 @@ pub enum Kind {
         standing: u64,
     },
     Behind,
-    Rising,
+    /// A round could have come to take `more` bytes, had its size kept its first pace.
+    Rising {
+        more: u64,
+    },
     Varying,
     Gathering,
     Unended,
 }
 
 impl Doubt {
+    /// Whether both are of one kind and line, whatever their figures.
+    pub fn is_like(&self, other: &Self) -> bool {
+        self.site == other.site && mem::discriminant(&self.kind) == mem::discriminant(&other.kind)
+    }
+
     /// Why the verdict is unknown, unless the user's word has settled it.
     pub fn reason(&self, figures: &Figures, steering: &Steering) -> Option<String> {
         let site = &self.site;
@@ -70,7 +82,8 @@ impl Doubt {
                 ));
             }
             Kind::Behind => format!("a number at {site} could not be moved on with the rounds that were skipped"),
-            Kind::Rising => {
+            Kind::Rising { more } if used(figures).all(|card| more * MULTIPLES <= card.headroom()) => return None,
+            Kind::Rising { .. } => {
                 format!("the loop at {site} takes more and more, and its skipped rounds could not be foreseen")
             }
             Kind::Varying => format!("the rounds of the loop at {site} differ in size, and show no greatest"),
@@ -136,6 +149,13 @@ mod tests {
         };
         assert!(reason(None).unwrap().contains("up to 50; to declare the greatest, add --assume 'a.py:3=LENGTH'"));
         assert_eq!([50, 51].map(|length| reason(Some(length)).is_some()), [false, true]);
+    }
+
+    #[test]
+    fn a_rising_size_needs_room_for_four_times_what_it_could_add() {
+        let doubt = |more| Doubt { site: "a.py:3".into(), kind: Kind::Rising { more } };
+        let stands = |more| doubt(more).reason(&peaking_at(200), &Steering::default()).is_some();
+        assert_eq!([200, 201].map(stands), [false, true]);
     }
 
     #[test]

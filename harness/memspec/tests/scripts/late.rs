@@ -43,6 +43,12 @@ for _ in range(10**7):
             "sizes = [1] * 6 + [5, 1]\nfor i in range(8 * 10**6):\n    step()\n    if i % 10**6 == 0: take(sizes.pop(0))",
             5,
         ),
+        ("for i in range(10**7):\n    step()\n    if i < 500 and i % 50 == 0: take(2)\n    if i == 900: take(5)", 5),
+        ("for i in range(4001 * 999):\n    step()\n    if i % 300 == 0 and i % 500 == 0: take(1 + i // 999_000)", 5),
+        (
+            "import collections\nlog = collections.deque([1, 2])\nfor _ in range(10**7): step(); next(it := iter(log))\ntake(5)",
+            5,
+        ),
         ("while True:\n    step()\n    if os.path.exists('stop'): break\ntake(5)", 5),
     ]);
 }
@@ -136,4 +142,22 @@ fn a_script_that_loses_every_later_step_does_not_fit() {
     try: take(2000 if i else 1); step()
     except torch.OutOfMemoryError: pass";
     measure(losing, "--capacity 1GiB --verdict-only").is("does_not_fit");
+}
+
+#[test]
+#[ignore = "needs PyTorch"]
+fn what_a_skipped_loop_leaves_of_a_file_is_there_for_what_follows() {
+    let script = |rest| {
+        format!(
+            "import io
+file = io.StringIO('a\\n' * 50_000)
+for n, line in enumerate(file):
+    step()
+    if n == 29_999: break
+assert len({rest}) == 20_000
+take(5)"
+        )
+    };
+    let ways = ["list(file)", "[it for it in file]", "[*file]", "file.readlines()", "file.read().split()"].map(script);
+    peak_at(&Vec::from_iter(ways.iter().map(|script| (script.as_str(), 5))));
 }

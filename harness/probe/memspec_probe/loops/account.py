@@ -35,6 +35,9 @@ class Meter(Protocol):
     def rise(self) -> int:
         """The most by which the live bytes have stood above their level at the last call."""
 
+    def requested(self) -> tuple[int, int]:
+        """The bytes of all requests so far, and how many they are."""
+
     def live(self) -> int: ...
     def reserved(self) -> int: ...
 
@@ -51,9 +54,6 @@ class Meter(Protocol):
 
     def agree(self, topic: str, value: int) -> list[int]:
         """The value on each rank. They must all skip the same rounds, or their collectives would fall out of step."""
-
-    def use(self, site: Site | None = None) -> None:
-        """Notes that the script has got a value which other trials make up in other ways."""
 
     def is_stuck(self, place: Any, has_turned: bool) -> bool:
         """Whether a `while` loop gets nowhere for the outcome that this test is given."""
@@ -76,6 +76,9 @@ class Settings:
 
 class _Unstarted:
     """Tests may be heard of before there is a card."""
+
+    def requested(self) -> tuple[int, int]:
+        return 0, 0
 
     def __getattr__(self, name: str) -> Callable[..., None]:
         return lambda *_, **__: None

@@ -5,13 +5,13 @@ import functools
 import itertools
 import sys
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from types import BuiltinFunctionType, FunctionType, MethodType
 from typing import Any
 
 from ..rewrite import files
 from ..rewrite.plain import HOOKS
-from . import account, clock, draws, hoards, items, lookups, places, rounds, tracks
+from . import account, clock, draws, hoards, items, lookups, places, rounds, sources, tracks
 from .places import thread
 from .tracks import Kind
 
@@ -23,6 +23,7 @@ _DATES = ("now", "utcnow", "today")
 _KEEPING = ("append", "appendleft", "extend", "insert", "add", "pop", "popleft")
 _ROUNDING = ("int", "round", "floor", "ceil", "trunc", "divmod")
 _SEARCHES = ("bisect", "bisect_left", "bisect_right", "searchsorted", "digitize", "interp", "isin")
+_READERS = ("read", "readline", "readlines")
 _CHOICES = ("min", "max", "clip")
 _COMPARISONS = ("isclose", "eq", "ne", "lt", "le", "gt", "ge")
 _PREDICATES = (*_COMPARISONS, "endswith")
@@ -31,6 +32,7 @@ NAMES = frozenset((*_CLOCKS, *_DATES, *_KEEPING, *_ROUNDING, *_SEARCHES, *_CHOIC
     "islice",
     "get",
     "sleep",
+    *_READERS,
 }
 
 
@@ -45,6 +47,8 @@ def stand_in(site: str, name: str, function: Any) -> Any:
     owner = getattr(function, "__self__", None)
     if (name in _CLOCKS and owner is time) or (name in _DATES and getattr(owner, "__module__", "") == "datetime"):
         return function if clock.is_real() else functools.partial(clock.read, function)
+    if name in _READERS and (lines := sources.current(owner)) is not owner:
+        return functools.partial(_read, name, function, lines)
     if function is time.sleep:
         return clock.sleep
     if not name or name in _PREDICATES:
@@ -84,6 +88,14 @@ def _predicate(site: str, function: Function, /, *arguments: Any, **options: Any
     one, other = given if is_comparison else (items.Fingerprint.of(repr(given)), -1)
     outcome = tracks.test(places.find(site, _frame(1)), bool(result), "==", one, other)
     return type(result)(outcome)
+
+
+def _read(name: str, read: Function, lines: Iterator[Any], /, *size: Any) -> Any:
+    """From a file that a skipped loop has read ahead. Any failure has the script run again whole."""
+    if size:
+        raise NotImplementedError(f"{name} was given a size, after memspec had read the file ahead")
+    nothing = read(0)[:0] if name != "readlines" else None
+    return list(lines) if nothing is None else nothing.join(itertools.islice(lines, 1 if name == "readline" else None))
 
 
 def _get(site: str, get: Any, /, *arguments: Any, **options: Any) -> Any:

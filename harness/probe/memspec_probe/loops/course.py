@@ -32,23 +32,23 @@ class Course:
         # The sightings since it last changed, and the most that there were between two changes.
         self._rested = self._longest_rest = 0
         # Changes that fit nothing, and those that a later one may yet explain.
-        self._strays = self._unfitted = self._excuses = 0
+        self.strays = self._unfitted = self._excuses = 0
         self._is_off = self._is_paused = self.is_bursty = False
 
     def is_trusted(self) -> bool:
-        return self.is_even and not self._strays
+        return self.is_even and not self.strays
 
     def is_learning(self) -> bool:
-        return not (self.is_even or self._strays or self._is_paused) and self.changes > 0 and self._unfitted < 3
+        return not (self.is_even or self.strays or self._is_paused) and self.changes > 0 and self._unfitted < 3
 
     def has_just_changed(self) -> bool:
         return not self._rested
 
     def is_irregular(self) -> bool:
-        return bool(self._strays or self._unfitted or self._is_off)
+        return bool(self.strays or self._unfitted or self._is_off)
 
     def strays_often(self) -> bool:
-        return self._strays + self._unfitted > 2
+        return self.strays + self._unfitted > 2
 
     def recedes(self) -> bool:
         """Whether it has only ever moved one way, which has always led away from 0."""
@@ -70,13 +70,13 @@ class Course:
         is_steady &= self._rested <= 2 * self._longest_rest + 1
         return (
             (value - self._first[1]) / (at - self._first[0])
-            if is_steady and (self._strays or not self._is_paused)
+            if is_steady and (self.strays or not self._is_paused)
             else 0
         )
 
     def pace(self) -> float:
         """The rise to expect in a round. One that has been stopped only once is taken to go on as it does now."""
-        return self.rise / self.stride if self.is_even and self._strays < 2 else self.drift()
+        return self.rise / self.stride if self.is_even and self.strays < 2 else self.drift()
 
     def at(self, when: int) -> Number:
         return self._value + self.rise * ((self._folded(when) - self._since) // self.stride)
@@ -108,7 +108,7 @@ class Course:
         )
         # One that moves in bursts has only a mean pace.
         if self._is_paused and value != self.last:
-            self._strays, self.is_bursty, self._is_paused = self._strays + 1, True, False
+            self.strays, self.is_bursty, self._is_paused = self.strays + 1, True, False
         if self.is_even and self._fits(when, value):
             self._is_off = False
             self.confirmations += value != self.last
@@ -116,16 +116,16 @@ class Course:
             self._is_off = True
             if is_stale:
                 return
-            is_sure = (self.confirmations > 0 or self.stride > 1) and not self._strays and self.falls == len(self.wraps)
+            is_sure = (self.confirmations > 0 or self.stride > 1) and not self.strays and self.falls == len(self.wraps)
             self.has_stayed |= is_sure and 3 * abs(value - self.last) < abs(self.at(when) - self.last)
-            self._strays += 1
+            self.strays += 1
             self._restart(when, value)
         elif self.is_even and (value - self.last) * self.rise < 0:
             self._wrap(when, value, is_excused)
         elif self.is_even and value == self.last:
             self.pause()
         elif self.is_even:
-            self._strays += not is_excused
+            self.strays += not is_excused
             self._restart(when, value)
         elif value != self._value:
             self._learn(when, value, is_excused)
@@ -162,14 +162,14 @@ class Course:
             common = math.gcd(stride, self.stride)
             rise, stride = rise * common // stride if rise * common % stride == 0 else rise * common / stride, common
             self.is_even, self.confirmations = True, 0
-            self._strays += self._unfitted > 2
+            self.strays += self._unfitted > 2
             self._unfitted = 0
         else:
             self._unfitted += not is_excused
         self._since, self._value, self.rise, self.stride = when, value, rise, stride
 
     def _wrap(self, when: int, value: Number, is_excused: bool) -> None:
-        self._strays += self.period > 0 and not is_excused
+        self.strays += self.period > 0 and not is_excused
         self.wraps = [*self.wraps[-2:], (when, value)]
         self.resume(when, value)
         match self.wraps:

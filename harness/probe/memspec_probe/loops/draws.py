@@ -4,7 +4,7 @@ import random
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from . import account, items, lookups
+from . import account, items, lookups, uses
 from .places import Place
 
 _CHOICES = ("choice", "choices", "sample")
@@ -44,7 +44,7 @@ def draw(place: Place, name: str, function: Callable[..., Any], *arguments: Any,
     if (declared := account.settings.declared(place.site, (int, float))) is not None:
         return value * 0 + declared if population is None else declared
     has_drawn, _latest = True, (place, value) if population is None else None
-    account.meter.use(place.site)
+    uses.note(place.site)
     if account.settings.way == "usual" or (account.settings.way == "high" and place in _gates):
         return value
     if population is not None:

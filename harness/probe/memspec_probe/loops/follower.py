@@ -13,6 +13,8 @@ from .tracks import MOVERS, Kind, Track
 SIGHTINGS = 3
 # Turns that keep no rhythm are each run, up to so many.
 _MOST_TURNS, _MOST_MISSES, _MOST_GUESSES = 48, 4, 4
+# A test that is not reached at so many of its turns in a row is not stopped for, until it is reached again.
+_MOST_ABSENCES = 6
 _FEW_WRAPS, _MANY_WRAPS = 6, 128
 # A place that a round reaches more often than this gets no second chance to show a pattern.
 _MANY_HITS = 16
@@ -79,7 +81,7 @@ class Follower:
         self._edges: dict[bool, list[int]] = {False: [], True: []}
         self._period = 0
         self._aim: int | None = None
-        self._misses = self._guesses = 0
+        self._misses = self._guesses = self.absences = 0
         self.has_event = self.is_news = self.was_awaited = self._has_slipped = self._has_frozen = False
         # Whether it has shown that it cannot be foreseen, whatever pattern it may yet fall into.
         self.is_chaotic = False
@@ -201,6 +203,8 @@ class Follower:
 
     def next_stop(self, now: int, need: Need) -> int | None:
         """The next round that must be run for its sake."""
+        if self.absences >= _MOST_ABSENCES:
+            return None
         if not self.is_foreseen():
             return self._guess(now)
         is_done = self._is_covered(need) if self.is_recurrent() else self._has_wrapped_enough(need)
@@ -213,6 +217,9 @@ class Follower:
         if need.lately > 1 and self._wraps < _FEW_WRAPS:
             return False
         return bool(self.course.period) or self._wraps >= need.wraps
+
+    def aims_at(self, when: int) -> bool:
+        return self._aim == when
 
     def aims_at_bound(self, when: int) -> bool:
         return self._aim == when and self.track.kind is Kind.GAP and not self._period
@@ -295,7 +302,7 @@ class Follower:
         track, course = self.track, self.course
         if track.kind in MOVERS:
             return course.last_change(target) if course.is_trusted() and course.stride > 1 else None
-        if not self.is_recurrent() or (first := self.turn_after(now)) is None:
+        if not self.is_recurrent() or self.absences >= _MOST_ABSENCES or (first := self.turn_after(now)) is None:
             return None
         if (rhythm := self.rhythm(now)) is None:
             rhythm = Rhythm(first, abs(track.modulus * course.stride / course.rise), 1)
@@ -366,6 +373,8 @@ class Follower:
         """After a run with skips: what was not foreseen is open, or else in doubt."""
         track, place, course = self.track, self.track.place, self.course
         is_past = track.is_count and self._last.recedes() and self._first.recedes()
+        # A few values do not show that one like `step & (step - 1)` will never come back.
+        is_past &= not (place.is_users and self._is_equality() and 0 < self._last.changes < _MANY_HITS)
         if self._was_foreseen() or is_past or place.is_in_data_set:
             return
         if track.kind not in MOVERS and place.outcomes and (track.kind is not Kind.KEY or not course.has_stayed):

@@ -2,13 +2,14 @@
 
 import collections
 import dataclasses
+import math
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from . import account
 from .account import Stack
 from .course import Course
-from .follower import Follower, Moment
+from .follower import SIGHTINGS, Follower, Moment
 from .tracks import Track
 
 # Less than this in all is not worth a word.
@@ -45,9 +46,13 @@ _found: dict[Stack, Leak] = {}
 # What each stack would hold besides, had no round been skipped, and what it really held at the time.
 _owed: dict[Stack, tuple[int, int]] = {}
 _holders: dict[Stack, _Holder] = {}
+# What a stack that grows unevenly could have taken besides, at up to twice its mean pace.
+_leeway: collections.defaultdict[Stack, float] = collections.defaultdict(float)
 # By card, the most that those stacks would have held at once, and the most that they really did.
 _most_due: collections.defaultdict[int, dict[Stack, int]] = collections.defaultdict(dict)
 _most_held: collections.Counter[int] = collections.Counter()
+# By card, its peak so far and what was owed at the time.
+_at_peak: dict[int, tuple[int, int]] = {}
 
 
 class Growth:
@@ -55,6 +60,8 @@ class Growth:
 
     def __init__(self) -> None:
         self._courses: dict[Stack, Course] = {}
+        # The most that each has grown by in one round.
+        self._steepest: collections.Counter[Stack] = collections.Counter()
         self._live = -1
         self._held: dict[Stack, int] = {}
         self._before: int | None = None
@@ -63,6 +70,7 @@ class Growth:
         live, self._live = self._live, account.meter.live()
         if live != self._live:
             self._held, _ = account.meter.census(())
+        _note_peaks()
         _settle(self._held)
         for stack in self._held.keys() | self._courses.keys():
             size = self._size(stack)
@@ -70,6 +78,8 @@ class Growth:
                 self._courses[stack] = Course(now.round, size) if self._before is None else Course(self._before, 0)
             course = self._courses[stack]
             if course.changes or size != course.last:
+                if course.seen_at > now.landing:
+                    self._steepest[stack] = max(self._steepest[stack], size - int(course.last))
                 is_excused = max(now.news + 2, now.data + 1) >= now.round
                 course.see(now.round, size, is_excused, course.seen_at < now.landing, now.is_stale)
             course.seen_at = now.round
@@ -83,6 +93,11 @@ class Growth:
         """The bytes a round of each stack that grows."""
         rates = {stack: it.pace() for stack, it in self._courses.items()}
         return {stack: rate for stack, rate in rates.items() if rate > 0}
+
+    def is_learning(self) -> bool:
+        """Whether a stack has just grown, and has yet to show its pace."""
+        young = (it for stack, it in self._courses.items() if it.changes < SIGHTINGS and self._steepest[stack])
+        return any(it.has_just_changed() and not it.is_even for it in young)
 
     def are_all_held(self, hoards: Iterable[Follower]) -> bool:
         self._find_holders(hoards)
@@ -119,16 +134,30 @@ class Growth:
             course = self._courses[stack]
             _found[stack].is_doubtful |= stack not in _holders or not course.is_trusted() or course.falls_unevenly()
             _found[stack].is_endless |= rounds is None and not course.period
+        _note_peaks()
         if rounds is None:
             return
         for stack, rate in rates.items():
             course = self._courses[stack]
             more = course.at(now + rounds) - course.at(now) if course.is_trusted() else rate * rounds
+            _leeway[stack] += 0 if course.is_trusted() else max(min(rate, self._steepest[stack] - rate), 0) * rounds
             _owed[stack] = max(_owed.get(stack, (0, 0))[0] + round(more), 0), self._held.get(stack, 0)
 
     def settle(self) -> None:
         """Call it once the containers have their debts."""
         _settle(self._held)
+
+
+def _note_peaks() -> None:
+    for card in {stack.card for stack in _found}:
+        if (peak := account.meter.taken(card, at_peak=True)) > _at_peak.get(card, (0, 0))[0]:
+            _at_peak[card] = peak, sum(owed for stack, (owed, _) in _owed.items() if stack.card == card)
+
+
+def _replaced(stack: Stack, held: dict[Stack, int]) -> int:
+    """The bytes that other lines have put in the place of its own, as in a replay buffer that is full."""
+    rings = (it for it, (track, *_) in _holders.items() if track.is_ring and track.owner == _holders[stack].track.owner)
+    return 0 if _holders[stack].track.is_ring else sum(held.get(it, 0) + _owed.get(it, (0, 0))[0] for it in rings)
 
 
 def _settle(held: dict[Stack, int]) -> None:
@@ -137,7 +166,10 @@ def _settle(held: dict[Stack, int]) -> None:
         if held.get(stack, 0) < then / 2 and not (stack in _holders and _holders[stack].track.step == 0):
             del _owed[stack]
         elif stack in _holders:
-            _owed[stack] = max(min(owed, _holders[stack].bound() - held.get(stack, 0)), 0), then
+            _owed[stack] = (
+                max(min(owed, _holders[stack].bound() - _replaced(stack, held) - held.get(stack, 0)), 0),
+                then,
+            )
     for card in {stack.card for stack in _owed}:
         here = {stack: held.get(stack, 0) for stack in _owed if stack.card == card}
         due = {stack: size + _owed[stack][0] for stack, size in here.items()}
@@ -151,4 +183,13 @@ def worst(card: int) -> dict[str, Any] | None:
     if not here:
         return None
     stack = max(here, key=lambda stack: (_found[stack].is_endless, due.get(stack, 0), _found[stack].bytes))
-    return dataclasses.asdict(_found[stack]) | {"unmeasured": max(sum(due.values()) - _most_held[card], 0)}
+    unmeasured = max(sum(due.values()) - _most_held[card], _at_peak[card][1])
+    leeway = sum(min(_leeway[it], size, _room(it) - size) for it, size in due.items())
+    return dataclasses.asdict(_found[stack]) | {"unmeasured": unmeasured, "leeway": max(round(leeway), 0)}
+
+
+def _room(stack: Stack) -> float:
+    """The most that its container could hold."""
+    if (holder := _holders.get(stack)) is None:
+        return math.inf
+    return (holder.track.value if holder.track.is_ring else holder.track.most) * holder.each + holder.besides

@@ -61,7 +61,7 @@ def keep(place: Place, container: Any, added: Any, is_from_front: bool = False) 
     if not isinstance(container, SEQUENCES):
         return _note_unfillable(place, len(container), added)
     track = tracks.at(place, Kind.HOARD, len(container))
-    track.most = getattr(container, "maxlen", None) or math.inf
+    track.owner, track.most = id(container), getattr(container, "maxlen", None) or math.inf
     _resize(track, container, is_from_front)
     track.note(len(container) + track.lag)
     if added is None and track.step < 0:
@@ -162,7 +162,7 @@ class Owner:
             _note_unfillable(places.find(site, frame), len(thing), value)
         elif site.endswith("k") and type(thing) is list and len(thing) >= items.LONG:
             track = tracks.at(places.find(site, frame), Kind.HOARD, len(thing))
-            track.is_ring, track.debt = True, 0
+            track.owner, track.is_ring, track.debt = id(thing), True, 0
             track.note(len(thing))
             _note_contents(track, value)
 

@@ -13,9 +13,10 @@ from . import account, calls, draws, hoards, items, lookups, places, tracks
 from .items import number
 from .places import thread
 from .rounds import each, feed, relay, turns, way_out
+from .sources import current as rest
 from .tracks import Kind
 
-__all__ = ["UNSET", "each", "feed", "relay", "turns", "way_out"]
+__all__ = ["UNSET", "each", "feed", "relay", "rest", "turns", "way_out"]
 
 _frame = sys._getframe
 _CONTAINERS = (list, dict, set, collections.deque)

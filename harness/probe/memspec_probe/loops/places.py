@@ -70,7 +70,7 @@ class Place:
         self.largest: Any = None
         self.forced = account.settings.forced.get(key)
         self.forced_at = math.inf
-        self._skips = 0
+        self._skips = self._skips_at_first = 0
         # The clock's ticks, and how often it has been forced since they last changed.
         self._idle = 0.0, 0
 
@@ -79,14 +79,7 @@ class Place:
         global _evaluations
         self.operands = self.operands or operands
         if len(self.firsts) < _FIRSTS and (latest_use or account.settings.has_ranks or clock.was_read):
-            self.firsts.append(
-                repr(
-                    operands[1:2]
-                    if operands[2:3] == (None,) or type(operands[-1:] and operands[-1]) is list
-                    else operands
-                )
-            )
-            self.has_floats |= float in map(type, operands)
+            self._note_first(operands)
         outcome = natural if self.forced is None or self._is_spared() else self.forced
         can_be_declared = self.is_alone or self.is_made_up or self.is_open or self.has_floats
         if can_be_declared and (declared := account.settings.declared(self.site, (bool,))) is not None:
@@ -99,6 +92,16 @@ class Place:
         self.after = latest_use
         self.last, self.order, self.outcomes[outcome] = outcome, _evaluations, self.outcomes.get(outcome, 0) + 1
         return outcome
+
+    def _note_first(self, operands: tuple[object, ...]) -> None:
+        """Trials may skip different rounds, after which their counts differ for no made-up value."""
+        if not self.firsts:
+            self._skips_at_first = account.skips
+        elif account.skips > self._skips_at_first and int in map(type, operands[1:2]):
+            return
+        is_lookup = operands[2:3] == (None,) or list in map(type, operands[-1:])
+        self.firsts.append(repr(operands[1:2] if is_lookup else operands))
+        self.has_floats |= float in map(type, operands)
 
     def _is_spared(self) -> bool:
         """A rare outcome may cost the most when it comes late, after many of the other."""

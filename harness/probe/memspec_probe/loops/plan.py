@@ -45,7 +45,9 @@ def rounds_to_skip(followers: list[Follower], now: int, target: int, lead: int) 
     """The `lead` rounds before a stop are run too, for counters to catch up in."""
     # The loop may be left in the round of a bound, before it gets to what recurs.
     last_sure = target - any(it.aims_at_bound(target) for it in followers)
-    lasts = (it.last_stop_before(last_sure, now) for it in followers)
+    lasts = [it.last_stop_before(last_sure, now) for it in followers]
+    rhythms = {rhythm for it in followers if it.track.place.is_users and (rhythm := it.rhythm(now))}
+    lasts += (_last_together(pair, now, last_sure) for pair in itertools.combinations(rhythms, 2))
     # What recurs within a few rounds is met by running those.
     rounds = min((target, *(last for last in lasts if last is not None and last > now))) - now - 1 - lead
     teeth = [tooth for it in followers if (tooth := it.tooth(now))]
@@ -58,6 +60,18 @@ def rounds_to_skip(followers: list[Follower], now: int, target: int, lead: int) 
     return max(rounds // common * common, min(rounds, *(room for _, room in teeth)))
 
 
+def _last_together(pair: tuple[Rhythm, Rhythm], now: int, target: int) -> int | None:
+    """The last round before the target in which one begins while the other is on."""
+    short, long = sorted(pair, key=lambda it: it.period)
+    last = long.start + math.floor((target - long.start) / long.period) * long.period
+    times = (last - count * long.period for count in range(min(math.ceil((last - now) / long.period), _PERIODS)))
+    return next((math.ceil(time - _SLACK) for time in times if _is_on(short, time)), None)
+
+
+def _is_on(rhythm: Rhythm, time: float) -> bool:
+    return (time - rhythm.start + _SLACK) % rhythm.period < rhythm.width
+
+
 def _coincidences(rhythms: list[Rhythm], run: list[int], now: int, times: int) -> list[int]:
     """The next rounds of each combination, until it has been run so many times."""
     rhythms = [it for it in rhythms if it.width < it.period]
@@ -65,7 +79,7 @@ def _coincidences(rhythms: list[Rhythm], run: list[int], now: int, times: int) -
         return []
 
     def combination(time: float) -> tuple[bool, ...]:
-        return tuple((time - start + _SLACK) % period < width for start, period, width in rhythms)
+        return tuple(_is_on(it, time) for it in rhythms)
 
     counts: collections.Counter[tuple[bool, ...]] = collections.Counter()
     for when in run[-_PERIODS:]:

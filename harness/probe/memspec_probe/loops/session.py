@@ -4,7 +4,7 @@ import os
 from typing import Any
 
 from ..rewrite import loader
-from . import account, calls, clock, draws, hooks, places, tracks, watch
+from . import account, calls, clock, draws, hooks, places, tracks, uses, watch
 from .places import thread
 
 
@@ -44,7 +44,7 @@ def report() -> dict[str, Any]:
         # One that was reached only once may be of the clock too.
         is_moving = len(set(place.firsts)) > 1 or (place.is_users and len(place.firsts) == 1)
         if place.has_floats and place.worth_forcing and is_moving:
-            account.meter.use(place.site)
+            uses.note(place.site)
             place.after = str(place.site)
     return {
         "doubts": list(account.doubts.values()),

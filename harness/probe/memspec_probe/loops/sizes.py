@@ -1,7 +1,11 @@
 """What the rounds of a loop take at their peaks, where that changes for no reason that a test shows."""
 
+import math
 from collections.abc import Hashable
 from typing import NamedTuple
+
+from ..sites import Site
+from . import account
 
 # Sizes within this share of each other are alike, and those this near to the greatest are taken for it.
 _ALIKE, _NEAR = 0.002, 0.05
@@ -11,6 +15,8 @@ _FEW = 3
 _MOST_AWAITED = 32
 # Past this, rounds are not told apart by their branches, or few would have one to be compared with.
 _MOST_KINDS = 32
+# More than any card has.
+_UNBOUNDED = 1 << 56
 
 
 class _Change(NamedTuple):
@@ -48,6 +54,9 @@ class Sizes:
     def have_changed(self) -> bool:
         return bool(self._changes)
 
+    def are_rising(self) -> bool:
+        return any(map(_keep_rising, self._changes.values()))
+
     def are_varied(self) -> bool:
         return len(self._varied) > _FEW and min(self._varied) < max(self._varied) * (1 - _ALIKE)
 
@@ -55,26 +64,37 @@ class Sizes:
         least = max(self._varied) * (1 - _NEAR)
         return sum(size >= least for size in self._all) >= _FEW
 
-    def doubt(self, has_end: bool, is_speeding: bool, has_lost_count: bool) -> str | None:
+    def conclude(self, loop: Site, has_end: bool, is_speeding: bool, has_lost_count: bool) -> None:
         """Rising sizes are greatest in the last round, if there is one and their cause was moved on with the loop."""
         end = max((when for when, _ in self._latest.values()), default=0)
+        is_bounded, more = has_end and not is_speeding, 0.0
         for changes in self._changes.values():
-            if has_lost_count and _has_slowed([it for it in changes if it.by > 0], end):
-                return "rising"
-            if len(changes) >= _FEW and _go(changes, 1):
-                if is_speeding or _has_slowed(changes, changes[-1].when) or not has_end:
-                    return "rising"
+            rises = [it for it in changes if it.by > 0]
+            keeps_rising = _keep_rising(changes)
+            if keeps_rising and not is_bounded:
+                more = math.inf
+            elif (has_lost_count and _has_slowed(rises, end)) or (keeps_rising and _has_slowed(rises, rises[-1].when)):
+                more = max(more, _first_pace(rises) * end if is_bounded else math.inf)
             elif not (_go(changes, 1) or _go(changes, -1)) and self.are_varied() and not self._is_capped():
-                return "varying"
-        return None
+                account.doubt("varying", loop)
+        if more:
+            more = max(more, account.doubts.get(("rising", loop), {}).get("more", 0))
+            account.doubt("rising", loop, more=round(min(more, _UNBOUNDED)))
+
+
+def _keep_rising(changes: list[_Change]) -> bool:
+    return len(changes) >= _FEW and _go(changes, 1)
+
+
+def _first_pace(changes: list[_Change]) -> float:
+    return sum(it.by for it in changes[1:_FEW]) / (changes[_FEW - 1].when - changes[0].when)
 
 
 def _has_slowed(changes: list[_Change], until: int) -> bool:
     """Whether their pace up to that round is less than half of what it was at first."""
     if len(changes) < _FEW:
         return False
-    at_first = sum(it.by for it in changes[1:_FEW]) / (changes[_FEW - 1].when - changes[0].when)
-    return sum(it.by for it in changes[1:]) / (until - changes[0].when) < at_first / 2
+    return sum(it.by for it in changes[1:]) / (until - changes[0].when) < _first_pace(changes) / 2
 
 
 def _go(changes: list[_Change], direction: int) -> bool:

@@ -20,6 +20,8 @@ _RANGES: tuple[type, ...] = (type(iter(range(0))), type(iter(range(1 << 64))))
 _LISTS: tuple[type, ...] = (type(iter([])), type(iter(())))
 _WRAPPERS: tuple[type, ...] = (enumerate, zip, map)
 _MOST_BANKED, _LONGEST = 2_000_000, 1 << 62
+# A line whose iterators are never drawn from twice makes a new one each time, which need not be moved on.
+_MOST_IDLE_BANKS = 2
 # What these give depends on what the loop's body has done.
 _RESPONSIVE = (itertools.groupby, itertools.takewhile, itertools.dropwhile, type(iter(int, 0)))
 # The last item is drawn when one is left.
@@ -105,8 +107,10 @@ def _moved(place: Place, iterator: Any) -> Any:
         track = tracks.at(place, Kind.SOURCE, 0)
         track.note(track.value + 1 if not (count := operator.length_hint(iterator)) else -count)
         track.goals, track.is_stuck = None, track.is_stuck or kind in _RESPONSIVE
-        if track.is_asked and not track.is_stuck:
-            iterator = _Bank(iterator, place, track)
+        if track.idle_banks == _MOST_IDLE_BANKS and not track.is_stuck:
+            track.goals = ()
+        elif track.is_asked and not track.is_stuck:
+            iterator, track.idle_banks = _Bank(iterator, place, track), track.idle_banks + 1
     return iterator
 
 
@@ -235,7 +239,7 @@ class _Bank:
         count = operator.length_hint(self._items)
         if self._is_stuck or not count:
             track = tracks.at(place, Kind.SOURCE, 0)
-            track.goals, track.is_stuck = None if self._is_stuck else (), self._is_stuck
+            track.goals, track.is_stuck, track.idle_banks = None if self._is_stuck else (), self._is_stuck, 0
             track.note(track.value + 1 if self._is_stuck else 0)
             return
         # What was learnt of the bare iterator is dropped.

@@ -63,6 +63,8 @@ class Track:
     pattern = 1
     lag = 0
     most = math.inf
+    # The `id` of the container.
+    owner = 0
     # The latest key of a dict, and its step from the one before.
     keys = 0, 0
     can_be_filled = True
@@ -73,6 +75,8 @@ class Track:
     follows_data = False
     # Of a source: whether drawing from it works the GPU, so that it cannot be moved on.
     is_stuck = False
+    # How many of its iterators in a row were read ahead, and never drawn from again.
+    idle_banks = 0
 
     def __init__(self, place: Place, kind: Kind, value: Number) -> None:
         self.place, self.kind, self.value = place, kind, value
@@ -150,6 +154,9 @@ def note_gap(place: Place, one: Number, other: Number, outcome: bool) -> None:
 
 
 def test(place: Place, natural: bool, sign: str, one: Number, other: Number) -> bool:
+    # A library's `seconds == 0` only guards a division.
+    if other == 0 and type(one) is float and sign in ("==", "!=") and not (place.is_users or place.outcomes):
+        place.worth_forcing = [it for it in place.worth_forcing if it != (sign == "==")]
     outcome = place.decide(natural, sign, one, other)
     if are_wanted and place.acts and place.forced is None:
         note_gap(place, one, other, outcome)

@@ -7,7 +7,7 @@ import math
 from ..sites import Site
 from . import account, clock, places, plan, tracks
 from .course import Number
-from .follower import Follower, Moment, Need
+from .follower import SIGHTINGS, Follower, Moment, Need
 from .growth import Growth
 from .sizes import Sizes
 from .tracks import MOVERS, Kind, Track
@@ -17,8 +17,8 @@ _ROUND_WORK = 20
 _MODELS_TRIED = 32
 # Growth by less than this share of the reserved bytes is not worth waiting for.
 _SLIGHT = 0.01
-# A loop with a number that moves smoothly but cannot be foreseen is looked at so often in its second half.
-_LOOKS_IN, _LEAST_STRIDE = 5, 64
+# A loop whose sizes rise, or with a number that moves smoothly but unforeseen, is looked at so often in its second half.
+_LOOKS_IN, _LEAST_STEPS = 5, 64
 # What `next_round` chooses for a loop with no end in sight. Any rank's number of rounds is less.
 _LEAVE = 1 << 62
 
@@ -27,6 +27,8 @@ live: list["Watch"] = []
 # By loop: the work of all its runs, and the most rounds after which it has ended by itself with no warning.
 _spent: collections.Counter[str] = collections.Counter()
 _longest: collections.Counter[str] = collections.Counter()
+# The bytes that had been requested when a round of any watched loop last began.
+_requested = 0
 
 
 def moment() -> tuple[int, int]:
@@ -50,15 +52,17 @@ class Watch:
         self._next_look = 1
         self._work, self._optimizers = account.work(), account.meter.optimizers()
         self._reserved: collections.deque[int] = collections.deque(maxlen=3)
-        # What the round so far has touched, and its highest rise.
+        # What the round so far has touched, its highest rise, and the most that one of its segments has requested.
         self._touched: dict[Track, Number] = {}
-        self._rise = 0
+        self._rise = self._requested = 0
         self._followers: dict[Track, Follower] = {}
         self._moving: list[Follower] = []
         self._outcomes: set[tuple[places.Place, bool | None]] = set()
         self._chaotic: set[places.Place] = set()
         self._debtors: set[Track] = set()
         self._plan, self._sizes, self._growth = plan.Plan(), Sizes(), Growth()
+        # A size that changes may be hidden under a greater one, for now.
+        self._requests = Sizes()
         self._totals = self._count()
         live.append(self)
 
@@ -90,7 +94,7 @@ class Watch:
         account.is_varied |= self._sizes.are_varied()
         if not (self._own_skips or self._is_foreseen):
             _longest[self._key] = max(_longest[self._key], self.round)
-        for track in self._debtors:
+        for track in self._debtors | {it.track for it in self._movers() if self._own_skips}:
             track.debt, track.factor = 0, 1.0
         if self._own_skips:
             self._conclude(has_end=True)
@@ -125,7 +129,7 @@ class Watch:
                 self._followers[track] = Follower(track, self.round, first)
                 self._news = self.round if track.kind is Kind.SOURCE else self._news
                 continue
-            follower.sightings += 1
+            follower.sightings, follower.absences = follower.sightings + 1, 0
             if follower.is_still(first):
                 follower.course.seen_at = self.round
             else:
@@ -136,22 +140,30 @@ class Watch:
         if any(it.was_awaited for it in moved):
             self._lesson, self._event = self.round, max(self._event, self.round + 1)
         now = Moment(self.round, self._news, self._lesson, self.data, self._landing, is_stale)
+        on_course = [it for it in moved if it.track.kind in MOVERS and not it.course.strays]
         for follower in moved:
             follower.see(now, touched[follower.track])
+        # One that has left its course must show its new one.
+        if any(it.course.strays for it in on_course):
+            self._event = max(self._event, self.round + SIGHTINGS)
         self._find_chaos(moved)
         events = [it.track for it in moved if it.has_event and it.is_foreseen()]
         branches = [(it.place, it.outcome) for it in touched if it.place.is_users and it.outcome is not None]
         self._pause_dormant(touched)
         self._growth.see(now)
-        rise, self._rise = self._rise, 0
+        rise, requested, self._rise, self._requested = self._rise, self._requested, 0, 0
         if self.data >= self.round - 1:
             account.is_varied |= self._sizes.are_varied()
-            self._sizes = Sizes()
+            self._sizes, self._requests = Sizes(), Sizes()
         has_risen = self._sizes.see(frozenset(events), frozenset(branches), self.round, rise, self._news)
+        self._requests.see((), frozenset(branches), self.round, requested, self._news)
         self._plan.note(self.round)
         self._reserved.append(account.meter.reserved())
+        absent = [it for it in self._moving if it.aims_at(self.round) and it.track not in touched]
+        for follower in absent:
+            follower.absences += 1
         # A bound that was passed unseen lies behind another test, which must be run again to show it.
-        has_missed = any(it.aims_at_bound(self.round) and it.track not in touched for it in self._moving)
+        has_missed = any(it.aims_at_bound(self.round) for it in absent)
         if has_risen or has_missed or self._news == self.round:
             self._event = max(self._event, self.round + 1)
             self._plan.renew()
@@ -170,7 +182,8 @@ class Watch:
             course, track = follower.course, follower.track
             if course.is_even and track not in touched and course.last_change(self.round) == self.round:
                 course.pause()
-                track.debt, track.factor = 0, 1.0
+                # It pays if its line runs again, and is not waited for.
+                self._debtors.discard(track)
         self._debtors = {track for track in self._debtors if track.is_in_debt()}
 
     def _movers(self) -> list[Follower]:
@@ -244,17 +257,22 @@ class Watch:
     def _has_settled(self, is_patient: bool) -> bool:
         if self.round < max(self._news + 2, self.data + 3, self._landing + 1, self._event):
             return False
+        if self._growth.is_learning():
+            return False
         is_creeping = len(set(self._reserved)) > 1 and not self._growth.rates() and not self._own_skips
         return not (is_patient and is_creeping)
 
     def _longest_skip(self, left: int | None) -> float:
         """The most rounds that may be skipped at once. The strides differ, so as to fall in with no period."""
-        stairs = (it for it in self._moving if it.track.kind is Kind.STAIR and not (it.is_foreseen() or it.is_chaotic))
+        stairs = (it for it in self._moving if it.track.kind is Kind.STAIR and not it.is_foreseen())
         # One that has stepped and changed no size is only shown, as an estimate of the time left is.
-        if not any(it.course.is_smooth() and (it.track.events < 2 or self._sizes.have_changed()) for it in stairs):
+        could_size = (
+            it for it in stairs if self._requests.have_changed() or not (it.is_chaotic or it.track.events > 1)
+        )
+        if not (self._sizes.are_rising() or any(it.course.is_smooth() for it in could_size)):
             return math.inf
         stride = self.round // _LOOKS_IN if left is None else (self.round + left) // (2 * _LOOKS_IN)
-        return max(stride, _LEAST_STRIDE) + self._own_skips
+        return max(stride, _LEAST_STEPS // max(self._per_round()[0], 1)) + self._own_skips
 
     def _skip(self, rounds: int | None) -> None:
         steps, work, ticks = self._per_round()
@@ -290,14 +308,15 @@ class Watch:
         counters = [it for it in self._moving if it.track.kind is Kind.COUNTER]
         is_speeding = any(it.is_speeding() for it in counters)
         has_lost_count = any(it.has_lost_count() for it in counters)
-        if kind := self._sizes.doubt(has_end, is_speeding, has_lost_count):
-            account.doubt(kind, self._site)
+        self._sizes.conclude(self._site, has_end, is_speeding, has_lost_count)
 
 
 def _end_segment() -> None:
+    global _requested
     touched = tracks.end_segment()
     if tracks.are_wanted:
-        rise = account.meter.rise()
+        rise, before, _requested = account.meter.rise(), _requested, account.meter.requested()[0]
         for watch in itertools.compress(live, (watch._is_observing for watch in live)):
             watch._touched = touched | watch._touched
             watch._rise = max(watch._rise, rise)
+            watch._requested = max(watch._requested, _requested - before)

@@ -98,6 +98,11 @@ def relay(site: str, iterable: Any) -> Any:
     return iterable
 
 
+def rest(iterable: Any) -> Any:
+    """What a comprehension, or a function such as `list`, uses up at once."""
+    return iterable
+
+
 def turns(site: str) -> Any:
     """The rounds of a `while`."""
     return itertools.repeat(())

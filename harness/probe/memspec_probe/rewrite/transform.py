@@ -156,8 +156,17 @@ class Transformer(ast.NodeTransformer):
         )
 
     def visit_comprehension(self, node: ast.comprehension) -> ast.comprehension:
-        node.iter, node.ifs = self.visit(node.iter), [self._condition(test, ANY) for test in node.ifs]
+        node.iter, node.ifs = self._rest(self.visit(node.iter)), [self._condition(test, ANY) for test in node.ifs]
         return node
+
+    def visit_Starred(self, node: ast.Starred) -> ast.Starred:
+        node.value = self._rest(self.visit(node.value))
+        return node
+
+    def _rest(self, node: ast.expr) -> ast.expr:
+        """A variable may hold an iterator that a skipped loop has read ahead."""
+        is_variable = isinstance(node, (ast.Name, ast.Attribute)) and isinstance(node.ctx, ast.Load)
+        return _call("rest", node, node) if is_variable and self._whose else node
 
     def visit_Match(self, node: ast.Match) -> ast.Match:
         self.generic_visit(node)
@@ -200,6 +209,8 @@ class Transformer(ast.NodeTransformer):
             node.args[1:] = self._all(node.args[1:])
             return node
         self.generic_visit(node)
+        if name in _CONSUMERS and name != "next" and len(node.args) == 1:
+            node.args[0] = self._rest(node.args[0])
         if isinstance(node.func, ast.Name) and name in ("exec", "eval"):
             if first and not (isinstance(first, ast.Starred) or node.keywords) and all(map(_is_plain, node.args[1:])):
                 node.args[0] = _call("source", first, copy.copy(node.func), node.args[0], *copy.deepcopy(node.args[1:]))

@@ -28,7 +28,7 @@ pub struct Conclusion {
     pub assumptions: Vec<String>,
     pub summary: Trials,
     /// Whether the verdict is unknown for a reason that a run with no skip could remove.
-    pub is_doubt_of_skipping: bool,
+    is_doubt_of_skipping: bool,
 }
 
 /// How the script's memory went with its made-up values.
@@ -98,6 +98,18 @@ impl Conclusion {
         let assumptions = if verdict == Verdict::Fits { assumptions(&trials, &open) } else { Vec::new() };
         Self { verdict, trials, reported, assumptions, summary, is_doubt_of_skipping }
     }
+
+    /// Why a run with no skip is worth making, if it is.
+    pub(super) fn cause_to_run_whole(&self) -> Option<&'static str> {
+        let first = &self.trials[0];
+        let is_cheap = first.members().all(|(_, entry)| entry.figures().is_cheap_whole());
+        match self.verdict {
+            Verdict::Fits | Verdict::DoesNotFit => None,
+            // A script may count on the rounds that were skipped.
+            _ if first.has_failed && first.has_skipped() => Some("the script failed after rounds had been skipped"),
+            _ => (self.is_doubt_of_skipping && is_cheap).then_some("the rounds that were skipped leave a doubt"),
+        }
+    }
 }
 
 /// Why some trials fit and others do not, if that is so, and whether it is for made-up values alone.
@@ -148,8 +160,11 @@ fn doubt_of_skipping(trials: &[Trial], judged: &[&Trial], open: &Open) -> Option
         |(trial, figures)| {
             // Sizes that come of chance or of made-up values have their greatest where those are held to extremes.
             let stands = |doubt: &&Doubt| match (&doubt.kind, &under_extremes) {
-                (Kind::Varying | Kind::Rising, Some(_)) if trial.is_chancy() => false,
-                (Kind::Varying, Some(doubts)) => doubts.contains(doubt),
+                (Kind::Varying | Kind::Rising { .. }, _) if trial.plan.is_sparing => false,
+                (Kind::Rising { .. }, _) if !(trial.has_draws() || trial.is_chancy()) => true,
+                (Kind::Varying | Kind::Rising { .. }, Some(doubts)) => {
+                    !trial.is_chancy() && doubts.iter().any(|it| it.is_like(doubt))
+                }
                 _ => true,
             };
             let mut standing = figures.loops.doubts.iter().filter(stands);

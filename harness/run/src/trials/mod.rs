@@ -6,6 +6,8 @@ mod conclusion;
 mod input;
 mod open;
 mod planner;
+#[cfg(all(test, unix))]
+mod search;
 mod steering;
 mod trial;
 
@@ -25,15 +27,8 @@ use crate::{Job, Permits, Verdict, ranks::Cast};
 /// Only one trial has the job's permits and shows its output. It is the first in the conclusion.
 pub fn run(job: &Job, input: &Input) -> Result<Conclusion> {
     let conclusion = conclude(job, input, Cast::new(job.ranks.clone()), |job, cast| Trial::perform(job, cast, input))?;
+    let Some(cause) = conclusion.cause_to_run_whole() else { return Ok(conclusion) };
     let first = &conclusion.trials[0];
-    let is_cheap = first.members().all(|(_, entry)| entry.figures().is_cheap_whole());
-    let cause = match conclusion.verdict {
-        Verdict::Fits | Verdict::DoesNotFit => return Ok(conclusion),
-        // A script may count on the rounds that were skipped.
-        _ if first.has_failed && first.has_skipped() => "the script failed after rounds had been skipped",
-        _ if conclusion.is_doubt_of_skipping && is_cheap => "the rounds that were skipped leave a doubt",
-        _ => return Ok(conclusion),
-    };
     note!("memspec: {cause}, so it is run again whole");
     let job = Job { whole: true, permits: Permits::default(), ..job.clone() };
     let whole =

@@ -57,7 +57,10 @@ pub fn next(trials: &[Trial]) -> Vec<Plan> {
     let rounds = [
         ways.chain(trials.iter().filter(|_| first.has_read()).filter_map(|trial| retry(trial, &open, first))).collect(),
         flips(trials, &open),
-        raised(trials).into_iter().chain(costliest(trials, &open)).chain(sparing(first, &open)).collect(),
+        [raised(trials), costliest(trials, &open), sparing(first, &open), ungated(trials)]
+            .into_iter()
+            .flatten()
+            .collect(),
     ];
     rounds.into_iter().map(fresh).find(|plans| !plans.is_empty()).unwrap_or_default()
 }
@@ -98,6 +101,15 @@ fn sparing(first: &Trial, open: &Open) -> Option<Plan> {
     let tests = first.steering().tests.iter().filter(|test| open.is_users_branch(test));
     tests.for_each(|test| plan.flip(test, !test.usual));
     (first.has_skipped() && !plan.forced.is_empty()).then_some(plan)
+}
+
+/// What lies behind one gate of chance may set the size of what lies behind another.
+fn ungated(trials: &[Trial]) -> Option<Plan> {
+    let high = high(trials)?;
+    let mut plan = high.plan.clone();
+    let gates = high.steering().tests.iter().filter(|test| test.is_users && test.is_gate && test.is_open);
+    gates.filter(|test| test.worth_forcing.contains(&!test.usual)).for_each(|test| plan.flip(test, !test.usual));
+    (plan.flipped.len() > 1).then_some(plan)
 }
 
 /// The high trial that ran as far as it could with no outcome flipped.

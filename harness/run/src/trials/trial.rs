@@ -156,6 +156,23 @@ impl Trial {
         Ok(Self { plan, cast, verdict, has_failed, journal, blocked, scratch, gathering, steering, _folder: folder })
     }
 
+    /// Of one process that was launched elsewhere.
+    #[cfg(test)]
+    pub(super) fn of_entry(plan: Plan, entry: Entry, verdict: Verdict) -> Self {
+        Self {
+            plan,
+            cast: Cast::default(),
+            has_failed: verdict != Verdict::DoesNotFit && !entry.errors.is_empty(),
+            verdict,
+            steering: entry.figures().steering.clone(),
+            journal: Journal { entries: [(String::new(), entry)].into(), ..Journal::default() },
+            blocked: Vec::new(),
+            scratch: None,
+            gathering: Gathering::default(),
+            _folder: TempDir::new().unwrap(),
+        }
+    }
+
     pub fn layout(&self) -> Option<&Layout> {
         self.gathering.layout.as_ref()
     }

@@ -20,7 +20,7 @@ class Tensor:
     def __init__(self, card, size, stack):
         self.card, self.shape, self.address = card, (size,), next(card.addresses)
         card.blocks[self.address] = stack, size
-        card.now += size
+        card.now, card.asked, card.requests = card.now + size, card.asked + size, card.requests + 1
         card.peak, card.recent = max(card.peak, card.now), max(card.recent, card.now)
 
     def __del__(self):
@@ -28,10 +28,10 @@ class Tensor:
 
 
 class Card:
-    def __init__(self, work_a_step, is_whole):
-        self.work_a_step, self.is_whole = work_a_step, is_whole
-        self.addresses, self.blocks, self.uses = count(1), {}, set()
-        self.now = self.peak = self.recent = self.level = self.stepped = self.reseed = 0
+    def __init__(self, work_a_step, is_whole, reseed=0):
+        self.work_a_step, self.is_whole, self.reseed = work_a_step, is_whole, reseed
+        self.addresses, self.blocks = count(1), {}
+        self.now = self.peak = self.recent = self.level = self.stepped = self.asked = self.requests = 0
 
     def take(self, mib):
         caller = sys._getframe(1)
@@ -85,8 +85,8 @@ class Card:
     def agree(self, topic, value):
         return [value]
 
-    def use(self, site=None):
-        self.uses.add(site)
+    def requested(self):
+        return self.asked, self.requests
 
     def is_stuck(self, key, has_turned):
         return False
