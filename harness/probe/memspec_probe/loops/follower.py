@@ -45,6 +45,8 @@ class Need(NamedTuple):
     wraps: int = _FEW_WRAPS
     # How often events that can coincide must do so.
     together: int = 1
+    # Whether a number that is moved on has yet to show its pace, so that earlier runs of the loop do not count.
+    is_fresh: bool = True
 
     @classmethod
     def of(cls, followers: Collection["Follower"], moving: list["Follower"]) -> "Need":
@@ -56,6 +58,7 @@ class Need(NamedTuple):
             lately=SIGHTINGS if is_learning else 1,
             wraps=_MANY_WRAPS if has_stages else _FEW_WRAPS,
             together=SIGHTINGS if has_rare_count else 1,
+            is_fresh=is_learning or any(it.sightings < SIGHTINGS for it in followers if it.track.kind in MOVERS),
         )
 
 
@@ -199,7 +202,8 @@ class Follower:
     def _is_covered(self, need: Need) -> bool:
         """A test that turns one way and back has two events each time."""
         each = 2 if self._period > 1 or self.track.kind is Kind.WINDOW else 1
-        return self._seen >= each * SIGHTINGS and self._seen_lately >= each * need.lately and self.is_recurrent()
+        seen = self._seen if need.is_fresh or not self.track.modulus else self.track.events
+        return seen >= each * SIGHTINGS and self._seen_lately >= each * need.lately and self.is_recurrent()
 
     def next_stop(self, now: int, need: Need) -> int | None:
         """The next round that must be run for its sake."""

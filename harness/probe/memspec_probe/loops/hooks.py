@@ -74,7 +74,9 @@ def remainder(site: str, sign: str, dividend: Any, modulus: Any, goal: Any) -> A
         track = tracks.at(place, Kind.PULSE if is_pulse else Kind.WINDOW, value)
         goals = goals if is_pulse else sorted({0, *(it + _BOUNDS.get(sign, 0) * (type(value) is int) for it in goals)})
         tracks.note_dividend(track, value, period, goals)
-        track.note_outcome(outcome, outcome == (sign in ("==", "in")) if is_pulse else None)
+        # A count of epochs may stand at a pulse for many rounds.
+        is_event = outcome == (sign in ("==", "in")) and (track.step != 0 or track.outcome is None)
+        track.note_outcome(outcome, is_event if is_pulse else None)
     return result if outcome == natural else outcome
 
 

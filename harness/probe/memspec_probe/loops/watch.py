@@ -17,7 +17,7 @@ _ROUND_WORK = 20
 _MODELS_TRIED = 32
 # Growth by less than this share of the reserved bytes is not worth waiting for.
 _SLIGHT = 0.01
-# A loop whose sizes rise, or with a number that moves smoothly but unforeseen, is looked at so often in its second half.
+# Where sizes rise, or a number moves smoothly but unforeseen, a loop is looked at so often in its second half.
 _LOOKS_IN, _LEAST_STEPS = 5, 64
 # What `next_round` chooses for a loop with no end in sight. Any rank's number of rounds is less.
 _LEAVE = 1 << 62

@@ -39,7 +39,7 @@ impl Open {
 
     /// Those of the trials that were judged, each with the place of its trial.
     pub fn tests<'a>(&self, trials: &'a [Trial]) -> impl Iterator<Item = (usize, &'a Test)> {
-        all_tests(trials).filter(|(_, test)| test.is_open || self.is_of_values(test))
+        all_tests(trials).filter(|(_, test)| test.is_open || test.is_users_gate() || self.is_of_values(test))
     }
 
     /// The test whose last outcome is taken to have made a trial fail.
@@ -61,7 +61,8 @@ impl Open {
         let lasted = BTreeSet::from_iter(forced.filter(|test| !test.is_users).map(|test| (&test.key, test.last)));
         // What lies behind a gate of chance may draw a size, so the gate is opened where draws are high.
         let is_high = |place: usize| trials[place].plan.way == Way::High && trials[0].has_draws();
-        let gates = all_tests(trials).filter(|&(place, test)| is_high(place) && self.is_users_branch(test));
+        let gates = all_tests(trials)
+            .filter(|&(place, test)| is_high(place) && (test.is_users_gate() || self.is_users_branch(test)));
         let gates = BTreeSet::from_iter(gates.map(|(_, test)| &test.key));
         let counts = |&(place, test): &(usize, &Test)| is_high(place) || !gates.contains(&test.key);
         for (place, test) in all_tests(trials).filter(counts) {

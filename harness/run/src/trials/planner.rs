@@ -82,7 +82,7 @@ fn retry(trial: &Trial, open: &Open, first: &Trial) -> Option<Plan> {
 fn flips(trials: &[Trial], open: &Open) -> Vec<Plan> {
     let mut plans: BTreeMap<_, Plan> = BTreeMap::new();
     for (place, test, outcome) in open.untried(trials) {
-        let alone = open.is_users_branch(test).then(|| test.name());
+        let alone = (test.is_users_gate() || open.is_users_branch(test)).then(|| test.name());
         plans.entry((place, alone)).or_insert_with(|| trials[place].plan.clone()).flip(test, outcome);
     }
     plans.into_values().collect()
@@ -107,7 +107,7 @@ fn sparing(first: &Trial, open: &Open) -> Option<Plan> {
 fn ungated(trials: &[Trial]) -> Option<Plan> {
     let high = high(trials)?;
     let mut plan = high.plan.clone();
-    let gates = high.steering().tests.iter().filter(|test| test.is_users && test.is_gate && test.is_open);
+    let gates = high.steering().tests.iter().filter(|test| test.is_users_gate());
     gates.filter(|test| test.worth_forcing.contains(&!test.usual)).for_each(|test| plan.flip(test, !test.usual));
     (plan.flipped.len() > 1).then_some(plan)
 }

@@ -81,7 +81,7 @@ impl Runner {
     fn start() -> Self {
         let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/skipping/runner.py");
         let mut command = Command::new("python3");
-        command.arg(script).env("PYTHONHASHSEED", "0").stdin(Stdio::piped()).stdout(Stdio::piped());
+        command.args(["-B", script]).env("PYTHONHASHSEED", "0").stdin(Stdio::piped()).stdout(Stdio::piped());
         let mut python = command.spawn().unwrap();
         Self { answers: BufReader::new(python.stdout.take().unwrap()), python, launches: BTreeMap::new() }
     }

@@ -65,6 +65,10 @@ impl Test {
         self.key.split(':').next().unwrap_or_default()
     }
 
+    pub fn is_users_gate(&self) -> bool {
+        self.is_users && self.is_gate
+    }
+
     /// Whether it was given other numbers in another trial, or on another rank.
     pub fn differs_from(&self, other: &Self) -> bool {
         self.operands.iter().zip(&other.operands).any(|(own, other)| own != other)

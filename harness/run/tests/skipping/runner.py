@@ -11,7 +11,6 @@ import time
 import traceback
 
 sys.path.append(os.path.join(os.path.dirname(os.path.abspath(__file__)), "../../../probe"))
-sys.dont_write_bytecode = True
 
 import programs
 from card import Card
