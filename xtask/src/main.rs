@@ -46,7 +46,7 @@ enum Task {
     Fuzz(fuzz::Fuzz),
     /// Compares runs that skip rounds with whole ones, on generated programs
     Skipping {
-        /// Ranges of the programs' seeds, or single seeds, which are shown in full
+        /// The programs' seeds, as in 7,100..200. Up to ten programs are shown in full
         #[arg(default_value = "0..20000")]
         seeds: String,
     },

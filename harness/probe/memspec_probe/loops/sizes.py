@@ -66,15 +66,15 @@ class Sizes:
 
     def conclude(self, loop: Site, has_end: bool, is_speeding: bool, has_lost_count: bool) -> None:
         """Rising sizes are greatest in the last round, if there is one and their cause was moved on with the loop."""
-        end = max((when for when, _ in self._latest.values()), default=0)
         is_bounded, more = has_end and not is_speeding, 0.0
-        for changes in self._changes.values():
-            rises = [it for it in changes if it.by > 0]
+        for kind, changes in self._changes.items():
+            rises, (end, _) = [it for it in changes if it.by > 0], self._latest[kind]
             keeps_rising = _keep_rising(changes)
             if keeps_rising and not is_bounded:
                 more = math.inf
             elif (has_lost_count and _has_slowed(rises, end)) or (keeps_rising and _has_slowed(rises, rises[-1].when)):
-                more = max(more, _first_pace(rises) * end if is_bounded else math.inf)
+                due = rises[0].size + _first_pace(rises) * (end - rises[0].when)
+                more = max(more, due - max(it.size for it in rises) if is_bounded else math.inf)
             elif not (_go(changes, 1) or _go(changes, -1)) and self.are_varied() and not self._is_capped():
                 account.doubt("varying", loop)
         if more:

@@ -26,6 +26,10 @@ use crate::{
 };
 
 const MOST_UNKNOWN: f64 = 0.05;
+/// A sample, and programs that each need a rule of their own.
+const SEEDS: &str = "0..1000,10284,11238,11488,11640,12008,20171,20749,20935,21008,31130,31991,32136,32755";
+/// No more programs than this are shown in full.
+const FEW: usize = 10;
 
 /// What whole runs with no probe did. The first draws as memspec's do.
 #[derive(Deserialize)]
@@ -158,25 +162,24 @@ impl Runner {
     }
 }
 
-/// `MEMSPEC_SEEDS` lists seeds, or ranges of them. Each one that stands alone is shown in full.
-fn seeds() -> Vec<(u64, bool)> {
-    let listed = env::var("MEMSPEC_SEEDS").unwrap_or("0..1000".into());
-    let range = |part: &str| {
-        let (first, end) = part.split_once("..").map_or((part, None), |(first, end)| (first, Some(end)));
-        let (first, end) = (first.parse::<u64>().unwrap(), end.map(|end| end.parse::<u64>().unwrap()));
-        (first..end.unwrap_or(first + 1)).map(move |seed| (seed, end.is_none()))
+/// `MEMSPEC_SEEDS` lists seeds, or ranges of them.
+fn seeds() -> Vec<u64> {
+    let range = |part: &str| match part.split_once("..") {
+        Some((first, end)) => first.parse().unwrap()..end.parse().unwrap(),
+        None => part.parse().map(|seed| seed..seed + 1).unwrap(),
     };
-    listed.split(',').flat_map(range).collect()
+    env::var("MEMSPEC_SEEDS").unwrap_or(SEEDS.into()).split(',').flat_map(range).collect()
 }
 
 fn compare_all() -> Vec<Comparison> {
+    let is_shown = seeds().len() <= FEW;
     let (seeds, compared) = (Mutex::new(seeds().into_iter()), Mutex::new(Vec::new()));
     let next = || seeds.lock().unwrap().next();
     thread::scope(|scope| {
         for _ in 0..thread::available_parallelism().unwrap().get() {
             scope.spawn(|| {
                 let mut runner = Runner::start();
-                while let Some((seed, is_shown)) = next() {
+                while let Some(seed) = next() {
                     let comparison = runner.compare(seed, is_shown);
                     compared.lock().unwrap().push(comparison);
                 }
