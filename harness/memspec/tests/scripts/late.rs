@@ -84,6 +84,15 @@ fn growth_counts_only_as_far_as_it_would_go() {
         ),
         ("kept = []\nfor _ in range(10**7):\n    step(); kept.append(take(1))\n    if len(kept) >= 5000: break", 5000),
         ("kept = []\nfor i in range(6 * 10**6):\n    step()\n    if i % 1000 == 0: kept.append(take(1))", 6000),
+        (
+            "import random
+kept = []
+for _ in range(10**6):
+    step()
+    if len(kept) < 5000: kept.append(take(1))
+    else: kept[random.randrange(5000)] = take(1)",
+            5001,
+        ),
     ];
     let bodies = cases.map(|(body, _)| hasty(body));
     for ((body, mib), entry) in cases.iter().zip(run_through(&bodies.each_ref().map(String::as_str))) {

@@ -54,11 +54,12 @@ class Need(NamedTuple):
         has_stages = any(it.has_goals_ahead() for it in moving if it.track.kind is Kind.SOURCE and not it.is_foreseen())
         counts = (it for it in followers if it.track.kind in (Kind.COUNTER, Kind.HOARD) and it.track.place.is_users)
         has_rare_count = any(it.sightings < SIGHTINGS for it in counts)
+        young = (it for it in followers if it.track.kind in MOVERS and it.sightings < SIGHTINGS)
         return cls(
             lately=SIGHTINGS if is_learning else 1,
             wraps=_MANY_WRAPS if has_stages else _FEW_WRAPS,
             together=SIGHTINGS if has_rare_count else 1,
-            is_fresh=is_learning or any(it.sightings < SIGHTINGS for it in followers if it.track.kind in MOVERS),
+            is_fresh=is_learning or any(it.track.rests < SIGHTINGS - 1 for it in young),
         )
 
 

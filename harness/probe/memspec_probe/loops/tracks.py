@@ -38,6 +38,8 @@ class Track:
     # The latest change from one hit to the next, and the greatest divisor of all of them.
     step: Number = 0
     grain = 0
+    # The hits since its value last changed.
+    rests = -1
     # Of a counter, or of the ratio of a comparison's sides. It is even where a number decays or doubles.
     logarithm: float | None = None
     outcome: bool | None = None
@@ -84,7 +86,7 @@ class Track:
     def note(self, value: Number) -> None:
         if step := value - self.value:
             self.grain = math.gcd(self.grain, step) if type(step) is int else 0
-        self.value, self.step = value, step
+        self.value, self.step, self.rests = value, step, 0 if step else self.rests + 1
         touched.setdefault(self, value)
 
     def note_outcome(self, outcome: bool, is_event: bool | None = None) -> None:
