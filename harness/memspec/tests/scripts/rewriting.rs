@@ -133,6 +133,8 @@ fn libraries_that_read_or_store_bytecode_get_the_code_as_it_was_written() {
 for stored in (cloudpickle.dumps(evens), dill.dumps(evens, recurse=True)):
     assert b'__memspec__' not in stored and pickle.loads(stored)(10) == 20",
         "import inspect\nassert inspect.getsource(evens).startswith('def evens(count):')",
+        "add = torch.compile(lambda *all: torch.add(*all) + sum([it for it in all]), fullgraph=True, backend='eager')
+assert add(torch.ones(1), torch.ones(1)) == 4",
         "assert torch.compile(lambda x: x + evens(10), fullgraph=True, backend='eager')(torch.zeros(1)) == 20",
     ];
     let bodies = bodies.map(|body| format!("{TRAINED}\n{evens}\n{body}"));

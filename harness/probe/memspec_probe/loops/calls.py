@@ -91,11 +91,13 @@ def _predicate(site: str, function: Function, /, *arguments: Any, **options: Any
 
 
 def _read(name: str, read: Function, lines: Iterator[Any], /, *size: Any) -> Any:
-    """From a file that a skipped loop has read ahead. Any failure has the script run again whole."""
+    """From a file that a skipped loop has read ahead. A failure has the script run again whole."""
     if size:
         raise NotImplementedError(f"{name} was given a size, after memspec had read the file ahead")
-    nothing = read(0)[:0] if name != "readlines" else None
-    return list(lines) if nothing is None else nothing.join(itertools.islice(lines, 1 if name == "readline" else None))
+    if name == "readlines":
+        return list(lines)
+    nothing = read(0)
+    return next(lines, nothing) if name == "readline" else nothing.join(lines)
 
 
 def _get(site: str, get: Any, /, *arguments: Any, **options: Any) -> Any:
