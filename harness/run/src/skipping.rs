@@ -28,6 +28,9 @@ pub struct Loops {
     pub is_varied: bool,
     /// Whether a random draw was made in a round that could be skipped.
     pub has_draws: bool,
+    /// The most bytes that stood between two rounds, on all cards, and the most that one round took and gave back.
+    pub standing: u64,
+    pub passing: u64,
     /// What a run with no skip would cost, unless it would never end.
     pub work: Option<u64>,
 }
@@ -121,6 +124,17 @@ impl Figures {
             "its rounds differ in size, and the gaps that the skipped ones leave could take the {left} that is left; \
              --whole runs every round, and --alloc-conf expandable_segments:True leaves fewer gaps"
         ))
+    }
+
+    /// With what the skipped rounds would have kept.
+    pub fn standing(&self) -> u64 {
+        self.loops.standing + used(self).flat_map(|card| &card.growth).map(|growth| growth.unmeasured).sum::<u64>()
+    }
+
+    /// Whether the peak could rise to this, on whichever card the rise fell.
+    pub fn has_room_for(&self, peak: u64) -> bool {
+        let more = peak.saturating_sub(used(self).map(|card| card.stats.peak_allocated).sum());
+        used(self).all(|card| more <= card.headroom())
     }
 
     /// A leak ends the run once it has filled the card.

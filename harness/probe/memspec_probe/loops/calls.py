@@ -111,9 +111,10 @@ def _keep(site: str, change: Any, /, *arguments: Any) -> Any:
     is_from_front = name.endswith("left") or (name in ("pop", "insert") and arguments[:1] == (0,))
     if is_taking := name.startswith("pop"):
         hoards.drain(place, change.__self__, is_from_front)
+        largest = lookups.stage(place, change.__self__)
     result = change(*arguments)
     hoards.keep(place, change.__self__, None if is_taking else arguments[-1], is_from_front)
-    return result
+    return largest[0] if is_taking and largest else result
 
 
 def _draw(site: str, name: str, function: Function, /, *arguments: Any, **options: Any) -> Any:

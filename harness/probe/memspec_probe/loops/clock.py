@@ -28,9 +28,12 @@ _waited_since: float | None = None
 
 
 def tick() -> None:
-    global ticks, _reads, _waited_since, _origin
+    global ticks, _reads, _waited_since, _origin, _ahead
     ticks += 1
-    if _origin and _waited_since is not None:
+    if _origin is None:
+        # A loop is watched only from the end of its first round, whose step takes as long as any.
+        _ahead += _pace()
+    elif _waited_since is not None:
         _origin = _origin[0] + math.ceil(time.monotonic() - _waited_since), _origin[1]
     _reads, _waited_since = 0, None
 
@@ -54,16 +57,19 @@ def is_real() -> bool:
     return _origin is None and not _ahead
 
 
+def _pace() -> float:
+    return (_MILD if account.settings.is_mild else _SECONDS_A_TICK)[account.settings.way]
+
+
 def _now() -> float:
     global _reads, _waited_since
     if _origin is None:
         return time.monotonic() + _ahead
-    pace = (_MILD if account.settings.is_mild else _SECONDS_A_TICK)[account.settings.way]
     if _reads == _READS and _waited_since is None:
         _waited_since = time.monotonic()
     _reads = min(_reads + 1, _READS)
     waited = 0 if _waited_since is None else time.monotonic() - _waited_since
-    return _origin[0] + (ticks - _origin[1] + _reads / _READS / 64) * pace + waited
+    return _origin[0] + (ticks - _origin[1] + _reads / _READS / 64) * _pace() + waited
 
 
 def sleep(seconds: float) -> None:

@@ -67,12 +67,12 @@ class Course:
         """The mean rise in a round, of one that is not even but goes one way."""
         at, value = self._floor if self.falls else (self.seen_at, self.last)
         is_steady = self._floors_risen > 2 if self.falls else self.changes > 2
+        origin = self._first
+        # One that was set back a single time goes on from there.
+        if self.falls == 1 and self.seen_at > at + 1:
+            origin, at, value, is_steady = self._floor, self.seen_at, self.last, True
         is_steady &= self._rested <= 2 * self._longest_rest + 1
-        return (
-            (value - self._first[1]) / (at - self._first[0])
-            if is_steady and (self.strays or not self._is_paused)
-            else 0
-        )
+        return (value - origin[1]) / (at - origin[0]) if is_steady and (self.strays or not self._is_paused) else 0
 
     def pace(self) -> float:
         """The rise to expect in a round. One that has been stopped only once is taken to go on as it does now."""

@@ -89,6 +89,8 @@ class Follower:
         self.has_event = self.is_news = self.was_awaited = self._has_slipped = self._has_frozen = False
         # Whether it has shown that it cannot be foreseen, whatever pattern it may yet fall into.
         self.is_chaotic = False
+        # Whether it was reached only in rounds in which something happened once, and so in none that was skipped.
+        self.is_singular = True
         track.is_asked = track.has_changed_terms = False
 
     @property
@@ -380,7 +382,7 @@ class Follower:
         is_past = track.is_count and self._last.recedes() and self._first.recedes()
         # A few values do not show that one like `step & (step - 1)` will never come back.
         is_past &= not (place.is_users and self._is_equality() and 0 < self._last.changes < _MANY_HITS)
-        if self._was_foreseen() or is_past or place.is_in_data_set:
+        if self._was_foreseen() or is_past or self.is_singular or place.is_in_data_set:
             return
         if track.kind not in MOVERS and place.outcomes and (track.kind is not Kind.KEY or not course.has_stayed):
             place.is_open = True

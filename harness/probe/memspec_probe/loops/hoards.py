@@ -16,6 +16,8 @@ SEQUENCES = (list, collections.deque)
 _MOST_FILLED, _LONGEST_PATTERN = 5_000_000, 1024
 # What is kept may refer to the whole program.
 _MOST_PARTS = 1024
+# A shorter list of the user's is full before any round is skipped.
+_LEAST_RING = 8
 
 
 def count(site: str, frame: FrameType, value: Any) -> Any:
@@ -160,7 +162,7 @@ class Owner:
             _keep_under(places.find(site, frame), thing, key, value)
         elif site.endswith("k") and isinstance(thing, dict) and items.key_number(key) is not None:
             _note_unfillable(places.find(site, frame), len(thing), value)
-        elif site.endswith("k") and type(thing) is list and len(thing) >= items.LONG:
+        elif site.endswith("k") and type(thing) is list and len(thing) >= (_LEAST_RING if "u" in site else items.LONG):
             track = tracks.at(places.find(site, frame), Kind.HOARD, len(thing))
             track.owner, track.is_ring, track.debt = id(thing), True, 0
             track.note(len(thing))

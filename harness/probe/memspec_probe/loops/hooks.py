@@ -68,6 +68,7 @@ def remainder(site: str, sign: str, dividend: Any, modulus: Any, goal: Any) -> A
     if value is None or period is None or not 0 < period < math.inf or not goals or None in goals:
         return _compared(site, frame, sign, rest, goal, result) if sign else _subject(site, frame, rest)
     place, natural = places.find(site, frame), bool(result)
+    place.is_periodic = True
     outcome = place.decide(natural, sign or "!=", value, goals if sign.endswith("in") else goals[0], period)
     if tracks.are_wanted and place.acts and place.forced is None:
         is_pulse = sign not in _BOUNDS and {type(value), type(period), *map(type, goals)} == {int}

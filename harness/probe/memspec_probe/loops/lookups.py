@@ -7,6 +7,7 @@ from typing import Any
 
 from . import account, items, places, sources, tracks
 from .course import Number
+from .hoards import SEQUENCES
 from .places import Place
 from .tracks import Kind, Track
 
@@ -73,6 +74,19 @@ def key(site: str, frame: FrameType, container: Any, given: Any, stride: Any = N
             if largest is not None and (place.is_users or len(container) >= items.LONG):
                 place.outcomes[False], place.worth_forcing = 1, [True]
     return given
+
+
+def stage(place: Place, stages: Any) -> list[Any]:
+    """An item is about to be taken from them. If that comes at no set time, any may be the one that lasts.
+
+    So a trial takes the largest each time, which is then given, in a list.
+    """
+    if not (place.is_users and places.is_chancy and isinstance(stages, SEQUENCES) and len(stages) <= _MOST_GOALS):
+        return []
+    if place.largest is None and (largest := survey(place, list(stages))[1]) is not None:
+        place.largest = [stages[largest]]
+        place.outcomes[False], place.worth_forcing, place.is_open = 1, [True], True
+    return place.largest if place.largest and place.forced and place.decide(False) else []
 
 
 def _track(place: Place, value: Number) -> Track:

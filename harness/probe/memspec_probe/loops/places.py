@@ -40,6 +40,8 @@ class _Thread(threading.local):
 thread = _Thread()
 # Whether tests are noted. Until a loop trains or a value is made up, there is nothing that one could depend on.
 is_listening = False
+# Whether a test of the user's is forced or goes by chance, so that what follows it comes at no set time.
+is_chancy = False
 
 
 class Place:
@@ -65,6 +67,7 @@ class Place:
         self.is_made_up = self.is_open = self.is_erratic = False
         # Whether it has compared floats, and whether one of them was a random draw.
         self.has_floats = self.is_gate = False
+        self.is_periodic = False
         # Of a lookup: the container that was last looked through with what was found, and the key that is forced.
         self.survey: tuple[tuple[int, int], tuple[list[Any], Any]] | None = None
         self.largest: Any = None
@@ -76,7 +79,8 @@ class Place:
 
     def decide(self, natural: bool, *operands: object) -> bool:
         """The outcome of a test, which the user's word or the trial's plan may set."""
-        global _evaluations
+        global _evaluations, is_chancy
+        is_chancy |= self.is_users and (self.is_gate or self.forced is not None)
         self.operands = self.operands or operands
         if len(self.firsts) < _FIRSTS and (latest_use or account.settings.has_ranks or clock.was_read):
             self._note_first(operands)
@@ -159,6 +163,7 @@ def report() -> list[dict[str, Any]]:
             "is_made_up": place.is_made_up,
             "is_open": place.is_open,
             "is_gate": place.is_gate,
+            "is_periodic": place.is_periodic,
             "has_lasted": clock.ticks >= place.forced_at + 2,
             "is_erratic": place.is_erratic,
         }

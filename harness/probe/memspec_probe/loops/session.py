@@ -6,6 +6,7 @@ from typing import Any
 from ..rewrite import loader
 from . import account, calls, clock, draws, hooks, places, tracks, uses, watch
 from .places import thread
+from .sizes import levels
 
 
 def install(settings: account.Settings, cache: str | None) -> None:
@@ -50,5 +51,7 @@ def report() -> dict[str, Any]:
         "doubts": list(account.doubts.values()),
         "is_varied": account.is_varied and account.skips > 0,
         "has_draws": draws.has_drawn,
+        "standing": levels.standing,
+        "passing": levels.passing,
         "work": account.whole_work(),
     }

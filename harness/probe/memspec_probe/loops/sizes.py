@@ -11,12 +11,26 @@ from . import account
 _ALIKE, _NEAR = 0.002, 0.05
 # So many near the greatest make it a cap, and more distinct ones than this are a variety.
 _FEW = 3
-# Each change has the loop run on, up to so many.
+# Each change has the loop run on, up to so many. After that, only one that sets a record does.
 _MOST_AWAITED = 32
 # Past this, rounds are not told apart by their branches, or few would have one to be compared with.
 _MOST_KINDS = 32
 # More than any card has.
 _UNBOUNDED = 1 << 56
+
+
+class Levels:
+    """The most bytes that stood between two rounds, and the most that one round took and gave back."""
+
+    def __init__(self) -> None:
+        self.standing = self.passing = self._live = 0
+
+    def see(self, rise: int, live: int) -> None:
+        self.passing = max(self.passing, rise - max(live - self._live, 0))
+        self.standing, self._live = max(self.standing, live), live
+
+
+levels = Levels()
 
 
 class _Change(NamedTuple):
@@ -35,12 +49,14 @@ class Sizes:
         # The sizes that those changes led from or to, and the sizes of all rounds.
         self._varied: set[int] = set()
         self._all: list[int] = []
+        self._most = 0
 
     def see(self, events: Hashable, branches: Hashable, when: int, size: int, news: int) -> bool:
         """Whether the loop must run on, to show where a change leads. The round `news` explains any that follows it."""
         kind = (events, branches) if len(self._latest) < _MOST_KINDS or (events, branches) in self._latest else events
         earlier, before = self._latest.get(kind, (when, size))
         self._latest[kind] = when, size
+        is_record, self._most = size > self._most * (1 + _NEAR), max(size, self._most)
         self._all.append(size)
         if size == before or news >= earlier:
             return False
@@ -49,7 +65,7 @@ class Sizes:
         changes.append(_Change(when, size, size - before))
         is_open = _go(changes, 1) or not (_go(changes, -1) or self._is_capped())
         is_open &= abs(size - before) > size * _ALIKE or (len(changes) < _FEW and len(self._varied) <= _FEW)
-        return is_open and sum(map(len, self._changes.values())) < _MOST_AWAITED
+        return is_record or (is_open and sum(map(len, self._changes.values())) < _MOST_AWAITED)
 
     def have_changed(self) -> bool:
         return bool(self._changes)
@@ -61,7 +77,7 @@ class Sizes:
         return len(self._varied) > _FEW and min(self._varied) < max(self._varied) * (1 - _ALIKE)
 
     def _is_capped(self) -> bool:
-        least = max(self._varied) * (1 - _NEAR)
+        least = max(it.size for changes in self._changes.values() for it in changes) * (1 - _NEAR)
         return sum(size >= least for size in self._all) >= _FEW
 
     def conclude(self, loop: Site, has_end: bool, is_speeding: bool, has_lost_count: bool) -> None:

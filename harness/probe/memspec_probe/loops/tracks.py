@@ -10,6 +10,7 @@ from .places import Place
 
 # A place that is reached more often in a round has one track for all the rest.
 _MOST_HITS = 1024
+_FEW_GOALS = 16
 # Any number from here on stands for infinity.
 HUGE = 1e150
 
@@ -93,6 +94,11 @@ class Track:
         """Unless it is said otherwise, each turn is an event."""
         self.events += (self.outcome is not None and outcome != self.outcome) if is_event is None else is_event
         self.outcome = outcome
+
+    def branch(self) -> Number | None:
+        """Which way it went. A short table is a choice among its items."""
+        is_choice = self.kind is Kind.KEY and self.outcome is None and self.value in (self.goals or ())[:_FEW_GOALS]
+        return self.value if is_choice else self.outcome
 
     def is_in_debt(self) -> bool:
         return self.debt != 0 or self.factor != 1

@@ -9,7 +9,7 @@ from . import account, clock, places, plan, tracks
 from .course import Number
 from .follower import SIGHTINGS, Follower, Moment, Need
 from .growth import Growth
-from .sizes import Sizes
+from .sizes import Sizes, levels
 from .tracks import MOVERS, Kind, Track
 
 _ROUND_WORK = 20
@@ -136,7 +136,10 @@ class Watch:
                 moved.append(follower)
                 follower.count_events(self.round, self._landing)
         self._moving = list(dict.fromkeys(self._moving + moved))
-        self._news = self.round if any(it.is_news for it in moved) else self._news
+        if is_singular := any(it.is_news for it in moved):
+            self._news = self.round
+        for track in touched:
+            self._followers[track].is_singular &= is_singular
         if any(it.was_awaited for it in moved):
             self._lesson, self._event = self.round, max(self._event, self.round + 1)
         now = Moment(self.round, self._news, self._lesson, self.data, self._landing, is_stale)
@@ -148,7 +151,8 @@ class Watch:
             self._event = max(self._event, self.round + SIGHTINGS)
         self._find_chaos(moved)
         events = [it.track for it in moved if it.has_event and it.is_foreseen()]
-        branches = [(it.place, it.outcome) for it in touched if it.place.is_users and it.outcome is not None]
+        own = [it for it in touched if it.place.is_users]
+        branches = [(it.place, branch) for it in own if (branch := it.branch()) is not None]
         self._pause_dormant(touched)
         self._growth.see(now)
         rise, requested, self._rise, self._requested = self._rise, self._requested, 0, 0
@@ -316,6 +320,7 @@ def _end_segment() -> None:
     touched = tracks.end_segment()
     if tracks.are_wanted:
         rise, before, _requested = account.meter.rise(), _requested, account.meter.requested()[0]
+        levels.see(rise, account.meter.live())
         for watch in itertools.compress(live, (watch._is_observing for watch in live)):
             watch._touched = touched | watch._touched
             watch._rise = max(watch._rise, rise)

@@ -72,8 +72,7 @@ impl Conclusion {
         let is_overcome = first.has_failed && judged.iter().any(|trial| trial.steering().reach >= reach);
         let (open, mut is_doubt_of_skipping) = (Open::of(&trials), trials.iter().any(Trial::has_skipped));
         let (verdict, reported) = if !(first.is_judged() || is_overcome) {
-            is_doubt_of_skipping &=
-                first.members().flat_map(|(_, it)| &it.figures().cards).any(|it| it.growth.is_some());
+            is_doubt_of_skipping &= first.keeps_more_and_more();
             (first.verdict.clone(), 0)
         } else if let Some((reason, is_of_values)) = split(&trials, &judged, &open) {
             is_doubt_of_skipping &= !is_of_values;
@@ -153,6 +152,9 @@ fn doubt_of_skipping(trials: &[Trial], judged: &[&Trial], open: &Open) -> Option
     if let Some(Test { site, .. }) = open.unforceable(trials) {
         return Some(format!("the test at {site} can be neither foreseen nor forced; {SETTLED_BY}"));
     }
+    if let Some(reason) = coincidence(trials, judged, open) {
+        return Some(reason);
+    }
     let doubts = |trial: &Trial| Vec::from_iter(trial.members().flat_map(|(_, it)| it.figures().loops.doubts.clone()));
     let steady = |way| judged.iter().copied().find(|trial| trial.plan.way == way && !trial.is_chancy());
     let under_extremes = steady(Way::High).or_else(|| steady(Way::Low)).map(doubts);
@@ -171,6 +173,24 @@ fn doubt_of_skipping(trials: &[Trial], judged: &[&Trial], open: &Open) -> Option
             standing.find_map(|doubt| doubt.reason(figures, trial.steering())).or_else(|| figures.lacks_room_for_gaps())
         },
     )
+}
+
+/// What a test does at no set time may come together with anything else. So the most that any trial keeps between rounds
+/// must fit beside the most that any round takes.
+fn coincidence(trials: &[Trial], judged: &[&Trial], open: &Open) -> Option<String> {
+    let (_, Test { site, .. }) = open.tests(trials).find(|(_, test)| test.is_users && (test.is_open || test.is_gate))?;
+    let skipping = judged.iter().filter(|trial| trial.has_skipped());
+    let figures = Vec::from_iter(skipping.flat_map(|trial| trial.members()).map(|(_, entry)| entry.figures()));
+    let standing = figures.iter().map(|it| it.standing()).max()?;
+    let passing = figures.iter().map(|it| it.loops.passing).max()?;
+    let fullest = figures.iter().max_by_key(|it| it.peaks())?;
+    (!fullest.has_room_for(standing + passing)).then(|| {
+        let (standing, passing) = (human(standing), human(passing));
+        format!(
+            "the test at {site} cannot be foreseen, so a round that takes {passing} could come while {standing} is kept; \
+             {SETTLED_BY}"
+        )
+    })
 }
 
 /// Why trials that agree give no verdict, if they do not.

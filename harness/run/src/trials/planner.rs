@@ -57,7 +57,7 @@ pub fn next(trials: &[Trial]) -> Vec<Plan> {
     let rounds = [
         ways.chain(trials.iter().filter(|_| first.has_read()).filter_map(|trial| retry(trial, &open, first))).collect(),
         flips(trials, &open),
-        [raised(trials), costliest(trials, &open), sparing(first, &open), ungated(trials)]
+        [raised(trials), costliest(trials, &open), sparing(first, &open), ungated(trials), unemptied(trials)]
             .into_iter()
             .flatten()
             .collect(),
@@ -98,7 +98,7 @@ impl Plan {
 /// A rare outcome may cost the most when it comes late, after many of the other.
 fn sparing(first: &Trial, open: &Open) -> Option<Plan> {
     let mut plan = Plan { is_sparing: true, ..Plan::default() };
-    let tests = first.steering().tests.iter().filter(|test| open.is_users_branch(test));
+    let tests = first.steering().tests.iter().filter(|test| open.is_users_branch(test) || test.is_users_gate());
     tests.for_each(|test| plan.flip(test, !test.usual));
     (first.has_skipped() && !plan.forced.is_empty()).then_some(plan)
 }
@@ -110,6 +110,18 @@ fn ungated(trials: &[Trial]) -> Option<Plan> {
     let gates = high.steering().tests.iter().filter(|test| test.is_users_gate());
     gates.filter(|test| test.worth_forcing.contains(&!test.usual)).for_each(|test| plan.flip(test, !test.usual));
     (plan.flipped.len() > 1).then_some(plan)
+}
+
+/// What is kept may be let go in certain rounds only. If their test is reached by chance, they can be missed time after time.
+fn unemptied(trials: &[Trial]) -> Option<Plan> {
+    let judged = || trials.iter().filter(|trial| trial.is_judged());
+    let is_chancy = |test: &Test| judged().any(|trial| trial.steering().tests.iter().all(|it| it.key != test.key));
+    judged().filter(|trial| trial.keeps_more_and_more()).find_map(|trial| {
+        let mut plan = trial.plan.clone();
+        let pulses = trial.steering().tests.iter().filter(|it| it.is_users && it.is_periodic && it.outcomes.len() > 1);
+        pulses.filter(|test| is_chancy(test)).for_each(|test| plan.flip(test, test.usual));
+        (plan != trial.plan).then_some(plan)
+    })
 }
 
 /// The high trial that ran as far as it could with no outcome flipped.

@@ -55,6 +55,8 @@ pub struct Test {
     pub is_erratic: bool,
     /// Whether it holds a random draw to a bound.
     pub is_gate: bool,
+    /// Whether it tests a remainder.
+    pub is_periodic: bool,
     /// Whether the training went on for a while after it was first forced.
     pub has_lasted: bool,
 }

@@ -214,6 +214,10 @@ impl Trial {
         self.members().any(|(_, entry)| !entry.skipped.is_empty())
     }
 
+    pub fn keeps_more_and_more(&self) -> bool {
+        self.members().flat_map(|(_, entry)| &entry.figures().cards).any(|card| card.growth.is_some())
+    }
+
     pub fn has_draws(&self) -> bool {
         self.members().any(|(_, entry)| entry.figures().loops.has_draws)
     }

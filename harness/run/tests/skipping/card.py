@@ -12,25 +12,52 @@ MIB = 1 << 20
 FIRST_STEPS = 200
 
 
-class Tensor:
+class Block:
+    def __init__(self, card, size):
+        self.card, self.size = card, size
+        card.now += size
+        card.peak = max(card.peak, card.now)
+
+    def __del__(self):
+        self.card.now -= self.size
+
+
+class BareCard:
+    """For a whole run with no probe."""
+
+    def __init__(self, reseed):
+        self.reseed, self.now, self.peak, self.stepped = reseed, 0, 0, 0
+
+    def take(self, mib):
+        return Block(self, int(mib * MIB))
+
+    def train(self, mib):
+        self.peak = max(self.peak, self.now + int(mib * MIB))
+        self.stepped += 1
+        if self.reseed and self.stepped == FIRST_STEPS:
+            random.seed(self.reseed)
+
+
+class Tensor(Block):
     itemsize = 1
     dtype = "float"
     shape = ()
 
     def __init__(self, card, size, stack):
-        self.card, self.shape, self.address = card, (size,), next(card.addresses)
+        super().__init__(card, size)
+        self.shape, self.address = (size,), next(card.addresses)
         card.blocks[self.address] = stack, size
-        card.now, card.asked, card.requests = card.now + size, card.asked + size, card.requests + 1
-        card.peak, card.recent = max(card.peak, card.now), max(card.recent, card.now)
+        card.asked, card.requests, card.recent = card.asked + size, card.requests + 1, max(card.recent, card.now)
 
     def __del__(self):
         self.card.now -= self.card.blocks.pop(self.address)[1]
 
 
 class Card:
-    def __init__(self, work_a_step, is_whole, reseed=0):
-        self.work_a_step, self.is_whole, self.reseed = work_a_step, is_whole, reseed
-        self.addresses, self.blocks = count(1), {}
+    """The probe's `Meter`."""
+
+    def __init__(self, work_a_step):
+        self.work_a_step, self.addresses, self.blocks = work_a_step, count(1), {}
         self.now = self.peak = self.recent = self.level = self.stepped = self.asked = self.requests = 0
 
     def take(self, mib):
@@ -40,10 +67,7 @@ class Card:
     def train(self, mib):
         self.take(mib)
         self.stepped += 1
-        if not self.is_whole:
-            session.note_activity(is_step=True)
-        elif self.reseed and self.stepped == FIRST_STEPS:
-            random.seed(self.reseed)
+        session.note_activity(is_step=True)
 
     def work(self):
         return self.stepped * self.work_a_step

@@ -13,7 +13,7 @@ import traceback
 sys.path.append(os.path.join(os.path.dirname(os.path.abspath(__file__)), "../../../probe"))
 
 import programs
-from card import Card
+from card import BareCard, Card
 from memspec_probe.loops import account, calls, growth, hooks, rounds, session, uses
 from memspec_probe.rewrite import loader
 
@@ -49,7 +49,7 @@ def truth(seed):
     source, peaks = programs.program(seed), []
     is_fixed = not any(word in source.removeprefix(programs.PRELUDE) for word in ("random.", "time.time"))
     for reseed, seconds in WHOLE_RUNS[:1] if is_fixed else WHOLE_RUNS:
-        card = Card(0, is_whole=True, reseed=reseed)
+        card = BareCard(reseed)
         time.time = lambda card=card, seconds=seconds: card.stepped * seconds
         execute(compile(source, "train.py", "exec"), card)
         peaks.append(card.peak)
@@ -68,7 +68,7 @@ def rewritten(seed):
 
 
 def trial(seed, plan, is_whole):
-    card = account.meter = Card(terms(seed)[0], is_whole=False)
+    card = account.meter = Card(terms(seed)[0])
     settings = {name: value for name, value in plan.items() if name != "is_raised"}
     session.install(account.Settings(may_skip=lambda: not is_whole, **settings), cache=None)
     errors = []
