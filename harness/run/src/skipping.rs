@@ -28,6 +28,8 @@ pub struct Loops {
     pub is_varied: bool,
     /// Whether a random draw was made in a round that could be skipped.
     pub has_draws: bool,
+    /// The sites of the counts that could only be estimated after a skip. The low and the high trial bound them.
+    pub estimated: Vec<String>,
     /// The most bytes that stood between two rounds, on all cards, and the most that one round took and gave back.
     pub standing: u64,
     pub passing: u64,

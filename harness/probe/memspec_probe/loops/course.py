@@ -41,6 +41,9 @@ class Course:
     def is_learning(self) -> bool:
         return not (self.is_even or self.strays or self._is_paused) and self.changes > 0 and self._unfitted < 3
 
+    def has_stopped(self) -> bool:
+        return self._is_paused and not self.is_bursty
+
     def has_just_changed(self) -> bool:
         return not self._rested
 

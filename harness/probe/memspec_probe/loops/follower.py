@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from . import account, tracks
 from .course import Course, Number
+from .estimates import Estimate
 from .tracks import MOVERS, Kind, Track
 
 # It takes three sightings to learn what an event does to the numbers that it touches.
@@ -72,8 +73,8 @@ class Rhythm(NamedTuple):
 
 
 class Follower:
-    def __init__(self, track: Track, when: int, first: Number) -> None:
-        self.track = track
+    def __init__(self, track: Track, when: int, first: Number, estimate: Estimate | None) -> None:
+        self.track, self._estimate, self._changed_at = track, estimate, when
         # Of its last value in each round, and of its first if they differ.
         self._last, self._first = Course(when, track.value), Course(when, first)
         self.is_many = first != track.value
@@ -125,6 +126,10 @@ class Follower:
         track, course = self.track, self._last
         has_skipped = course.seen_at < now.landing
         self.is_many |= first != track.value
+        if self._estimate and track.value != course.last and not (has_skipped and self.is_many):
+            change = track.step if has_skipped else track.value - course.last
+            self._estimate.see(change, track.value, now.round - self._changed_at)
+        self._changed_at = now.round if track.value != course.last else self._changed_at
         is_excused = now.news > (now.round - 3 if self.course.is_even else course.seen_at - 2)
         is_excused |= now.lesson >= now.round - 1 and not course.is_even
         # What has changed while it was not looked at may have turned meanwhile.
@@ -343,11 +348,11 @@ class Follower:
             return True
         # Items are never thrown away on a guess.
         drift = course.drift() if track.kind is not Kind.HOARD else max(course.pace(), 0)
-        if drift and math.isfinite(drift) and not course.has_stayed:
-            track.debt += drift * rounds
-            account.is_varied |= course.is_bursty and type(track.value) is int
-        else:
-            self._has_frozen = True
+        debt, factor = drift * rounds if math.isfinite(drift) and not course.has_stayed else 0, 1.0
+        self._has_frozen |= not debt
+        if self._estimate and not course.has_stopped():
+            debt, factor = self._estimate.bound(track.place.site, rounds, debt)
+        track.debt, track.factor = track.debt + debt, min(track.factor * factor, tracks.HUGE)
         return False
 
     def has_lost_count(self) -> bool:

@@ -65,8 +65,10 @@ class Growth:
         self._live = -1
         self._held: dict[Stack, int] = {}
         self._before: int | None = None
+        self._rise = 0
 
-    def see(self, now: Moment) -> None:
+    def see(self, now: Moment, rise: int) -> None:
+        self._rise = rise
         live, self._live = self._live, account.meter.live()
         if live != self._live:
             self._held, _ = account.meter.census(())
@@ -128,8 +130,8 @@ class Growth:
             stack = max(here, key=here.__getitem__)
             # An outer loop sees again what an inner one has found.
             if stack not in _found:
-                # The peak so far may be the training's, which has no part in a pass that does not train.
-                taken = account.meter.taken(card, at_peak=per != "batch")
+                # The peak so far may have come of something that will not come again.
+                taken = min(account.meter.taken(card, True), account.meter.taken(card, False) + self._rise)
                 _found[stack] = Leak(round(sum(here.values()) / each), per, stack.site, count, taken)
             course = self._courses[stack]
             _found[stack].is_doubtful |= stack not in _holders or not course.is_trusted() or course.falls_unevenly()

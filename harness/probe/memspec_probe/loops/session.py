@@ -4,7 +4,7 @@ import os
 from typing import Any
 
 from ..rewrite import loader
-from . import account, calls, clock, draws, hooks, places, tracks, uses, watch
+from . import account, calls, clock, draws, estimates, hooks, places, tracks, uses, watch
 from .places import thread
 from .sizes import levels
 
@@ -51,6 +51,7 @@ def report() -> dict[str, Any]:
         "doubts": list(account.doubts.values()),
         "is_varied": account.is_varied and account.skips > 0,
         "has_draws": draws.has_drawn,
+        "estimated": list(map(str, estimates.sites)),
         "standing": levels.standing,
         "passing": levels.passing,
         "work": account.whole_work(),

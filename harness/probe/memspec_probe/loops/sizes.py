@@ -80,7 +80,7 @@ class Sizes:
         least = max(it.size for changes in self._changes.values() for it in changes) * (1 - _NEAR)
         return sum(size >= least for size in self._all) >= _FEW
 
-    def conclude(self, loop: Site, has_end: bool, is_speeding: bool, has_lost_count: bool) -> None:
+    def conclude(self, loop: Site, has_end: bool, is_speeding: bool) -> None:
         """Rising sizes are greatest in the last round, if there is one and their cause was moved on with the loop."""
         is_bounded, more = has_end and not is_speeding, 0.0
         for kind, changes in self._changes.items():
@@ -88,7 +88,7 @@ class Sizes:
             keeps_rising = _keep_rising(changes)
             if keeps_rising and not is_bounded:
                 more = math.inf
-            elif (has_lost_count and _has_slowed(rises, end)) or (keeps_rising and _has_slowed(rises, rises[-1].when)):
+            elif keeps_rising and _has_slowed(rises):
                 due = rises[0].size + _first_pace(rises) * (end - rises[0].when)
                 more = max(more, due - max(it.size for it in rises) if is_bounded else math.inf)
             elif not (_go(changes, 1) or _go(changes, -1)) and self.are_varied() and not self._is_capped():
@@ -106,11 +106,11 @@ def _first_pace(changes: list[_Change]) -> float:
     return sum(it.by for it in changes[1:_FEW]) / (changes[_FEW - 1].when - changes[0].when)
 
 
-def _has_slowed(changes: list[_Change], until: int) -> bool:
-    """Whether their pace up to that round is less than half of what it was at first."""
+def _has_slowed(changes: list[_Change]) -> bool:
+    """Whether their pace is less than half of what it was at first."""
     if len(changes) < _FEW:
         return False
-    return sum(it.by for it in changes[1:]) / (until - changes[0].when) < _first_pace(changes) / 2
+    return sum(it.by for it in changes[1:]) / (changes[-1].when - changes[0].when) < _first_pace(changes) / 2
 
 
 def _go(changes: list[_Change], direction: int) -> bool:

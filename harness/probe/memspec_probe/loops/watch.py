@@ -7,6 +7,7 @@ import math
 from ..sites import Site
 from . import account, clock, places, plan, tracks
 from .course import Number
+from .estimates import Estimate
 from .follower import SIGHTINGS, Follower, Moment, Need
 from .growth import Growth
 from .sizes import Sizes, levels
@@ -27,6 +28,7 @@ live: list["Watch"] = []
 # By loop: the work of all its runs, and the most rounds after which it has ended by itself with no warning.
 _spent: collections.Counter[str] = collections.Counter()
 _longest: collections.Counter[str] = collections.Counter()
+_estimates: collections.defaultdict[tuple[str, Track], Estimate] = collections.defaultdict(Estimate)
 # The bytes that had been requested when a round of any watched loop last began.
 _requested = 0
 
@@ -126,7 +128,7 @@ class Watch:
         moved = []
         for track, first in touched.items():
             if (follower := self._followers.get(track)) is None:
-                self._followers[track] = Follower(track, self.round, first)
+                self._followers[track] = Follower(track, self.round, first, self._estimate(track))
                 self._news = self.round if track.kind is Kind.SOURCE else self._news
                 continue
             follower.sightings, follower.absences = follower.sightings + 1, 0
@@ -154,7 +156,7 @@ class Watch:
         own = [it for it in touched if it.place.is_users]
         branches = [(it.place, branch) for it in own if (branch := it.branch()) is not None]
         self._pause_dormant(touched)
-        self._growth.see(now)
+        self._growth.see(now, self._rise)
         rise, requested, self._rise, self._requested = self._rise, self._requested, 0, 0
         if self.data >= self.round - 1:
             account.is_varied |= self._sizes.are_varied()
@@ -173,6 +175,9 @@ class Watch:
             self._plan.renew()
             for follower in self._moving:
                 follower.renew()
+
+    def _estimate(self, track: Track) -> Estimate | None:
+        return _estimates[self._key, track] if track.place.is_users and track.kind in (Kind.COUNTER, Kind.HOARD) else None
 
     def _find_chaos(self, moved: list[Follower]) -> None:
         """Of the many times that a round reaches a test of chance, some will seem to follow a pattern."""
@@ -309,10 +314,8 @@ class Watch:
                 follower.track.lag or not follower.track.can_be_filled or not has_end
             ):
                 account.doubt("gathering", follower.track.place.site)
-        counters = [it for it in self._moving if it.track.kind is Kind.COUNTER]
-        is_speeding = any(it.is_speeding() for it in counters)
-        has_lost_count = any(it.has_lost_count() for it in counters)
-        self._sizes.conclude(self._site, has_end, is_speeding, has_lost_count)
+        is_speeding = any(it.is_speeding() for it in self._moving if it.track.kind is Kind.COUNTER)
+        self._sizes.conclude(self._site, has_end, is_speeding)
 
 
 def _end_segment() -> None:

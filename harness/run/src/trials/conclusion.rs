@@ -121,14 +121,18 @@ fn split(trials: &[Trial], judged: &[&Trial], open: &Open) -> Option<(String, bo
         let reason = format!("whether it fits depends on the test at {site}, which cannot be foreseen{advice}");
         return Some((format!("{reason}; --whole runs every round"), false));
     }
+    if let Some(site) = too_large.estimate().or(fitting.estimate()).filter(|_| !trials[0].has_read()) {
+        return Some((format!("whether it fits depends on the count at {site}, which rises unevenly; {SETTLED_BY}"), false));
+    }
     let mut lines = Vec::from_iter(tests.iter().map(|test| &test.site));
     let mut uses = differences(judged);
     // What could not be allocated is in no count.
     uses.extend(&too_large.steering().last_use);
     lines.extend(if uses.is_empty() { too_large.steering().uses.keys().collect() } else { uses });
     let lines = first_distinct(lines);
+    let is_of_values = !trials[0].has_draws() && too_large.estimate().is_none();
     let advice = lines.first().map(|line| advice(trials, line)).unwrap_or_default();
-    Some((format!("whether it fits depends on made-up values at {}{advice}", lines.join(", ")), !trials[0].has_draws()))
+    Some((format!("whether it fits depends on made-up values at {}{advice}", lines.join(", ")), is_of_values))
 }
 
 /// The open tests that went another way in one trial than in the other. The likeliest cause comes first: one that was

@@ -51,8 +51,10 @@ pub fn next(trials: &[Trial]) -> Vec<Plan> {
         plans.truncate(MAX_TRIALS.saturating_sub(trials.len()));
         plans
     };
-    let ways =
-        [Way::Low, Way::High].into_iter().filter(|_| first.has_read()).map(|way| Plan { way, ..Plan::default() });
+    // An estimate need only be bounded on the side that could change the verdict.
+    let other_side = if first.verdict == Verdict::Fits { Way::High } else { Way::Low };
+    let is_due = |way: &Way| first.has_read() || (first.estimate().is_some() && *way == other_side);
+    let ways = [Way::Low, Way::High].into_iter().filter(is_due).map(|way| Plan { way, ..Plan::default() });
     let open = Open::of(trials);
     let rounds = [
         ways.chain(trials.iter().filter(|_| first.has_read()).filter_map(|trial| retry(trial, &open, first))).collect(),

@@ -218,6 +218,11 @@ impl Trial {
         self.members().flat_map(|(_, entry)| &entry.figures().cards).any(|card| card.growth.is_some())
     }
 
+    /// The site of a count that was estimated.
+    pub fn estimate(&self) -> Option<&String> {
+        self.members().find_map(|(_, entry)| entry.figures().loops.estimated.first())
+    }
+
     pub fn has_draws(&self) -> bool {
         self.members().any(|(_, entry)| entry.figures().loops.has_draws)
     }

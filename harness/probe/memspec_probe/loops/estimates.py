@@ -1,0 +1,52 @@
+"""A count of the user's that rises unevenly can only be estimated after a skip. So other trials give it less, and more."""
+
+import math
+import statistics
+
+from ..sites import Site
+from . import account
+from .course import Number
+
+_MOST_REMEMBERED = 32
+# A count that stood still in the low trial would never end a loop.
+_SLOWER = 8
+_LARGEST_EXPONENT = 200
+
+# Where that was done.
+sites: dict[Site, None] = {}
+
+
+class Estimate:
+    """What all runs of one loop have shown of one count."""
+
+    def __init__(self) -> None:
+        # Each change, with the value that it led to, and the rounds between two.
+        self._changes: list[tuple[Number, Number]] = []
+        self._gaps: list[int] = []
+
+    def see(self, change: Number, value: Number, gap: int) -> None:
+        if change and len(self._gaps) < _MOST_REMEMBERED:
+            self._changes.append((change, value))
+            self._gaps.append(gap)
+
+    def bound(self, site: Site, rounds: int, likely: float) -> tuple[float, float]:
+        """What this trial adds for those rounds, and then multiplies by."""
+        if not self._changes or (usual := statistics.median_low(change for change, _ in self._changes)) <= 0:
+            return likely, 1
+        sites[site] = None
+        if account.settings.way == "usual" or account.settings.is_mild:
+            return likely, 1
+        if account.settings.way == "low":
+            return likely / _SLOWER, 1
+        # Changes may have been skipped between two that were seen, so only the short gaps tell.
+        times = rounds / sorted(self._gaps)[len(self._gaps) // 4]
+        if ratio := self._ratio():
+            return 0, math.exp(min(times * math.log(ratio), _LARGEST_EXPONENT))
+        return max(times * usual, likely), 1
+
+    def _ratio(self) -> float | None:
+        """That of a count which is multiplied."""
+        ratios = [value / (value - change) for change, value in self._changes if 0 < change < value]
+        ratio = statistics.mode(ratios) if ratios else None
+        changes = {change for change, value in self._changes if change < value and value / (value - change) == ratio}
+        return ratio if len(changes) > 1 else None
