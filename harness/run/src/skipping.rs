@@ -175,6 +175,14 @@ mod tests {
     }
 
     #[test]
+    fn a_higher_peak_must_have_room_on_each_card() {
+        let mut two = peaking_at(200);
+        two.cards.extend(peaking_at(900).cards);
+        assert_eq!([1000, 1001].map(|peak| peaking_at(200).has_room_for(peak)), [true, false]);
+        assert_eq!([1200, 1201].map(|peak| two.has_room_for(peak)), [true, false]);
+    }
+
+    #[test]
     fn varied_rounds_need_a_quarter_more_unless_segments_expand() {
         let lacks = |peak, is_varied, conf: &str| {
             let loops = Loops { is_varied, ..Loops::default() };

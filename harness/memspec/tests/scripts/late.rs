@@ -64,6 +64,30 @@ fn what_cannot_be_foreseen_is_forced_and_is_unknown_if_it_does_not_fit() {
 
 #[test]
 #[ignore = "needs PyTorch"]
+fn what_comes_at_no_set_time_may_meet_anything_else() {
+    // 600 MiB are kept for a while, and 600 more are taken once, in a round that chance picks.
+    let script = "import random
+kept, is_due = None, True
+for i in range(10**8):
+    step()
+    if i == 5000: kept = take(600)
+    if i == 9000: kept = None
+    if random.random() < 1e-4 and is_due: take(600); is_due = False";
+    measure(script, "--capacity 1GiB").is_unknown("is kept");
+    measure(script, "--capacity 2GiB").is("fits");
+}
+
+#[test]
+#[ignore = "needs PyTorch"]
+fn an_early_peak_is_not_added_to_a_later_leak() {
+    // The leak comes to 600 MiB.
+    let script =
+        "take(900)\nkept = []\nfor i in range(6 * 10**6):\n    step()\n    if i % 10_000 == 0: kept.append(take(1))";
+    measure(script, "--capacity 1400MiB").is_unknown("the leak at");
+}
+
+#[test]
+#[ignore = "needs PyTorch"]
 fn a_doubt_is_settled_by_a_whole_run_where_that_is_cheap() {
     let report =
         measure("for i in range(900):\n    step()\n    if str(i).endswith('x'): take(2000)", "--capacity 1GiB");

@@ -1,4 +1,4 @@
-"""A count of the user's that rises unevenly can only be estimated after a skip. So other trials give it less, and more."""
+"""A count of the user's that rises unevenly is only estimated after a skip, so other trials give it less and more."""
 
 import math
 import statistics
@@ -12,7 +12,7 @@ _MOST_REMEMBERED = 32
 _SLOWER = 8
 _LARGEST_EXPONENT = 200
 
-# Where that was done.
+# Those of the counts that were estimated.
 sites: dict[Site, None] = {}
 
 
@@ -31,7 +31,8 @@ class Estimate:
 
     def bound(self, site: Site, rounds: int, likely: float) -> tuple[float, float]:
         """What this trial adds for those rounds, and then multiplies by."""
-        if not self._changes or (usual := statistics.median_low(change for change, _ in self._changes)) <= 0:
+        changes = sorted(change for change, _ in self._changes)
+        if not changes or statistics.median_low(changes) <= 0:
             return likely, 1
         sites[site] = None
         if account.settings.way == "usual" or account.settings.is_mild:
@@ -39,10 +40,11 @@ class Estimate:
         if account.settings.way == "low":
             return likely / _SLOWER, 1
         # Changes may have been skipped between two that were seen, so only the short gaps tell.
+        # The very shortest, and the greatest change, may each have come once.
         times = rounds / sorted(self._gaps)[len(self._gaps) // 4]
         if ratio := self._ratio():
             return 0, math.exp(min(times * math.log(ratio), _LARGEST_EXPONENT))
-        return max(times * usual, likely), 1
+        return max(times * changes[(len(changes) - 1) * 3 // 4], likely), 1
 
     def _ratio(self) -> float | None:
         """That of a count which is multiplied."""

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from . import account, tracks
 from .course import Course, Number
 from .estimates import Estimate
+from .sources import END
 from .tracks import MOVERS, Kind, Track
 
 # It takes three sightings to learn what an event does to the numbers that it touches.
@@ -46,7 +47,8 @@ class Need(NamedTuple):
     wraps: int = _FEW_WRAPS
     # How often events that can coincide must do so.
     together: int = 1
-    # Whether a number that is moved on has yet to show its pace, so that earlier runs of the loop do not count.
+    # Whether a number that is moved on, or that the user tests, has yet to show its pace.
+    # Earlier runs of the loop then do not count.
     is_fresh: bool = True
 
     @classmethod
@@ -55,7 +57,10 @@ class Need(NamedTuple):
         has_stages = any(it.has_goals_ahead() for it in moving if it.track.kind is Kind.SOURCE and not it.is_foreseen())
         counts = (it for it in followers if it.track.kind in (Kind.COUNTER, Kind.HOARD) and it.track.place.is_users)
         has_rare_count = any(it.sightings < SIGHTINGS for it in counts)
-        young = (it for it in followers if it.track.kind in MOVERS and it.sightings < SIGHTINGS)
+        telling = (
+            it for it in followers if it.track.kind in MOVERS or (it.track.place.is_users and it.track.place.acts)
+        )
+        young = (it for it in telling if it.sightings < SIGHTINGS)
         return cls(
             lately=SIGHTINGS if is_learning else 1,
             wraps=_MANY_WRAPS if has_stages else _FEW_WRAPS,
@@ -355,7 +360,13 @@ class Follower:
         track.debt, track.factor = track.debt + debt, min(track.factor * factor, tracks.HUGE)
         return False
 
-    def has_lost_count(self) -> bool:
+    def can_be_moved(self) -> bool:
+        """Of a source that has just been drawn from. One that has given its last item must show what follows."""
+        course = self.course
+        is_at_end = course.is_even and course.last == END and not course.period
+        return self.track.goals is not None and not (course.has_just_changed() and (course.is_learning() or is_at_end))
+
+    def _has_lost_count(self) -> bool:
         """Whether it moves in bursts, and stood still in a skip."""
         is_own_count = self.track.place.is_users and type(self.track.value) is int
         is_uneven = self.course.is_bursty or self.course.strays_often()
@@ -400,7 +411,7 @@ class Follower:
         track = self.track
         if (
             track.kind is Kind.HOARD
-            and self.has_lost_count()
+            and self._has_lost_count()
             and any(0 < goal < track.value for goal in track.goals or ())
         ):
             return True

@@ -177,7 +177,9 @@ class Watch:
                 follower.renew()
 
     def _estimate(self, track: Track) -> Estimate | None:
-        return _estimates[self._key, track] if track.place.is_users and track.kind in (Kind.COUNTER, Kind.HOARD) else None
+        return (
+            _estimates[self._key, track] if track.place.is_users and track.kind in (Kind.COUNTER, Kind.HOARD) else None
+        )
 
     def _find_chaos(self, moved: list[Follower]) -> None:
         """Of the many times that a round reaches a test of chance, some will seem to follow a pattern."""
@@ -252,9 +254,7 @@ class Watch:
         for follower in self._moving:
             follower.track.is_asked |= follower.track.kind is Kind.SOURCE
         drawn = (it for it in self._moving if it.track.is_asked and it.course.seen_at == self.round)
-        return not any(
-            it.track.goals is None or (it.course.is_learning() and it.course.has_just_changed()) for it in drawn
-        )
+        return all(it.can_be_moved() for it in drawn)
 
     def _growing(self) -> list[Follower]:
         return [

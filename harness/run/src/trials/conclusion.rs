@@ -122,7 +122,10 @@ fn split(trials: &[Trial], judged: &[&Trial], open: &Open) -> Option<(String, bo
         return Some((format!("{reason}; --whole runs every round"), false));
     }
     if let Some(site) = too_large.estimate().or(fitting.estimate()).filter(|_| !trials[0].has_read()) {
-        return Some((format!("whether it fits depends on the count at {site}, which rises unevenly; {SETTLED_BY}"), false));
+        return Some((
+            format!("whether it fits depends on the count at {site}, which rises unevenly; {SETTLED_BY}"),
+            false,
+        ));
     }
     let mut lines = Vec::from_iter(tests.iter().map(|test| &test.site));
     let mut uses = differences(judged);
@@ -182,7 +185,8 @@ fn doubt_of_skipping(trials: &[Trial], judged: &[&Trial], open: &Open) -> Option
 /// What a test does at no set time may come together with anything else. So the most that any trial keeps between rounds
 /// must fit beside the most that any round takes.
 fn coincidence(trials: &[Trial], judged: &[&Trial], open: &Open) -> Option<String> {
-    let (_, Test { site, .. }) = open.tests(trials).find(|(_, test)| test.is_users && (test.is_open || test.is_gate))?;
+    let (_, Test { site, .. }) =
+        open.tests(trials).find(|(_, test)| test.is_users && (test.is_open || test.is_gate))?;
     let skipping = judged.iter().filter(|trial| trial.has_skipped());
     let figures = Vec::from_iter(skipping.flat_map(|trial| trial.members()).map(|(_, entry)| entry.figures()));
     let standing = figures.iter().map(|it| it.standing()).max()?;

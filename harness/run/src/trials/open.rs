@@ -60,7 +60,7 @@ impl Open {
         let forced = trials.iter().flat_map(|trial| &trial.steering().tests).filter(|test| test.has_lasted);
         let lasted = BTreeSet::from_iter(forced.filter(|test| !test.is_users).map(|test| (&test.key, test.last)));
         // What lies behind a gate of chance may draw a size, so the gate is opened where draws are high.
-        let is_high = |place: usize| trials[place].plan.way == Way::High && trials[0].has_draws();
+        let is_high = |place: usize| trials[place].plan.way == Way::High && trials.iter().any(Trial::has_draws);
         let gates = all_tests(trials)
             .filter(|&(place, test)| is_high(place) && (test.is_users_gate() || self.is_users_branch(test)));
         let gates = BTreeSet::from_iter(gates.map(|(_, test)| &test.key));

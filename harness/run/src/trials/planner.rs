@@ -53,7 +53,7 @@ pub fn next(trials: &[Trial]) -> Vec<Plan> {
     };
     // An estimate need only be bounded on the side that could change the verdict.
     let other_side = if first.verdict == Verdict::Fits { Way::High } else { Way::Low };
-    let is_due = |way: &Way| first.has_read() || (first.estimate().is_some() && *way == other_side);
+    let is_due = |way: &Way| trials.iter().any(Trial::has_read) || (first.estimate().is_some() && *way == other_side);
     let ways = [Way::Low, Way::High].into_iter().filter(is_due).map(|way| Plan { way, ..Plan::default() });
     let open = Open::of(trials);
     let rounds = [

@@ -27,7 +27,8 @@ use crate::{
 
 const MOST_UNKNOWN: f64 = 0.05;
 /// A sample, and programs that each need a rule of their own.
-const SEEDS: &str = "0..1000,10284,11238,11488,11640,12008,20171,20749,20935,21008,31130,31991,32136,32755";
+const SEEDS: &str = "0..1000,3877,4483,5556,7465,10284,11238,11488,11640,12008,13024,13213,20171,20749,20935,21008,\
+                     30317,31130,31428,31630,31991,32136,32755,40370,41062,41221,41352,41487";
 /// No more programs than this are shown in full.
 const FEW: usize = 10;
 
@@ -38,6 +39,7 @@ struct Truth {
     peaks: Vec<u64>,
     steps: u64,
     room: f64,
+    draws_by_clock: bool,
 }
 
 /// What a launch did on a card with no bound.
@@ -136,8 +138,8 @@ impl Runner {
             self.show(seed, &truth, &verdicts);
         }
         let [tight, roomy] = verdicts.each_ref().map(|&(capacity, ref verdict)| match verdict {
-            // A whole run answers for its own draws.
-            (Verdict::Fits, true) if truth.peaks[0] <= capacity => "fits, run whole",
+            // A whole run answers for its own draws, and the clock decides which those are.
+            (Verdict::Fits, true) if truth.peaks[0] <= capacity || truth.draws_by_clock => "fits, run whole",
             (Verdict::Fits, _) => "fits",
             (Verdict::DoesNotFit, _) => "does_not_fit",
             (Verdict::Unknown { .. }, _) => "unknown",

@@ -47,13 +47,14 @@ def execute(code, card):
 def truth(seed):
     """Python runs the program as it was written."""
     source, peaks = programs.program(seed), []
-    is_fixed = not any(word in source.removeprefix(programs.PRELUDE) for word in ("random.", "time.time"))
-    for reseed, seconds in WHOLE_RUNS[:1] if is_fixed else WHOLE_RUNS:
+    draws, is_timed = (word in source.removeprefix(programs.PRELUDE) for word in ("random.", "time.time"))
+    for reseed, seconds in WHOLE_RUNS if draws or is_timed else WHOLE_RUNS[:1]:
         card = BareCard(reseed)
         time.time = lambda card=card, seconds=seconds: card.stepped * seconds
         execute(compile(source, "train.py", "exec"), card)
         peaks.append(card.peak)
-    return {"source": source, "peaks": peaks, "steps": card.stepped, "room": terms(seed)[1]}
+    facts = {"source": source, "peaks": peaks, "steps": card.stepped}
+    return facts | {"room": terms(seed)[1], "draws_by_clock": draws and is_timed}
 
 
 def terms(seed):
