@@ -10,6 +10,8 @@ from .course import Number
 _MOST_REMEMBERED = 32
 # A count that stood still in the low trial would never end a loop.
 _SLOWER = 8
+# Bursts that come by no chance keep close to their mean pace.
+_FASTER = 1.5
 _LARGEST_EXPONENT = 200
 
 # Those of the counts that were estimated.
@@ -29,22 +31,24 @@ class Estimate:
             self._changes.append((change, value))
             self._gaps.append(gap)
 
-    def bound(self, site: Site, rounds: int, likely: float) -> tuple[float, float]:
+    def bound(self, site: Site, rounds: int, likely: float, has_rhythm: bool) -> tuple[float, float]:
         """What this trial adds for those rounds, and then multiplies by."""
         changes = sorted(change for change, _ in self._changes)
         if not changes or statistics.median_low(changes) <= 0:
             return likely, 1
-        sites[site] = None
+        # Changes may have been skipped between two that were seen, so only the short gaps tell.
+        # The very shortest, and the greatest change, may each have come once.
+        times = rounds // sorted(self._gaps)[len(self._gaps) // 4]
+        if times or likely:
+            sites[site] = None
         if account.settings.way == "usual" or account.settings.is_mild:
             return likely, 1
         if account.settings.way == "low":
             return likely / _SLOWER, 1
-        # Changes may have been skipped between two that were seen, so only the short gaps tell.
-        # The very shortest, and the greatest change, may each have come once.
-        times = rounds / sorted(self._gaps)[len(self._gaps) // 4]
         if ratio := self._ratio():
             return 0, math.exp(min(times * math.log(ratio), _LARGEST_EXPONENT))
-        return max(times * changes[(len(changes) - 1) * 3 // 4], likely), 1
+        most = max(times * changes[(len(changes) - 1) * 3 // 4], likely)
+        return min(most, likely * _FASTER) if has_rhythm and likely > 0 else most, 1
 
     def _ratio(self) -> float | None:
         """That of a count which is multiplied."""

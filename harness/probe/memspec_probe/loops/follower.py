@@ -5,7 +5,7 @@ import math
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from . import account, tracks
+from . import account, places, tracks
 from .course import Course, Number
 from .estimates import Estimate
 from .sources import END
@@ -356,7 +356,8 @@ class Follower:
         debt, factor = drift * rounds if math.isfinite(drift) and not course.has_stayed else 0, 1.0
         self._has_frozen |= not debt
         if self._estimate and not course.has_stopped():
-            debt, factor = self._estimate.bound(track.place.site, rounds, debt)
+            has_rhythm = course.is_bursty and not places.last_chance
+            debt, factor = self._estimate.bound(track.place.site, rounds, debt, has_rhythm)
         track.debt, track.factor = track.debt + debt, min(track.factor * factor, tracks.HUGE)
         return False
 

@@ -7,6 +7,7 @@ import sys
 from types import FrameType
 from typing import Any
 
+from .. import sites
 from . import account, items, places, tracks
 from .places import Place
 from .tracks import HUGE, Kind, Track
@@ -31,7 +32,11 @@ def count(site: str, frame: FrameType, value: Any) -> Any:
     is_number = isinstance(value, (int, float)) or "numpy" in type(value).__module__
     if not is_number or (known := items.number(value)) is None or not abs(known) < HUGE:
         return value
-    track = tracks.at(places.find(site, frame), Kind.COUNTER, known)
+    place = places.find(site, frame)
+    if not place.series:
+        # It may have been found at the head of its loop, where debts are paid.
+        place.site = sites.of(frame)
+    track = tracks.at(place, Kind.COUNTER, known)
     track.note(moved := track.caught_up(known))
     track.logarithm = math.log(moved) if moved > 0 else None
     return value if moved == known else type(value)(moved)

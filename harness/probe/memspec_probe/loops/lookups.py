@@ -81,7 +81,8 @@ def stage(place: Place, stages: Any) -> list[Any]:
 
     So a trial takes the largest each time, which is then given, in a list.
     """
-    if not (place.is_users and places.is_chancy and isinstance(stages, SEQUENCES) and len(stages) <= _MOST_GOALS):
+    is_due = place.is_users and (place.forced or places.follows_chance())
+    if not (is_due and isinstance(stages, SEQUENCES) and len(stages) <= _MOST_GOALS):
         return []
     if place.largest is None and (largest := survey(place, list(stages))[1]) is not None:
         place.largest = [stages[largest]]

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 # A test's first operands tell whether it differs between trials.
 _FIRSTS = 4
 _LONG_IDLE = 10_000
+# The most tests that are taken to stand between a line and one that guards it.
+_MOST_NESTED = 3
 # The most bytes of code from a hook's call to the jump that it decides.
 _NEAR = 48
 
@@ -40,8 +42,8 @@ class _Thread(threading.local):
 thread = _Thread()
 # Whether tests are noted. Until a loop trains or a value is made up, there is nothing that one could depend on.
 is_listening = False
-# Whether a test of the user's is forced or goes by chance, so that what follows it comes at no set time.
-is_chancy = False
+# The number of the latest evaluation of a user's test that is forced or goes by chance.
+last_chance = 0
 
 
 class Place:
@@ -79,8 +81,7 @@ class Place:
 
     def decide(self, natural: bool, *operands: object) -> bool:
         """The outcome of a test, which the user's word or the trial's plan may set."""
-        global _evaluations, is_chancy
-        is_chancy |= self.is_users and (self.is_gate or self.forced is not None)
+        global _evaluations, last_chance
         self.operands = self.operands or operands
         if len(self.firsts) < _FIRSTS and (latest_use or account.settings.has_ranks or clock.was_read):
             self._note_first(operands)
@@ -93,6 +94,7 @@ class Place:
         if (self.is_made_up or self.forced is not None) and account.meter.is_stuck(self, outcome != self.last):
             outcome = not outcome
         _evaluations += 1
+        last_chance = _evaluations if self.is_users and (self.is_gate or self.forced is not None) else last_chance
         self.after = latest_use
         self.last, self.order, self.outcomes[outcome] = outcome, _evaluations, self.outcomes.get(outcome, 0) + 1
         return outcome
@@ -144,6 +146,11 @@ def find(site: str, frame: FrameType) -> Place:
             known[key] = Place(key, letters, sites.of(frame))
         place = _by_offsets[offsets] = known[key]
     return place
+
+
+def follows_chance() -> bool:
+    """Whether such a test may guard the line that is running, which then comes at no set time."""
+    return last_chance > 0 and _evaluations - last_chance <= _MOST_NESTED
 
 
 def report() -> list[dict[str, Any]]:

@@ -9,6 +9,7 @@ import signal
 import sys
 import time
 import traceback
+import types
 
 sys.path.append(os.path.join(os.path.dirname(os.path.abspath(__file__)), "../../../probe"))
 
@@ -72,6 +73,8 @@ def trial(seed, plan, is_whole):
     card = account.meter = Card(terms(seed)[0])
     settings = {name: value for name, value in plan.items() if name != "is_raised"}
     session.install(account.Settings(may_skip=lambda: not is_whole, **settings), cache=None)
+    # The made-up clock starts from the real one, which would make trials differ from one search to the next.
+    time.time = time.monotonic = types.MethodType(eval(compile("lambda _: 0.0", "<frozen clock>", "eval")), time)
     errors = []
     try:
         execute(rewritten(seed), card)
