@@ -59,8 +59,10 @@ impl Open {
         let fatal = BTreeSet::from_iter(trials.iter().filter_map(|it| self.culprit(it)).map(|it| (it.name(), it.last)));
         let forced = trials.iter().flat_map(|trial| &trial.steering().tests).filter(|test| test.has_lasted);
         let lasted = BTreeSet::from_iter(forced.filter(|test| !test.is_users).map(|test| (&test.key, test.last)));
-        // What lies behind a gate of chance may draw a size, so the gate is opened where draws are high.
-        let is_high = |place: usize| trials[place].plan.way == Way::High && trials.iter().any(Trial::has_draws);
+        // What lies behind a gate of chance may draw a size, or test the clock, so the gate is opened where those are high.
+        let tests_clock = all_tests(trials).any(|(_, it)| it.is_users && !it.is_made_up && self.is_of_values(it));
+        let has_extremes = tests_clock || trials.iter().any(Trial::has_draws);
+        let is_high = |place: usize| trials[place].plan.way == Way::High && has_extremes;
         let gates = all_tests(trials)
             .filter(|&(place, test)| is_high(place) && (test.is_users_gate() || self.is_users_branch(test)));
         let gates = BTreeSet::from_iter(gates.map(|(_, test)| &test.key));

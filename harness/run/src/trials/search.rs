@@ -28,7 +28,7 @@ use crate::{
 const MOST_UNKNOWN: f64 = 0.05;
 /// A sample, and programs that each need a rule of their own.
 const SEEDS: &str = "0..1000,3877,4483,5556,7465,10284,11238,11488,11640,12008,13024,13213,20171,20749,20935,21008,\
-                     30317,31130,31428,31630,31991,32136,32755,40370,41062,41221,41352,41487";
+                     30317,31130,31428,31630,31991,32136,32755,40370,41062,41221,41352,41487,50506,50510";
 /// No more programs than this are shown in full.
 const FEW: usize = 10;
 
