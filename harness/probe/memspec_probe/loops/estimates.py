@@ -12,7 +12,7 @@ _MOST_REMEMBERED = 32
 _SLOWER = 8
 # Bursts that come by no chance keep close to their mean pace.
 _FASTER = 1.5
-_LARGEST_EXPONENT = 200
+LARGEST_EXPONENT = 200
 
 # Those of the counts that were estimated.
 sites: dict[Site, None] = {}
@@ -46,7 +46,7 @@ class Estimate:
         if account.settings.way == "low":
             return likely / _SLOWER, 1
         if ratio := self._ratio():
-            return 0, math.exp(min(times * math.log(ratio), _LARGEST_EXPONENT))
+            return 0, math.exp(min(times * math.log(ratio), LARGEST_EXPONENT))
         most = max(times * changes[(len(changes) - 1) * 3 // 4], likely)
         return min(most, likely * _FASTER) if has_rhythm and likely > 0 else most, 1
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from . import account, places, tracks
 from .course import Course, Number
-from .estimates import Estimate
+from .estimates import LARGEST_EXPONENT, Estimate
 from .sources import END
 from .tracks import MOVERS, Kind, Track
 
@@ -23,7 +23,6 @@ _MANY_HITS = 16
 _SHORT_PERIOD = 16
 # A turn that is further off stands for none.
 _FARTHEST = 1 << 40
-_LARGEST_EXPONENT = 200
 
 
 class Moment(NamedTuple):
@@ -55,8 +54,7 @@ class Need(NamedTuple):
     def of(cls, followers: Collection["Follower"], moving: list["Follower"]) -> "Need":
         is_learning = any(it.course.is_learning() or it.track.goals is None for it in moving if it.track.kind in MOVERS)
         has_stages = any(it.has_goals_ahead() for it in moving if it.track.kind is Kind.SOURCE and not it.is_foreseen())
-        counts = (it for it in followers if it.track.kind in (Kind.COUNTER, Kind.HOARD) and it.track.place.is_users)
-        has_rare_count = any(it.sightings < SIGHTINGS for it in counts)
+        has_rare_count = any(it.sightings < SIGHTINGS for it in followers if it.track.is_users_count())
         telling = (
             it for it in followers if it.track.kind in MOVERS or (it.track.place.is_users and it.track.place.acts)
         )
@@ -343,7 +341,7 @@ class Follower:
         track, course = self.track, self.course
         if self._is_geometric():
             exponent = math.log(track.factor) + course.at(now + rounds) - course.at(now)
-            track.factor = math.exp(max(min(exponent, _LARGEST_EXPONENT), -_LARGEST_EXPONENT))
+            track.factor = math.exp(max(min(exponent, LARGEST_EXPONENT), -LARGEST_EXPONENT))
             return True
         if course.is_trusted():
             debt = course.at(now + rounds) - course.at(now)

@@ -108,8 +108,6 @@ def _first_pace(changes: list[_Change]) -> float:
 
 def _has_slowed(changes: list[_Change]) -> bool:
     """Whether their pace is less than half of what it was at first."""
-    if len(changes) < _FEW:
-        return False
     return sum(it.by for it in changes[1:]) / (changes[-1].when - changes[0].when) < _first_pace(changes) / 2
 
 

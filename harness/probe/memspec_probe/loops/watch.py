@@ -128,7 +128,8 @@ class Watch:
         moved = []
         for track, first in touched.items():
             if (follower := self._followers.get(track)) is None:
-                self._followers[track] = Follower(track, self.round, first, self._estimate(track))
+                estimate = _estimates[self._key, track] if track.is_users_count() else None
+                self._followers[track] = Follower(track, self.round, first, estimate)
                 self._news = self.round if track.kind is Kind.SOURCE else self._news
                 continue
             follower.sightings, follower.absences = follower.sightings + 1, 0
@@ -175,11 +176,6 @@ class Watch:
             self._plan.renew()
             for follower in self._moving:
                 follower.renew()
-
-    def _estimate(self, track: Track) -> Estimate | None:
-        return (
-            _estimates[self._key, track] if track.place.is_users and track.kind in (Kind.COUNTER, Kind.HOARD) else None
-        )
 
     def _find_chaos(self, moved: list[Follower]) -> None:
         """Of the many times that a round reaches a test of chance, some will seem to follow a pattern."""

@@ -50,7 +50,8 @@ class Tensor(Block):
         card.asked, card.requests, card.recent = card.asked + size, card.requests + 1, max(card.recent, card.now)
 
     def __del__(self):
-        self.card.now -= self.card.blocks.pop(self.address)[1]
+        super().__del__()
+        del self.card.blocks[self.address]
 
 
 class Card:
