@@ -61,6 +61,7 @@ pub enum Kind {
     Varying,
     Gathering,
     Unended,
+    Unwatched,
 }
 
 impl Doubt {
@@ -94,6 +95,7 @@ impl Doubt {
             Kind::Varying => format!("the rounds of the loop at {site} differ in size, and show no greatest"),
             Kind::Gathering => format!("{site} keeps something of each round, which the skipped ones did not add to"),
             Kind::Unended => format!("only an exception ends the loop at {site}, so what follows it was not run"),
+            Kind::Unwatched => format!("the test at {site} is compiled, so it could turn unseen in a skipped round"),
         };
         Some(format!("{what}; {SETTLED_BY}"))
     }

@@ -195,3 +195,43 @@ take(5)"
     let ways = ["list(file)", "[it for it in file]", "[*file]", "file.readlines()", "file.read().split()"].map(script);
     peak_at(&Vec::from_iter(ways.iter().map(|script| (script.as_str(), 5))));
 }
+
+#[test]
+#[ignore = "needs PyTorch"]
+fn a_library_gets_the_rest_of_an_iterator_and_a_table_is_read_as_it_changes() {
+    let handed = "it = itertools.chain(range(50_000))
+for n in it:
+    step()
+    if n == 29_999: break
+take(len(np.fromiter(it, int)) // 4000)";
+    peak_at(&[(handed, 5)]);
+    let changed = "sizes = dict.fromkeys(range(700), 1)
+for n, size in sizes.items():
+    step(); take(size)
+    if n == 300: sizes[600] = 5";
+    measure(changed, "").fits_with_peak(5);
+}
+
+#[test]
+#[ignore = "needs PyTorch"]
+fn a_schedule_in_a_data_set_is_followed_in_workers_too() {
+    let script = "class Rows:
+    epoch = 0
+    def __len__(self): return 6
+    def __getitem__(self, _): return torch.zeros(5 if self.epoch == 654 else 1)
+data = Rows()
+for data.epoch in range(1000):
+    for x in DataLoader(data, None, num_workers=1): step(); take(len(x))";
+    peak_at(&[(script, 5)]);
+}
+
+#[test]
+#[ignore = "needs PyTorch"]
+fn a_compiled_test_of_a_count_is_a_doubt() {
+    let script = "@torch.compile(backend='eager')
+def forward(count):
+    if count > 9**7: return take(5)
+    return weight + 1
+for i in range(10**7): step(); forward(i)";
+    measure(script, "").is_unknown("the test at train.py:13 is compiled");
+}

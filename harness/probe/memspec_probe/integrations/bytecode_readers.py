@@ -4,7 +4,8 @@ import inspect
 import types
 from typing import Any
 
-from ..loops import hooks
+from .. import sites
+from ..loops import account, hooks
 from ..patching import Function, replace
 from ..rewrite import loader, plain
 
@@ -16,6 +17,20 @@ def _dynamo(dynamo: Any) -> None:
             # Dynamo goes by a function's file, and traces none of the probe's.
             twin = types.FunctionType(meaning.__code__.replace(co_filename=plain.TRACED), vars(plain), name)
             dynamo.substitute_in_graph(hook, skip_signature_check=True)(twin)
+    replace(dynamo.variables.SymNodeVariable, "evaluate_expr", _decide)
+
+
+def _decide(decide: Function, test: Any, *others: Any, **options: Any) -> Any:
+    """No hook sees a compiled test. One of a Python integer that Dynamo has seen to change could turn in any skip."""
+    from torch._dynamo.source import TensorPropertySource
+    from torch._dynamo.symbolic_convert import InstructionTranslator
+
+    node, traced = test.sym_num.node, InstructionTranslator.current_tx().output.current_tx
+    origins = (node.shape_env.var_to_sources.get(symbol, ()) for symbol in node.expr.free_symbols)
+    is_of_count = any(all(type(it) is not TensorPropertySource for it in sources) for sources in origins)
+    if is_of_count and sites.is_users(file := traced.f_code.co_filename) and file != plain.TRACED:
+        account.unwatched.add(sites.Site(file, traced.lineno))
+    return decide(test, *others, **options)
 
 
 def _numba(bytecode: Any) -> None:

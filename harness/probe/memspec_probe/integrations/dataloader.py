@@ -4,6 +4,8 @@ Once a watch asks, the data is read ahead. The pass then serves the batches that
 again and again, so that its rounds are alike and none that is skipped could have taken more.
 """
 
+import contextlib
+import copy
 import functools
 import sys
 import weakref
@@ -103,6 +105,8 @@ class _Pass:
                 self._is_replaying = self._is_stream
         elif tracks.are_wanted and self._data.glances > _FEW_GLANCES and not self._is_stream:
             self._replay(fetch)
+        if tracks.are_wanted and not self._served:
+            self._glance_at_workers()
         self._data.glances = 0 if self._served else self._data.glances + 1
         if tracks.are_wanted and self._left() != 0:
             self._follow(fetch)
@@ -135,6 +139,18 @@ class _Pass:
             data.is_read = False
         account.is_varied |= data.survey.is_varied
         return batch
+
+    def _glance_at_workers(self) -> None:
+        """No hook reaches here from a worker, so one sample is made in this process, as a worker would make it."""
+        loader, thread = self._loader(), places.thread
+        if loader is None or not loader.num_workers:
+            return
+        was, thread.is_fetching = thread.is_fetching, True
+        # What it opens or counts on its own attributes must not be there for the next workers to inherit.
+        with contextlib.suppress(Exception):
+            dataset = copy.copy(loader.dataset)
+            next(iter(dataset)) if self._is_stream else dataset[0]
+        thread.is_fetching = was
 
     def _again(self) -> Any:
         if self._left() == 1 and self._data.last:

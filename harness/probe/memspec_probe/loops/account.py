@@ -96,6 +96,8 @@ steps_skipped = work_skipped = 0.0
 is_varied = False
 # By kind and site.
 doubts: dict[tuple[str, Site], dict[str, Any]] = {}
+# The tests of changing numbers that no hook sees.
+unwatched: set[Site] = set()
 _rounds: collections.Counter[Site] = collections.Counter()
 _left: dict[Site, None] = {}
 

@@ -8,7 +8,7 @@ from . import account
 from .course import Number
 
 _MOST_REMEMBERED = 32
-# A count that stood still in the low trial would never end a loop.
+# A count that stood still in the low trial would never end a loop, so it does only once it has long been at rest.
 _SLOWER = 8
 # Bursts that come by no chance keep close to their mean pace.
 _FASTER = 1.5
@@ -31,8 +31,8 @@ class Estimate:
             self._changes.append((change, value))
             self._gaps.append(gap)
 
-    def bound(self, site: Site, rounds: int, likely: float, has_rhythm: bool) -> tuple[float, float]:
-        """What this trial adds for those rounds, and then multiplies by."""
+    def bound(self, site: Site, rounds: int, likely: float, has_rhythm: bool, rested: int) -> tuple[float, float]:
+        """What this trial adds for those rounds, and then multiplies by. It last changed `rested` rounds ago."""
         changes = sorted(change for change, _ in self._changes)
         if not changes or statistics.median_low(changes) <= 0:
             return likely, 1
@@ -44,7 +44,7 @@ class Estimate:
         if account.settings.way == "usual" or account.settings.is_mild:
             return likely, 1
         if account.settings.way == "low":
-            return likely / _SLOWER, 1
+            return 0 if rested > _SLOWER * max(self._gaps) else likely / _SLOWER, 1
         if ratio := self._ratio():
             return 0, math.exp(min(times * math.log(ratio), LARGEST_EXPONENT))
         most = max(times * changes[(len(changes) - 1) * 3 // 4], likely)

@@ -93,6 +93,8 @@ class Follower:
         self.has_event = self.is_news = self.was_awaited = self._has_slipped = self._has_frozen = False
         # Whether it has shown that it cannot be foreseen, whatever pattern it may yet fall into.
         self.is_chaotic = False
+        # The values between which it went in a skip, where those could hide a turn.
+        self._leaps: list[tuple[Number, Number]] = []
         # Whether it was reached only in rounds in which something happened once, and so in none that was skipped.
         self.is_singular = True
         track.is_asked = track.has_changed_terms = False
@@ -129,6 +131,8 @@ class Follower:
         track, course = self.track, self._last
         has_skipped = course.seen_at < now.landing
         self.is_many |= first != track.value
+        if has_skipped and self._is_exacting():
+            self._leaps.append((min(course.last, first), max(course.last, first)))
         if self._estimate and track.value != course.last and not (has_skipped and self.is_many):
             change = track.step if has_skipped else track.value - course.last
             self._estimate.see(change, track.value, now.round - self._changed_at)
@@ -206,6 +210,12 @@ class Follower:
         return not self._period and (
             course.strays_often() or (is_crowded and course.changes > 1 and not course.is_even)
         )
+
+    def is_showing_pace(self, now: int) -> bool:
+        """Whether it is a test of the user's that has just changed, and that a round or two more may make foreseen."""
+        track, course = self.track, self.course
+        is_new = course.seen_at == now and course.has_just_changed() and course.is_learning()
+        return is_new and track.place.is_users and track.kind not in MOVERS and not (track.follows_data or self._period)
 
     def is_recurrent(self) -> bool:
         return self.is_foreseen() and bool(self._period or self.track.modulus)
@@ -355,7 +365,7 @@ class Follower:
         self._has_frozen |= not debt
         if self._estimate and not course.has_stopped():
             has_rhythm = course.is_bursty and not places.last_chance
-            debt, factor = self._estimate.bound(track.place.site, rounds, debt, has_rhythm)
+            debt, factor = self._estimate.bound(track.place.site, rounds, debt, has_rhythm, now - self._changed_at)
         track.debt, track.factor = track.debt + debt, min(track.factor * factor, tracks.HUGE)
         return False
 
@@ -382,8 +392,22 @@ class Follower:
         goals, value = self.track.goals or (), self.course.last
         return any(goal > value for goal in (goals[:-1] if self.track.kind is Kind.SOURCE else goals))
 
+    def _has_leapt_over_turn(self) -> bool:
+        """Whether a skip took it past a value at which it would have done what it never did."""
+        track, place = self.track, self.track.place
+        if track.kind is Kind.KEY:
+            goals = set(track.goals or ()) - place.keys if track.is_choice() else ()
+        elif len(place.outcomes) > 1:
+            return False
+        elif track.kind is Kind.PULSE:
+            starts = (low if self._grain() > 0 else high for low, high in self._leaps)
+            goals = {start + hits * self._grain() for start in starts for hits in self._hits_to_pulses(start)}
+        else:
+            goals = {0}
+        return any(low < goal < high for low, high in self._leaps for goal in goals)
+
     def _was_foreseen(self) -> bool:
-        if self.is_chaotic or self._has_slipped or self._misses >= _MOST_MISSES:
+        if self.is_chaotic or self._has_slipped or self._misses >= _MOST_MISSES or self._has_leapt_over_turn():
             return False
         if self._period:
             return True

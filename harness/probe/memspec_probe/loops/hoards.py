@@ -9,6 +9,7 @@ from typing import Any
 
 from .. import sites
 from . import account, items, places, tracks
+from .course import Number
 from .places import Place
 from .tracks import HUGE, Kind, Track
 
@@ -19,6 +20,9 @@ _MOST_FILLED, _LONGEST_PATTERN = 5_000_000, 1024
 _MOST_PARTS = 1024
 # A shorter list of the user's is full before any round is skipped.
 _LEAST_RING = 8
+
+# The skip for which a counter was last paid, and its value before and after.
+_last_payment: tuple[int, Number, Number] = 0, 0, 0
 
 
 def count(site: str, frame: FrameType, value: Any) -> Any:
@@ -50,10 +54,17 @@ def debtor(site: str, frame: FrameType) -> Track | None:
 
 def paid(site: str, frame: FrameType, value: Any) -> Any:
     """The counter as it would stand at the start of this round."""
+    global _last_payment
     if (track := debtor(site, frame)) is None or (known := items.number(value)) is None or items.is_array(value):
         return value
     track.is_prompt = True
-    return type(value)(track.caught_up(known))
+    skips, before, after = _last_payment
+    # Each of the lines that add to one counter has seen what the others add, so only the greatest debt is paid.
+    is_same = (skips, after) == (account.skips, known) and abs(before - track.value) < abs(known - track.value)
+    before = before if is_same else known
+    after = max(known, track.caught_up(before), key=lambda it: abs(it - before))
+    _last_payment = account.skips, before, after
+    return type(value)(after)
 
 
 def drain(place: Place, container: Any, is_from_front: bool) -> None:

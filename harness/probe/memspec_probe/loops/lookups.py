@@ -93,6 +93,8 @@ def stage(place: Place, stages: Any) -> list[Any]:
 def _track(place: Place, value: Number) -> Track:
     track = tracks.at(place, Kind.KEY, value)
     track.note(value)
+    if track.is_choice():
+        place.keys.add(value)
     return track
 
 

@@ -73,6 +73,8 @@ class Place:
         # Of a lookup: the container that was last looked through with what was found, and the key that is forced.
         self.survey: tuple[tuple[int, int], tuple[list[Any], Any]] | None = None
         self.largest: Any = None
+        # Those that the user's has been given.
+        self.keys: set[int | float] = set()
         self.forced = account.settings.forced.get(key)
         self.forced_at = math.inf
         self._skips = self._skips_at_first = 0

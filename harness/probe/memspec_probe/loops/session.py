@@ -41,6 +41,8 @@ def report() -> dict[str, Any]:
     """Call it once, at the end, which may come in the middle of a loop."""
     while watch.live:
         watch.live[-1].end()
+    for site in sorted(account.unwatched, key=str) if account.skips else ():
+        account.doubt("unwatched", site)
     for place in places.tests() if clock.was_read else ():
         # One that was reached only once may be of the clock too.
         is_moving = len(set(place.firsts)) > 1 or (place.is_users and len(place.firsts) == 1)

@@ -1,6 +1,7 @@
 """Moves iterators past the skipped rounds. Each is followed where it is drawn from, as a counter is where it is set."""
 
 import ast
+import collections
 import contextlib
 import itertools
 import operator
@@ -23,7 +24,8 @@ _MOST_BANKED, _LONGEST = 2_000_000, 1 << 62
 # A line whose iterators are never drawn from twice makes a new one each time, which need not be moved on.
 _MOST_IDLE_BANKS = 2
 # What these give depends on what the loop's body has done.
-_RESPONSIVE = (itertools.groupby, itertools.takewhile, itertools.dropwhile, type(iter(int, 0)))
+_RESPONSIVE: tuple[type, ...] = (itertools.groupby, itertools.takewhile, itertools.dropwhile, type(iter(int, 0)))
+_RESPONSIVE += tuple(type(iter(view)) for view in ({}.items(), {}.values(), collections.OrderedDict().items()))
 # The last item is drawn when one is left.
 END = -1
 

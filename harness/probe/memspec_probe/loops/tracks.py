@@ -100,6 +100,9 @@ class Track:
         is_choice = self.kind is Kind.KEY and self.outcome is None and self.value in (self.goals or ())[:_FEW_GOALS]
         return self.value if is_choice else self.outcome
 
+    def is_choice(self) -> bool:
+        return self.place.is_users and len(self.goals or ()) <= _FEW_GOALS
+
     def is_users_count(self) -> bool:
         return self.place.is_users and self.kind in (Kind.COUNTER, Kind.HOARD)
 

@@ -262,7 +262,7 @@ class Watch:
     def _has_settled(self, is_patient: bool) -> bool:
         if self.round < max(self._news + 2, self.data + 3, self._landing + 1, self._event):
             return False
-        if self._growth.is_learning():
+        if self._growth.is_learning() or any(it.is_showing_pace(self.round) for it in self._moving):
             return False
         is_creeping = len(set(self._reserved)) > 1 and not self._growth.rates() and not self._own_skips
         return not (is_patient and is_creeping)

@@ -99,7 +99,7 @@ def relay(site: str, iterable: Any) -> Any:
 
 
 def rest(iterable: Any) -> Any:
-    """What a comprehension, or a function such as `list`, uses up at once."""
+    """What a comprehension uses up at once, or a function is handed."""
     return iterable
 
 

@@ -18,6 +18,8 @@ _UNTELLING = {"isinstance", "issubclass", "hasattr", "getattr", "callable", "len
 _UNTELLING |= {"is_tensor", "locals", "globals", "vars", "super", "bool", "type", "any", "all"}
 # These use up a generator at once.
 _CONSUMERS = {"any", "all", "sum", "min", "max", "sorted", "list", "tuple", "set", "dict", "join", "next"}
+# Any other function may draw from an iterator that it is handed. `next` has a hook of its own.
+_NOT_DRAWING = (_UNTELLING - _CONSUMERS) | {"exec", "eval", "id", "next"}
 _SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)
 _LOOPS = (ast.For, ast.AsyncFor, ast.While)
 _PLAIN = (ast.Name, ast.Attribute, ast.Subscript, ast.Constant, ast.expr_context)
@@ -209,8 +211,10 @@ class Transformer(ast.NodeTransformer):
             node.args[1:] = self._all(node.args[1:])
             return node
         self.generic_visit(node)
-        if name in _CONSUMERS and name != "next" and len(node.args) == 1:
-            node.args[0] = self._rest(node.args[0])
+        if name not in _NOT_DRAWING:
+            node.args = list(map(self._rest, node.args))
+            for keyword in node.keywords:
+                keyword.value = self._rest(keyword.value)
         if isinstance(node.func, ast.Name) and name in ("exec", "eval"):
             if first and not (isinstance(first, ast.Starred) or node.keywords) and all(map(_is_plain, node.args[1:])):
                 node.args[0] = _call("source", first, copy.copy(node.func), node.args[0], *copy.deepcopy(node.args[1:]))

@@ -60,11 +60,14 @@ impl Open {
         let forced = trials.iter().flat_map(|trial| &trial.steering().tests).filter(|test| test.has_lasted);
         let lasted = BTreeSet::from_iter(forced.filter(|test| !test.is_users).map(|test| (&test.key, test.last)));
         // What lies behind a gate of chance may draw a size, or test the clock, so the gate is opened where those are high.
-        let tests_clock = all_tests(trials).any(|(_, it)| it.is_users && !it.is_made_up && self.is_of_values(it));
-        let has_extremes = tests_clock || trials.iter().any(Trial::has_draws);
+        let is_of_clock = |test: &Test| test.is_users && test.may_read_clock() && self.is_of_values(test);
+        let has_draws = trials.iter().any(Trial::has_draws);
+        let has_extremes = has_draws || all_tests(trials).any(|(_, test)| is_of_clock(test));
+        // The clock is a gate too, for a draw that it could bring into any round.
+        let times_draws = |test: &Test| has_draws && is_of_clock(test);
         let is_high = |place: usize| trials[place].plan.way == Way::High && has_extremes;
-        let gates = all_tests(trials)
-            .filter(|&(place, test)| is_high(place) && (test.is_users_gate() || self.is_users_branch(test)));
+        let is_gate = |test: &Test| test.is_users_gate() || self.is_users_branch(test) || times_draws(test);
+        let gates = all_tests(trials).filter(|&(place, test)| is_high(place) && is_gate(test));
         let gates = BTreeSet::from_iter(gates.map(|(_, test)| &test.key));
         let counts = |&(place, test): &(usize, &Test)| is_high(place) || !gates.contains(&test.key);
         for (place, test) in all_tests(trials).filter(counts) {
@@ -80,7 +83,8 @@ impl Open {
             self.tests(trials).filter(counts).filter(|(_, test)| keys.insert(&test.key)).filter_map(|(place, test)| {
                 let first = *test.outcomes.first()?;
                 let had = |must_be_kept: bool| if test.is_users && must_be_kept { &kept } else { &seen };
-                let needs = [(!first, had(test.is_gate)), (first, had(test.is_gate || self.is_of_values(test)))];
+                let is_gate = test.is_gate || times_draws(test);
+                let needs = [(!first, had(is_gate)), (first, had(is_gate || self.is_of_values(test)))];
                 let is_wanted = |(it, had): &(bool, &BTreeSet<_>)| {
                     let is_tried = had.contains(&(&test.key, *it)) || lasted.contains(&(&test.key, *it));
                     test.worth_forcing.contains(it) && !is_tried && !fatal.contains(&(test.name(), *it))

@@ -71,6 +71,11 @@ impl Test {
         self.is_users && self.is_gate
     }
 
+    /// The probe takes a test of moving floats for a use of its own, once the clock has been read.
+    pub fn may_read_clock(&self) -> bool {
+        !self.is_made_up && self.after.as_ref() == Some(&self.site)
+    }
+
     /// Whether it was given other numbers in another trial, or on another rank.
     pub fn differs_from(&self, other: &Self) -> bool {
         self.operands.iter().zip(&other.operands).any(|(own, other)| own != other)
