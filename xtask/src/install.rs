@@ -9,12 +9,13 @@ use anyhow::{Context, Result, ensure};
 use xshell::{Shell, cmd};
 
 /// The crates that the binary's depends on, which come from the same packaging and not from a registry.
-const LIBRARIES: [&str; 8] = [
+const LIBRARIES: [&str; 9] = [
     "memspec-macros",
     "memspec-reference",
     "memspec-formats",
     "memspec-core",
     "memspec-http",
+    "memspec-confine",
     "memspec-size",
     "memspec-replay",
     "memspec-run",

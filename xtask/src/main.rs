@@ -87,7 +87,7 @@ fn release_binary(shell: &Shell) -> Result<PathBuf> {
 }
 
 fn skipping(shell: &Shell, seeds: &str) -> Result<()> {
-    let search = cmd!(shell, "cargo test --package memspec-run --lib -- --ignored --nocapture trials::search");
+    let search = cmd!(shell, "cargo test --package memspec-run --lib -- --ignored --nocapture schedule::search");
     Ok(search.env("MEMSPEC_SEEDS", seeds).run()?)
 }
 

@@ -19,7 +19,6 @@ pub mod case;
 pub mod fact;
 pub mod golden;
 pub mod gpu;
-pub mod inputs;
 pub mod judge;
 mod level;
 pub mod report;

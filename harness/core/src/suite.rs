@@ -114,8 +114,7 @@ pub fn is_case_file(path: &Path) -> bool {
 
 fn read(file: &Path) -> Result<Vec<u8>, Mistake> {
     let mut bytes = Vec::new();
-    let opened = crate::inputs::claim(file).and_then(|()| fs::File::open(file));
-    let read = opened.and_then(|opened| opened.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes));
+    let read = fs::File::open(file).and_then(|opened| opened.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes));
     match read.map_err(|error| unreadable(file, error.to_string()))? as u64 {
         ..=MAX_FILE_BYTES => Ok(bytes),
         _ => Err(unreadable(file, format!("a case file may have at most {}", human(MAX_FILE_BYTES)))),

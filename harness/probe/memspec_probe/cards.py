@@ -24,7 +24,14 @@ def note_limit(card: int) -> None:
 def report(traces: list[Trace]) -> list[dict[str, Any]]:
     """The traces are by ordinal, and their equal stacks are one list."""
     defeat = _gave_up_on(traces)
-    return [_figures(card) | {"gave_up": card.ordinal == defeat} for card in runtime.cards()]
+    return [
+        _figures(card) | {"gave_up": card.ordinal == defeat, "refused": _refused(traces[card.ordinal :][:1])}
+        for card in runtime.cards()
+    ]
+
+
+def _refused(traces: list[Trace]) -> int:
+    return max((event["size"] for trace in traces for event in trace if event["action"] == "oom"), default=0)
 
 
 def _figures(card: runtime.Card) -> dict[str, Any]:

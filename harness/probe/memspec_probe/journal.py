@@ -4,6 +4,7 @@ import atexit
 import contextlib
 import json
 import os
+import signal
 import sys
 import threading
 import traceback
@@ -22,6 +23,8 @@ with open(os.path.join(FOLDER, "settings.json"), encoding="utf-8") as _file:
 
 # Dicts, as sets that keep their order.
 assumptions: dict[str, None] = {}
+# Those that it makes because it trained so far and no further.
+extent: dict[str, None] = {}
 # Why the figures may differ from a real GPU's.
 approximate: dict[str, None] = {}
 declarations_used: dict[str, None] = {}
@@ -109,6 +112,9 @@ def interrupt() -> NoReturn:
 
 def _end(status: int, unknown: str | None) -> NoReturn:
     _writing.acquire()
+    # A DataLoader raises an error from this signal if a worker ends, which would cut the report short.
+    with contextlib.suppress(ValueError):
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     try:
         write(unknown)
         for stream in (sys.stdout, sys.stderr):
@@ -135,6 +141,7 @@ def write(unknown: str | None = None) -> None:
         "has_guessed": has_guessed,
         "errors": errors,
         "assumptions": list(assumptions),
+        "extent": list(extent),
         "approximate": list(approximate),
         "skipped": skipped,
         "declarations_used": list(declarations_used),

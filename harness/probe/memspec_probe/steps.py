@@ -106,10 +106,10 @@ def note_shortfall() -> None:
     for tally in _tallies:
         if not tally.has_had_gradients:
             lack = "had no gradients at any step" if tally.steps else "never took a step"
-            journal.assumptions[f"the optimizer made at {tally.made_at}, which {lack}, is not meant to train"] = None
+            journal.extent[f"the optimizer made at {tally.made_at}, which {lack}, is not meant to train"] = None
     wanted, most = journal.SETTINGS["steps"], count()
     if wanted and most and most < wanted:
-        journal.assumptions[f"the script is meant to end after {most} of the {wanted} steps that were asked for"] = None
+        journal.extent[f"the script is meant to end after {most} of the {wanted} steps that were asked for"] = None
 
 
 def _tally(optimizer: Optimizer) -> _Tally:
@@ -173,7 +173,7 @@ def _end_if_due(steps: int, fewest: int) -> None:
     if any(account.meter.agree(f"waiting at {steps}", any(reason() for reason in reasons_to_wait))):
         return
     if fewest < wanted:
-        journal.assumptions[f"an optimizer that had taken only {fewest} of {wanted} steps takes no more"] = None
+        journal.extent[f"an optimizer that had taken only {fewest} of {wanted} steps takes no more"] = None
     ended_after = steps
-    journal.assumptions[f"what follows optimizer step {steps}, where the run was ended, takes no more"] = None
+    journal.extent[f"what follows optimizer step {steps}, where the run was ended, takes no more"] = None
     journal.stop(None)

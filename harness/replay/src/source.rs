@@ -24,7 +24,6 @@ pub struct Source {
 impl Source {
     pub fn open(path: &Path) -> Result<Self> {
         let read = || -> Result<_> {
-            memspec_core::inputs::claim(path)?;
             let file = File::open(path)?;
             let length = file.metadata()?.len();
             if length < PROGRESS_FROM {

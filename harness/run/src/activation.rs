@@ -27,7 +27,7 @@ pub fn activate(python: OsString, words: &[String], variables: &mut BTreeMap<OsS
 }
 
 /// Links are not followed, since an environment's Python is one.
-fn locate(program: &Path) -> Option<PathBuf> {
+pub fn locate(program: &Path) -> Option<PathBuf> {
     if program.components().count() > 1 {
         return path::absolute(program).ok();
     }

@@ -3,10 +3,9 @@
 use std::{path::PathBuf, process::Command};
 
 use anyhow::Result;
+use memspec_confine::prepend;
 use memspec_core::gpu::Profile;
 use tempfile::TempDir;
-
-use crate::process::prepend;
 
 /// Once it is loaded under the driver's name, the library also stands in for the runtime and cuBLAS.
 const LIBRARY: &str = "libcuda.so.1";

@@ -7,6 +7,7 @@ use std::{
     time::Duration,
 };
 
+use memspec_confine::Permits;
 use memspec_core::{
     case::{Device, Script},
     fact::Gap,
@@ -20,8 +21,14 @@ use memspec_reference::Release;
 use memspec_reference::allocator::Stats;
 use memspec_replay::{self as replay};
 
-use super::{DEFAULT_TIMEOUT, DeviceRun, Job, Measurement, Permits, Verdict, distinct};
-use crate::{activation, portrait, process};
+use crate::{
+    activation, distinct,
+    job::{DEFAULT_TIMEOUT, Job},
+    judge::Verdict,
+    measure::without_needs,
+    process,
+    result::{DeviceRun, Measurement, holders, portrait},
+};
 
 /// What the one who runs the cases decides about their scripts, and a case cannot.
 #[derive(Debug, Clone, Default)]
@@ -29,6 +36,8 @@ pub struct Host {
     /// A Python or its environment. By default, the active one.
     pub python: Option<PathBuf>,
     pub permits: Permits,
+    /// Where they run, if not in the current folder. The case files are then named by paths that start with it.
+    pub folder: Option<PathBuf>,
 }
 
 /// `file` is where the script's `path` leads.
@@ -48,11 +57,14 @@ pub fn measure(script: &Script, file: &Path, device: &Device, host: &Host) -> Re
     let python = process::python(host.python.as_deref());
     let program = match &script.command {
         Some(words) => activation::activate(python, words, &mut env),
-        None => vec![python, Path::new(".").join(file).into()],
+        None => {
+            let inside = host.folder.as_ref().and_then(|folder| file.strip_prefix(folder).ok()).unwrap_or(file);
+            vec![activation::locate(python.as_ref()).map_or(python, Into::into), Path::new(".").join(inside).into()]
+        }
     };
     let job = Job {
-        command: program.into_iter().chain(script.args.iter().flatten().map(OsString::from)).collect(),
         env,
+        folder: host.folder.clone(),
         gpu: script.gpu.unwrap_or(Gpu::DEFAULT),
         gpus: script.gpus,
         ranks: script.ranks.clone(),
@@ -63,14 +75,11 @@ pub fn measure(script: &Script, file: &Path, device: &Device, host: &Host) -> Re
         declarations: script.assume.clone().unwrap_or_default(),
         timeout: script.timeout.map_or(DEFAULT_TIMEOUT, |seconds| Duration::from_secs(seconds.get())),
         permits: host.permits.clone(),
-        snapshot: None,
-        keep_scratch: false,
-        progress: false,
-        quiet: false,
         verdict_only: true,
+        ..Job::new(program.into_iter().chain(script.args.iter().flatten().map(OsString::from)).collect())
     };
-    let measured = Job::input().and_then(|input| job.measure(&input));
-    let (measurement, _) = measured.map_err(|error| Gap::Unsupported(format!("{error:#}")))?;
+    let measured = job.launch().and_then(|schedule| without_needs(&schedule));
+    let measurement = measured.map_err(|error| Gap::Unsupported(format!("{error:#}")))?;
     measurement.devices.iter().try_for_each(|row| require_release(device, Release::like(&row.torch)))?;
     Ok(measurement)
 }
@@ -78,7 +87,7 @@ pub fn measure(script: &Script, file: &Path, device: &Device, host: &Host) -> Re
 pub fn facts(measurement: Measurement) -> Result<Answer, Gap> {
     let worst = measurement.worst().cloned();
     let portrait = Some(Box::new(portrait::repeatable(&measurement)));
-    let Measurement { verdict, assumptions, conditions, devices, unused_declarations, .. } = measurement;
+    let Measurement { verdict, assumptions, conditions, devices, unused_declarations, steps_taken, .. } = measurement;
     match (verdict, worst, unused_declarations.first()) {
         (Verdict::Unknown { reason, crashed: true }, ..) => Err(Gap::Fault(reason)),
         (Verdict::Unknown { reason, .. }, ..) => Err(Gap::Unsupported(reason)),
@@ -94,7 +103,8 @@ pub fn facts(measurement: Measurement) -> Result<Answer, Gap> {
                 portrait,
                 conditions,
                 trains,
-                holders: devices.iter().map(super::holders::of).collect(),
+                steps_taken,
+                holders: devices.iter().map(holders::of).collect(),
                 ..replay::workload_answer(device.fits, &overall(device.stats, &devices), &doubts)
             })
         }

@@ -7,7 +7,6 @@ use std::{
 
 use anyhow::{Context, Result, anyhow};
 use indicatif::ProgressBar;
-use memspec_core::inputs;
 use memspec_formats::checkpoint::{Contents, Format, distributed::Metadata};
 
 use super::{
@@ -19,16 +18,12 @@ use super::{
 /// All that the metadata lists. Ranks that did not coordinate each have their own, which `files` lead to.
 pub(super) fn whole(source: &Source, name: &str, files: &[String], progress: &ProgressBar) -> Result<Vec<Shard>> {
     let mut metadata = Metadata::default();
-    let opened = source.open(name);
-    inputs::ensure_safe()?;
-    match opened {
+    match source.open(name) {
         Ok(file) => metadata.add(file).with_context(|| source.describe(name))?,
         Err(error) if files.is_empty() => return Err(error.context(source.describe(name))),
         Err(error) => {
             for name in BTreeSet::from_iter(files.iter().map(|file| of_rank(file))) {
-                let file = source.open(&name);
-                inputs::ensure_safe()?;
-                let file = file.map_err(|_| lacks_metadata(source, &name, &error))?;
+                let file = source.open(&name).map_err(|_| lacks_metadata(source, &name, &error))?;
                 metadata.add(file).with_context(|| source.describe(&name))?;
             }
         }

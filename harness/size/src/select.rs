@@ -144,16 +144,6 @@ pub(super) fn split(path: &str) -> (&str, &str) {
     path.split_at(path.rfind('/').map_or(0, |slash| slash + 1))
 }
 
-/// Weights of any kind, or what their libraries save beside them to configure the model and its tokenizer.
-pub(super) fn is_of_a_model(path: &str) -> bool {
-    let name = split(path).1;
-    let is_named = |starts: &[&str]| starts.iter().any(|start| name.starts_with(start));
-    Key::of(name).is_some()
-        || name.ends_with("config.json")
-        || is_named(&FALSE_FRIENDS)
-        || is_named(&["params.json", "tokenizer", "vocab.", "merges.", "special_tokens_map.", "chat_template."])
-}
-
 pub(super) fn is_checkpoint(path: &str) -> bool {
     Key::of(split(path).1).is_some_and(|key| key.format != PICKLE)
 }

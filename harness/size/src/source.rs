@@ -7,12 +7,11 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use memspec_core::inputs;
 use walkdir::WalkDir;
 
 use super::{
     hub::{self, Repository},
-    select::{self, Scope},
+    select::Scope,
 };
 
 /// A folder, in which files go by paths with `/`.
@@ -35,9 +34,6 @@ impl Source {
         if fs::metadata(path).with_context(cannot_read)?.is_dir() {
             let folder = cached_snapshot(path).unwrap_or(path.into());
             let files = list(&folder).with_context(cannot_read)?;
-            // Those that are passed over are no less the user's model.
-            let mut parts = files.iter().filter(|name| select::is_of_a_model(name));
-            parts.try_for_each(|name| inputs::claim(&folder.join(name)))?;
             return Ok(Self { scope: Scope::Folder(files), store: Store::Disk(folder) });
         }
         let name = path.file_name().and_then(|name| name.to_str());
@@ -62,7 +58,6 @@ impl Source {
                 ensure!(path.exists() || !path.is_symlink(), "this link leads to a file that is not there");
                 // Opening a pipe would wait for a writer.
                 ensure!(fs::metadata(&path)?.is_file(), "this is not a regular file");
-                inputs::claim(&path)?;
                 Ok(Box::new(fs::File::open(path)?))
             }
             Store::Hub(repository) => Ok(Box::new(repository.file(name)?)),

@@ -41,18 +41,6 @@ pub struct Case {
     pub unpacked: Option<std::sync::Arc<tempfile::TempDir>>,
 }
 
-impl Case {
-    /// The checkpoints, snapshots and scripts that its steps name.
-    pub fn named_files(&self) -> impl Iterator<Item = PathBuf> {
-        let named = self.steps.iter().filter_map(|step| match &step.call.operation {
-            Operation::Checkpoint { path } | Operation::Replay { path } => Some(path),
-            Operation::Script(script) => script.path.as_ref(),
-            _ => None,
-        });
-        named.map(|path| self.file.with_file_name("").join(path))
-    }
-}
-
 /// What a case says of its device. Whatever it leaves out is PyTorch's default, on 80 GiB.
 #[derive(Debug, Clone, Default)]
 pub struct Device {

@@ -65,7 +65,7 @@ pub fn compare(key: &str, old: Option<&Memory>, new: Option<&Memory>, tolerance:
             let [old, new] = on_equal_terms(&old.steps, &new.steps);
             with_steps(change, &old, &new, tolerance)
         }
-        (None, _) => Some(Change { kind: ChangeKind::New, ending: ending_change(&[], &latest.steps), ..change }),
+        (None, _) => Some(Change { kind: ChangeKind::New, ending: ending_change(&[], &latest.steps, false), ..change }),
         (_, None) => Some(Change { kind: ChangeKind::Removed, ..change }),
     }
 }
@@ -87,7 +87,8 @@ fn with_steps(change: Change, old: &[MemoryStep], new: &[MemoryStep], tolerance:
     let parting = parting(old, new);
     let is_moved = parting.is_some() || !change.peaks.is_empty();
     // With the same figures, an ending that went unrecorded was the same too. With others it may have been better.
-    let ending = ending_change(old, new).filter(|ending| ending.before.is_some() || is_moved);
+    let ending = ending_change(old, new, change.peaks.iter().any(|peak| peak.after < peak.before))
+        .filter(|ending| ending.before.is_some() || is_moved);
     let change = Change { rows, parting, ending, conditions: condition_changes(old, new), ..change };
     if !change.is_of_memory() {
         return (!change.conditions.is_empty()).then_some(Change { tolerated: true, ..change });
@@ -106,17 +107,22 @@ fn are_same_steps(old: &[MemoryStep], new: &[MemoryStep]) -> bool {
 }
 
 /// The same steps are compared one by one, and any others as wholes. A change for the worse hides one for the better.
-fn ending_change(old: &[MemoryStep], new: &[MemoryStep]) -> Option<EndingChange> {
+/// The number of a script's steps matters only where it could explain a saving.
+fn ending_change(old: &[MemoryStep], new: &[MemoryStep], is_saving: bool) -> Option<EndingChange> {
     let whole = |steps: &[MemoryStep]| {
         let endings = steps.iter().filter_map(MemoryStep::ending);
         endings.reduce(|a, b| Ending {
             fits: a.fits && b.fits,
             ooms: a.ooms.saturating_add(b.ooms),
             trains: a.trains || b.trains,
+            steps_taken: a.steps_taken.into_iter().chain(b.steps_taken).reduce(u64::saturating_add),
         })
     };
     let change = |(old, new)| {
-        let change = EndingChange { before: whole(old), after: whole(new)? };
+        let mut change = EndingChange { before: whole(old), after: whole(new)? };
+        if !(is_saving && change.has_fewer_steps()) {
+            change.before.iter_mut().chain([&mut change.after]).for_each(|ending| ending.steps_taken = None);
+        }
         change.before.map_or(change.is_worse(), |before| before != change.after).then_some(change)
     };
     if are_same_steps(old, new) {

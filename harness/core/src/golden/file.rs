@@ -15,7 +15,7 @@ use crate::{
 pub const SUFFIX: &str = ".golden";
 const VERSION: u32 = 1;
 /// The target of a file that names none.
-const DEFAULT_TARGET: &str = "reference";
+pub(super) const DEFAULT_TARGET: &str = "reference";
 
 /// What is blessed of a case. It has no lines, paths, times or addresses, so only a change in memory changes it.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
@@ -42,6 +42,8 @@ pub struct MemoryStep {
     pub ooms: Option<u64>,
     #[serde(default)]
     pub trains: bool,
+    /// memspec 0.2.0 did not record it.
+    pub steps_taken: Option<u64>,
     #[serde(default)]
     pub rows: Vec<Row>,
     #[serde(default)]
@@ -62,6 +64,7 @@ impl MemoryStep {
             fits,
             ooms,
             trains,
+            steps_taken: step.ending.and_then(|ending| ending.steps_taken),
             rows: step.rows.clone(),
             conditions: step.conditions.clone(),
             holders: step.holders.clone(),
@@ -77,6 +80,10 @@ impl MemoryStep {
         self.step == "script"
     }
 
+    pub(super) fn is_run_only_by_check(&self) -> bool {
+        self.is_script() || self.step.split(' ').next() == Some("checkpoint")
+    }
+
     pub(super) fn drop_peaks(&mut self) {
         self.figures.retain(|fact, _| fact.role() != Role::Highest);
     }
@@ -85,7 +92,9 @@ impl MemoryStep {
     pub(super) fn ending(&self) -> Option<Ending> {
         let is_refused = || self.step.ends_with(&format!(": {}", Refusal::OutOfMemory));
         match self.fits {
-            Some(fits) => Some(Ending { fits, ooms: self.ooms.unwrap_or(0), trains: self.trains }),
+            Some(fits) => {
+                Some(Ending { fits, ooms: self.ooms.unwrap_or(0), trains: self.trains, steps_taken: self.steps_taken })
+            }
             None => is_refused().then_some(Ending { ooms: 1, ..Ending::PLAIN }),
         }
     }
@@ -228,8 +237,8 @@ fn render_holders(Holders { when, operations, bytes, .. }: &Holders) -> String {
 fn render_case(memory: &Memory) -> String {
     let member = |(fact, bytes): (&Fact, &u64)| format!("\"{fact}\": {bytes}");
     let mut previous = None;
-    let steps =
-        memory.steps.iter().map(|MemoryStep { step, fits, ooms, trains, rows, conditions, holders, figures }| {
+    let steps = memory.steps.iter().map(
+        |MemoryStep { step, fits, ooms, trains, steps_taken, rows, conditions, holders, figures }| {
             let before = previous.replace(figures);
             let is_news = |&(fact, bytes): &(&Fact, &u64)| {
                 fact.role() != Role::Running || *bytes != before.map_or(0, |before| before[fact])
@@ -240,6 +249,7 @@ fn render_case(memory: &Memory) -> String {
                 fits.zip(*ooms).map(|(fits, ooms)| format!(", \"fits\": {fits}, \"ooms\": {ooms}")).unwrap_or_default();
             let rows = render_rows(rows);
             let trains = if *trains { ", \"trains\": true" } else { "" };
+            let taken = steps_taken.map(|steps| format!(", \"steps_taken\": {steps}")).unwrap_or_default();
             let conditions: Vec<_> =
                 conditions.iter().map(|(name, value)| format!("{}: {}", quoted(name), quoted(value))).collect();
             let conditions = if conditions.is_empty() {
@@ -253,8 +263,9 @@ fn render_case(memory: &Memory) -> String {
             } else {
                 format!(", \"holders\": [{}]", Vec::from_iter(each).join(", "))
             };
-            format!("    {{\"step\": {}{ending}{trains}{members}{conditions}{rows}{holders}}}", quoted(step))
-        });
+            format!("    {{\"step\": {}{ending}{trains}{taken}{members}{conditions}{rows}{holders}}}", quoted(step))
+        },
+    );
     let (steps, peaks): (Vec<_>, Vec<_>) = (steps.collect(), memory.peaks.iter().map(member).collect());
     let approximate = if memory.approximate.is_some() { " \"approximate\": true," } else { "" };
     format!(

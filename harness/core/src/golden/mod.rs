@@ -13,11 +13,11 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 pub use compare::{Tolerance, compare};
+use file::MemoryStep;
 pub use file::{Memory, SUFFIX, is_golden, parse, render};
 pub use mirror::{Mirror, slashed};
 use walkdir::WalkDir;
 
-use crate::inputs;
 use crate::{
     level::Level,
     report::{CaseReport, Cause, Change, ChangeKind, Diff, Failure, Report, Scope},
@@ -25,6 +25,9 @@ use crate::{
 };
 
 const UNBLESSED_SAVING: &str = "A saving is not kept until it is blessed: memory may grow back to its golden and pass. Run `memspec check --bless`.";
+const UNWATCHED_SAVING: &str = "a saving beyond the tolerance must be blessed, or it could grow back unseen";
+const UNFINISHED: &str =
+    "the case has a golden, but no longer runs to its end; if that is intended, list it with --known";
 
 /// A folder of goldens. Each file is named by its *key*, the path of its case file in the suite, plus [`SUFFIX`].
 /// Files that memspec did not write have no key, and are never changed.
@@ -73,7 +76,7 @@ impl Folder {
             ensure!(entry.depth() > 0 || path.is_dir(), "{} is not a folder of goldens", path.display());
             let (file, name) = (entry.path(), slashed(entry.path().strip_prefix(path)?));
             if let Some(key) = name.strip_suffix(SUFFIX).filter(|_| file.is_file())
-                && is_golden(&inputs::read(file).with_context(|| format!("cannot read {}", file.display()))?)
+                && is_golden(&fs::read(file).with_context(|| format!("cannot read {}", file.display()))?)
             {
                 keys.push(key.into());
             }
@@ -89,7 +92,7 @@ impl Folder {
     pub fn read(&self, key: &str) -> Result<Vec<Memory>> {
         let file = self.file(key);
         let context = || format!("cannot read {}", file.display());
-        let bytes = match inputs::read(&file) {
+        let bytes = match fs::read(&file) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
             read => read.with_context(context)?,
         };
@@ -106,11 +109,9 @@ impl Folder {
     /// Another target's goldens hold it to the report's level, and its own to every figure, its pools' too.
     pub fn gate(&self, report: &mut Report, census: &Census, tolerance: Option<Tolerance>) -> Result<()> {
         let mut diff = Diff::default();
-        let level = if report.level.is_exact() || self.other_blesser(&report.target).is_none() {
-            Level::Exact
-        } else {
-            report.level
-        };
+        let is_own = self.other_blesser(&report.target).is_none();
+        let level = if is_own { Level::Exact } else { report.level };
+        let is_reference = report.target == file::DEFAULT_TARGET;
         for (key, cases) in self.concerned(report.cases.iter_mut().map(|case| (case.key.clone(), case)), census) {
             let mut blessed: BTreeMap<_, _> =
                 self.read(&key)?.into_iter().map(|memory| (memory.name.clone(), memory.at(level))).collect();
@@ -120,7 +121,13 @@ impl Folder {
                     // Any other such case fails, or is listed as a known difference.
                     if golden.is_some() && case.holds() && case.known.is_none() {
                         let change = Change::new(&key, &case.name, ChangeKind::Unfinished);
-                        diff.changes.push(Change { reason: Some(case.shortfall()), tolerated: true, ..change });
+                        // Another target may never have finished it.
+                        let change = Change { reason: Some(case.shortfall()), tolerated: !is_own, ..change };
+                        if is_own {
+                            let failure = Failure::new(Cause::Golden, UNFINISHED.into()).at(case.line, None);
+                            case.fail(Failure { reason: change.reason.clone(), ..failure });
+                        }
+                        diff.changes.push(change);
                     }
                     continue;
                 }
@@ -128,11 +135,18 @@ impl Folder {
                 if let Some(fact) = unreported.first() {
                     case.unsupported(case.line, &format!("the target does not report `{fact}`, which the golden has"));
                 }
-                let change = compare(&key, golden.as_ref(), Some(&Memory::of(case).at(level)), tolerance);
-                // Whatever the tolerance, a golden has to exist.
-                let change = change.map(|change| Change {
-                    tolerated: change.tolerated && change.kind == ChangeKind::Changed,
-                    ..change
+                let memory = Memory::of(case).at(level);
+                // `diff` finds the growth by running the earlier revision's cases, which it can do only for these.
+                let is_watched = is_reference && !memory.steps.iter().any(MemoryStep::is_run_only_by_check);
+                let could_grow_back =
+                    || compare(&key, Some(&memory), golden.as_ref(), tolerance).is_some_and(|it| !it.tolerated);
+                let change = compare(&key, golden.as_ref(), Some(&memory), tolerance).map(|change| match change.kind {
+                    ChangeKind::Changed if change.tolerated && is_own && !is_watched && could_grow_back() => {
+                        Change { tolerated: false, reason: Some(UNWATCHED_SAVING.into()), ..change }
+                    }
+                    ChangeKind::Changed => change,
+                    // Whatever the tolerance, a golden has to exist.
+                    _ => Change { tolerated: false, ..change },
                 });
                 if let Some(change) = change.as_ref().filter(|change| !change.tolerated) {
                     case.fail(failure(change, case));

@@ -34,7 +34,7 @@ struct Difference {
 
 impl Known {
     pub fn add(&mut self, file: &Path) -> Result<()> {
-        let bytes = crate::inputs::read(file).with_context(|| format!("cannot read {}", file.display()))?;
+        let bytes = std::fs::read(file).with_context(|| format!("cannot read {}", file.display()))?;
         self.0.extend(Self::parse(file, &encoding_rs::UTF_8.decode(&bytes).0)?.0);
         Ok(())
     }

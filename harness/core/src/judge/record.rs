@@ -48,5 +48,10 @@ pub(super) fn record(Step { line, call, .. }: &Step, answer: &Answer) -> StepRep
 
 fn ending(answer: &Answer) -> Option<Ending> {
     let &Value::Flag(fits) = answer.facts.value(Fact::Fits)? else { return None };
-    Some(Ending { fits, ooms: answer.facts.number(Fact::Ooms).unwrap_or(u64::from(!fits)), trains: answer.trains })
+    Some(Ending {
+        fits,
+        ooms: answer.facts.number(Fact::Ooms).unwrap_or(u64::from(!fits)),
+        trains: answer.trains,
+        steps_taken: answer.steps_taken.filter(|_| answer.trains),
+    })
 }

@@ -139,11 +139,14 @@ pub struct Ending {
     /// Whether a script's optimizer took a step.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub trains: bool,
+    /// How many, with those that were skipped.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub steps_taken: Option<u64>,
 }
 
 impl Ending {
     /// What a run is taken to have done where nothing says otherwise.
-    pub const PLAIN: Self = Self { fits: true, ooms: 0, trains: false };
+    pub const PLAIN: Self = Self { fits: true, ooms: 0, trains: false, steps_taken: None };
 }
 
 impl fmt::Display for Ending {

@@ -123,7 +123,7 @@ impl Change {
         self.peaks.iter().chain(rows).chain(self.within.as_ref().map(|within| &within.delta))
     }
 
-    /// Whether memory runs out more than it did, or a script has stopped training.
+    /// Whether memory runs out more than it did, or a script trains less.
     pub fn ends_worse(&self) -> bool {
         self.ending.is_some_and(|ending| ending.is_worse())
     }
@@ -205,13 +205,27 @@ pub(super) fn ticked(text: &str) -> String {
 impl EndingChange {
     pub fn is_worse(&self) -> bool {
         let before = self.before.unwrap_or(Ending::PLAIN);
-        (before.fits && !self.after.fits) || self.after.ooms > before.ooms || (before.trains && !self.after.trains)
+        (before.fits && !self.after.fits)
+            || self.after.ooms > before.ooms
+            || (before.trains && !self.after.trains)
+            || self.has_fewer_steps()
+    }
+
+    pub(crate) fn has_fewer_steps(&self) -> bool {
+        let before = self.before.and_then(|before| before.steps_taken);
+        before.zip(self.after.steps_taken).is_some_and(|(before, after)| after < before)
     }
 }
 
 impl fmt::Display for EndingChange {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.before {
+            Some(before @ Ending { steps_taken: Some(steps), .. })
+                if let Some(now) = self.after.steps_taken
+                    && self.after == (Ending { steps_taken: Some(now), ..before }) =>
+            {
+                write!(f, "it now takes {} (before: {})", counted(now as usize, "step"), grouped(steps))
+            }
             Some(before) if self.after == Ending { trains: !before.trains, ..before } => {
                 write!(f, "its optimizer {} takes a step", if before.trains { "no longer" } else { "now" })
             }

@@ -93,6 +93,8 @@ pub struct Answer {
     pub portrait: Option<Box<Portrait>>,
     /// Whether a script's optimizer took a step.
     pub trains: bool,
+    /// How many steps that was, with those that were skipped.
+    pub steps_taken: Option<u64>,
     /// What holds a script's memory at its peak: on its only card, or for each of its rows.
     pub holders: Vec<Option<Holders>>,
 }

@@ -9,7 +9,7 @@ use std::{
 use anyhow::{Context, Result, ensure};
 
 use super::{FILE, Timings};
-use crate::{golden, inputs, report::Scope};
+use crate::{golden, report::Scope};
 
 const SUFFIX: &str = ".timing.json";
 
@@ -42,7 +42,7 @@ impl Baseline {
     /// `None` if nothing was blessed.
     pub fn read(&self) -> Result<Option<Timings>> {
         let context = || format!("cannot read {}", self.file.display());
-        match inputs::read(&self.file) {
+        match fs::read(&self.file) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
             read => Timings::parse(&read.with_context(context)?).map(Some).with_context(context),
         }
@@ -79,7 +79,6 @@ impl Baseline {
         let real = fs::canonicalize(&self.file).unwrap_or_else(|_| self.file.clone());
         let written = golden::stage(&real, &(serde_json::to_string_pretty(&blessed)? + "\n"))
             .and_then(|draft| Ok(draft.persist(&real)?));
-        written.with_context(|| format!("cannot write {}", self.file.display()))?;
-        Ok(inputs::claim(&self.file)?)
+        written.with_context(|| format!("cannot write {}", self.file.display()))
     }
 }

@@ -7,7 +7,7 @@ use std::{collections::BTreeMap, io::Read};
 use serde::Deserialize;
 
 use super::{
-    Contents, Error, Extra, Format, Kind, MAX_HEADER_BYTES, Result, bad_tensor, bitsandbytes,
+    Contents, Error, Extra, Format, Kind, MAX_HEADER_BYTES, MAX_TENSORS, Result, bad_tensor, bitsandbytes,
     budget::Budget,
     json::{self, Fields},
     nelement, require_length,
@@ -59,10 +59,13 @@ pub(super) fn read(mut file: Window) -> Result<Contents> {
     }
     let mut header = vec![0; header_length as usize];
     file.read_exact(&mut header)?;
+    let entries = entries(&header)?;
+    drop(header);
 
     let (mut contents, mut starts, mut end) = (Contents::new(Format::Safetensors), Vec::new(), 0);
+    contents.tensors.reserve_exact(entries.len());
     contents.extras.add(Extra::Metadata, "", data_start);
-    for (name, Entry { dtype, shape, data_offsets }) in entries(&header)? {
+    for (name, Entry { dtype, shape, data_offsets }) in entries {
         if data_offsets.0 != end || data_offsets.1 < end {
             let (from, to) = data_offsets;
             return Err(bad_tensor(&name, format!("lies from byte {from} to {to}, but should start at {end}")));
@@ -93,8 +96,13 @@ pub(super) fn read(mut file: Window) -> Result<Contents> {
 fn entries(header: &[u8]) -> Result<Vec<(String, Entry)>> {
     let Fields(fields) = serde_json::from_slice(header)
         .map_err(|error| Error::Corrupt(format!("the safetensors header is not valid: {error}")))?;
-    let (mut entries, mut budget) = (Vec::new(), Budget::default());
-    for (name, text) in BTreeMap::from_iter(fields).into_iter().filter(|(name, _)| name != "__metadata__") {
+    let mut fields = BTreeMap::from_iter(fields);
+    fields.remove("__metadata__");
+    if fields.len() > MAX_TENSORS {
+        return Err(Error::TooManyTensors);
+    }
+    let (mut entries, mut budget) = (Vec::with_capacity(fields.len()), Budget::default());
+    for (name, text) in fields {
         let entry: Entry = json::entry(&name, text)?;
         budget.list(&name, entry.shape.len())?;
         entries.push((name, entry));

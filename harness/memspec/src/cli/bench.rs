@@ -8,7 +8,7 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 use indicatif::{ProgressBar, ProgressStyle};
-use memspec_core::{inputs, note};
+use memspec_core::note;
 
 use super::{
     check::{CASES, GOLDEN, filtered, known_of},
@@ -60,7 +60,6 @@ impl Bench {
     pub fn run(self) -> Result<bool> {
         let cases = suite::load(&self.paths)?;
         ensure!(!cases.is_empty(), "found no .yaml or .yml file to time");
-        cases.iter().flat_map(Case::named_files).try_for_each(|file| inputs::claim(&file))?;
         let cases = filtered(cases, &self.filter)?;
         let golden = self.golden.as_deref().unwrap_or(Path::new(GOLDEN));
         // Keys start from the project's folder, so that several folders of cases can share a baseline.
@@ -72,7 +71,8 @@ impl Bench {
         let scope = if self.filter.is_empty() { mirror.scope() } else { Scope::default() };
         let mut run = Timings { subject: Some(Subject::of(&*target)), scope, ..Timings::new(hardware(), Vec::new()) };
         let baseline = Baseline::of(target.name(), golden);
-        let earlier = if self.bless { inputs::claim(&baseline.file).map(|()| None)? } else { baseline.read()? };
+        self.destination.spare([&baseline.file])?;
+        let earlier = if self.bless { None } else { baseline.read()? };
         let advice =
             || format!("{} does not apply; bless again, or name a folder with --golden", baseline.file.display());
         earlier.iter().try_for_each(|earlier| earlier.require_alike(&run)).with_context(advice)?;
@@ -82,7 +82,6 @@ impl Bench {
         run.baseline = earlier.map(|earlier| earlier.diff_to(&run)).transpose()?;
         match (self.bless, run.holds()) {
             (true, true) => {
-                inputs::ensure_safe()?;
                 let _whole = process::uninterrupted();
                 baseline.bless(&run)?;
                 note!("wrote {}", baseline.file.display());

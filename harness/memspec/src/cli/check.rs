@@ -1,14 +1,15 @@
 //! `memspec check`.
 
 use std::{
-    fs,
+    env, fs,
     num::NonZeroUsize,
     path::{Path, PathBuf},
+    slice,
 };
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
-use memspec_core::{inputs, note};
+use memspec_core::note;
 
 use super::{level::LevelOption, output::ReportOutput, run::PermitOptions, target::TargetOptions};
 use crate::{
@@ -25,11 +26,13 @@ use crate::{
 
 pub(super) const CASES: &str = "cases";
 pub(super) const GOLDEN: &str = "golden";
+/// Blessing leaves this file among the cases, so that the loss of all their goldens cannot pass for having none.
+const BLESSED: (&str, &str) = (".blessed", "These cases have goldens, and `memspec check` fails if they are gone.\n");
 
 /// Runs cases, and checks their expectations, the invariants and the goldens
 #[derive(Args)]
 pub struct Check {
-    /// Case files or folders [default: ./cases, or the built-in suite where there is no such folder]
+    /// Case files or folders [default: `cases`, here or in the nearest folder above, or else the built-in suite]
     paths: Vec<PathBuf>,
     #[command(flatten)]
     target: TargetOptions,
@@ -71,21 +74,22 @@ impl Check {
     }
 
     fn report(&self) -> Result<Report> {
-        let built_in = self.paths.is_empty() && !Path::new(CASES).is_dir();
+        let root = if self.paths.is_empty() { project_root()? } else { PathBuf::new() };
+        let own_cases = root.join(CASES);
+        let built_in = self.paths.is_empty() && !own_cases.is_dir();
         let cases = match &self.paths[..] {
             [] if built_in => suite::built_in()?,
-            [] => suite::load(&[CASES.into()])?,
+            [] => suite::load(slice::from_ref(&own_cases))?,
             paths => suite::load(paths)?,
         };
         ensure!(!cases.is_empty(), "found no .yaml or .yml file to run");
-        // Those of cases that are filtered out count too.
-        cases.iter().flat_map(Case::named_files).try_for_each(|file| inputs::claim(&file))?;
-        let golden = self.golden_folder(built_in)?;
+        let golden = self.golden_folder(&root, built_in)?;
+        let golden = golden.as_deref();
         let usual_roots: Vec<_> =
             golden.map(|golden| golden.with_file_name(CASES)).into_iter().chain([CASES.into()]).collect();
         let folder = golden.map(Folder::open).transpose()?;
         let mirror = match &self.paths[..] {
-            [] => Mirror::rooted(CASES.as_ref()),
+            [] => Mirror::rooted(&own_cases),
             paths => Mirror::new(paths, &usual_roots, folder.as_ref().map_or(&[], Folder::keys))?,
         };
         // Orphans are the business of a whole run. Of several shards, the first reports them and none removes them.
@@ -101,7 +105,11 @@ impl Check {
         let scope = if self.filter.is_empty() { mirror.scope() } else { Scope::default() };
         let mut operations = cases.iter().flat_map(|case| &case.steps).map(|step| &step.call.operation);
         let target = self.target.open(operations.any(|operation| matches!(operation, Operation::Script(_))))?;
-        let host = Host { python: self.target.python.clone(), permits: self.permits.permits() };
+        let host = Host {
+            python: self.target.python.clone(),
+            permits: self.permits.permits(),
+            folder: Some(root.clone()).filter(|root| root != Path::new("")),
+        };
         let known = known_of(&*target, &self.known)?;
         let mut report =
             Report { scope, built_in, shard, ..judge::run_on(&cases, &self.level.level.of(&*target), &host) };
@@ -116,24 +124,56 @@ impl Check {
             Some(folder) => folder.gate(&mut report, &census, self.max_increase)?,
             None => ensure!(self.max_increase.is_none(), "--max-increase needs goldens; name them with --golden DIR"),
         }
+        if report.blessed && self.golden.is_none() && !built_in && root.join(GOLDEN).is_dir() && own_cases.is_dir() {
+            mark_blessed(&own_cases)?;
+        }
         Ok(report)
     }
 
     /// `--bless` alone may rewrite ./golden only from ./cases, since any other suite would make orphans of all of it.
-    fn golden_folder(&self, built_in: bool) -> Result<Option<&Path>> {
-        let default = Path::new(GOLDEN);
+    fn golden_folder(&self, root: &Path, built_in: bool) -> Result<Option<PathBuf>> {
+        let (default, mark) = (root.join(GOLDEN), root.join(CASES).join(BLESSED.0));
         let in_cases = |path: &PathBuf| {
             fs::canonicalize(path).is_ok_and(|path| fs::canonicalize(CASES).is_ok_and(|cases| path.starts_with(cases)))
         };
         let foreign = built_in || !self.paths.iter().all(in_cases);
-        let is_kept = default.exists() && !timing::holds_only_baselines(default);
+        let is_kept = default.exists() && !timing::holds_only_baselines(&default);
         Ok(match &self.golden {
-            Some(folder) => Some(folder),
+            Some(folder) => Some(folder.clone()),
             None if self.bless && foreign && is_kept => {
                 bail!("./golden is for the cases in ./cases; name a folder for these with --golden DIR")
             }
+            None if !self.bless && self.paths.is_empty() && !is_kept && mark.exists() => bail!(
+                "the goldens in {} are gone; restore them or run `memspec check --bless`, or remove {} to do without",
+                default.display(),
+                mark.display()
+            ),
             None => (self.bless || (self.paths.is_empty() && is_kept && default.is_dir())).then_some(default),
         })
+    }
+}
+
+/// The nearest folder that has cases, from this one up to the top of its repository. It is empty for this one, and for none.
+fn project_root() -> Result<PathBuf> {
+    let mut root = PathBuf::new();
+    for folder in env::current_dir()?.ancestors() {
+        if folder.join(CASES).is_dir() {
+            return Ok(root);
+        }
+        if folder.join(".git").exists() {
+            break;
+        }
+        root.push("..");
+    }
+    Ok(PathBuf::new())
+}
+
+fn mark_blessed(cases: &Path) -> Result<()> {
+    let file = cases.join(BLESSED.0);
+    if file.exists() {
+        Ok(())
+    } else {
+        fs::write(&file, BLESSED.1).with_context(|| format!("cannot write {}", file.display()))
     }
 }
 
@@ -169,10 +209,8 @@ fn bless(folder: &Folder, report: &mut Report, census: &Census) -> Result<()> {
         note!("nothing was blessed, because a case did not pass");
         return Ok(());
     }
-    inputs::ensure_safe()?;
     let _whole = process::uninterrupted();
     let blessing = folder.bless(report, census)?;
-    blessing.written.iter().try_for_each(|file| inputs::claim(file))?;
     blessing.removed.iter().for_each(|file| note!("removed the orphan {}", file.display()));
     note!("wrote {}", counted(blessing.written.len(), "golden file"));
     report.blessed = true;

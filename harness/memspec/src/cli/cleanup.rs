@@ -1,17 +1,29 @@
-//! Leaves nothing behind, whether a command ends by itself or by Ctrl-C, SIGTERM or SIGHUP.
+//! Leaves nothing behind, whether a command ends by itself or by a signal. What a killed one left, the next removes.
 
-use std::path::{Path, PathBuf};
+use std::{
+    env,
+    fs::{self, File},
+    io,
+    path::{Path, PathBuf},
+};
 
 use anyhow::Result;
+use memspec_confine::folders;
 use tempfile::TempDir;
 
-use crate::run::{folders, process};
+use crate::run::process;
 
 /// Threads that are still at work may add a file while the folder is being emptied.
 const ATTEMPTS: usize = 10;
+const PREFIX: &str = "memspec-";
+/// The file in such a folder that its process keeps locked. A scratch folder that the user has kept has none.
+const IN_USE: &str = ".in-use";
 
 /// Holds the one folder in which all the temporary files of this process are made.
-pub struct Cleanup(Option<PathBuf>);
+pub struct Cleanup {
+    folder: Option<PathBuf>,
+    _lock: Option<File>,
+}
 
 impl Cleanup {
     pub fn arm() -> Result<Self> {
@@ -19,7 +31,10 @@ impl Cleanup {
         #[cfg(unix)]
         let mut signals = signal_hook::iterator::Signals::new(signals_to_heed())?;
         // Many commands need no folder, and the others say for themselves that they can make none.
-        let folder = TempDir::with_prefix("memspec-").ok().map(TempDir::keep);
+        let folder = TempDir::with_prefix(PREFIX).ok().map(TempDir::keep);
+        let lock = folder.as_deref().and_then(|folder| lock(folder).ok());
+        #[cfg(unix)]
+        folder.iter().for_each(|own| _ = remove_abandoned(own));
         folder.iter().for_each(|folder| _ = tempfile::env::override_temp_dir(folder));
         #[cfg(unix)]
         {
@@ -33,15 +48,40 @@ impl Cleanup {
                 }
             })?;
         }
-        Ok(Self(folder))
+        Ok(Self { folder, _lock: lock })
     }
 }
 
 impl Drop for Cleanup {
     fn drop(&mut self) {
         let _whole = process::uninterrupted();
-        remove(self.0.as_deref());
+        remove(self.folder.as_deref());
     }
+}
+
+/// The file gets its name only once it is locked, or the folder could be taken for an abandoned one.
+fn lock(folder: &Path) -> io::Result<File> {
+    let draft = tempfile::NamedTempFile::new_in(folder)?;
+    draft.as_file().lock()?;
+    Ok(draft.persist(folder.join(IN_USE))?)
+}
+
+/// Those of the user whose process has the `own` folder.
+#[cfg(unix)]
+fn remove_abandoned(own: &Path) -> io::Result<()> {
+    use std::os::unix::fs::MetadataExt;
+
+    let user = own.metadata()?.uid();
+    for entry in fs::read_dir(env::temp_dir())?.flatten() {
+        let is_ours = entry.file_name().to_string_lossy().starts_with(PREFIX)
+            && entry.metadata().is_ok_and(|it| it.is_dir() && it.uid() == user);
+        // NFS gives such a lock only on a file that is open for writing.
+        let lock = || File::options().write(true).open(entry.path().join(IN_USE));
+        if is_ours && entry.path() != own && lock().is_ok_and(|lock| lock.try_lock().is_ok()) {
+            remove(Some(&entry.path()));
+        }
+    }
+    Ok(())
 }
 
 fn remove(folder: Option<&Path>) {
@@ -53,7 +93,7 @@ fn remove(folder: Option<&Path>) {
 #[cfg(unix)]
 #[allow(unsafe_code, reason = "it calls the kernel")]
 fn signals_to_heed() -> impl Iterator<Item = i32> {
-    [libc::SIGINT, libc::SIGTERM, libc::SIGHUP].into_iter().filter(|&signal| {
+    [libc::SIGINT, libc::SIGQUIT, libc::SIGTERM, libc::SIGHUP].into_iter().filter(|&signal| {
         // SAFETY: with no new action, the call only fills in the old one, for which zeros are a valid start.
         unsafe {
             let mut action: libc::sigaction = std::mem::zeroed();

@@ -31,6 +31,7 @@ pub struct Diff {
 
 impl Diff {
     pub fn run(self) -> Result<bool> {
+        self.destination.spare([&self.old, &self.new])?;
         let diff = diff::between(
             Side::open(&self.old, &self.places)?,
             Side::open(&self.new, &self.places)?,

@@ -114,7 +114,7 @@ fn read(files: &[PathBuf]) -> Result<(Vec<Report>, Vec<Timings>)> {
     let (mut checks, mut timings) = (Vec::new(), Vec::new());
     for file in files {
         let context = || format!("cannot read {}", file.display());
-        let bytes = memspec_core::inputs::read(file).with_context(context)?;
+        let bytes = std::fs::read(file).with_context(context)?;
         match Timings::is_report(&bytes) {
             true => timings.push(Timings::parse(&bytes).with_context(context)?),
             false => checks.push(Report::parse(&bytes).with_context(context)?),

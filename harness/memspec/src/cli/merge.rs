@@ -1,10 +1,9 @@
 //! `memspec merge`.
 
-use std::path::PathBuf;
+use std::{fs, path::PathBuf};
 
 use anyhow::{Context, Result};
 use clap::Args;
-use memspec_core::inputs;
 
 use super::output::ReportOutput;
 use crate::report::{self, Report};
@@ -21,6 +20,7 @@ pub struct Merge {
 
 impl Merge {
     pub fn run(self) -> Result<bool> {
+        self.output.destination.spare(&self.reports)?;
         let report = read(&self.reports)?;
         self.output.emit(&report)?;
         Ok(report.holds())
@@ -28,7 +28,7 @@ impl Merge {
 }
 
 fn read(files: &[PathBuf]) -> Result<Report> {
-    let read = |file: &PathBuf| Report::parse(&inputs::read(file)?);
+    let read = |file: &PathBuf| Report::parse(&fs::read(file)?);
     let reports = files.iter().map(|file| read(file).with_context(|| format!("cannot read {}", file.display())));
     report::merge(reports.collect::<Result<_>>()?)
 }

@@ -4,6 +4,7 @@ mod bench;
 mod check;
 mod cleanup;
 mod diff;
+mod earlier;
 mod editor;
 mod fit;
 mod fuzz;

@@ -4,32 +4,31 @@ use std::{
     ffi::OsString,
     fs::File,
     io::{self, BufWriter, Write},
-    path::PathBuf,
+    path::{self, Path, PathBuf},
 };
 
 use anstream::{AutoStream, ColorChoice};
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::{
     Args, ValueEnum,
     builder::{PathBufValueParser, TypedValueParser},
 };
-use memspec_core::inputs;
 use serde::Serialize;
 
-use super::github::files_address;
+use super::{earlier, github::files_address};
 use crate::{
     report::{Palette, Report, annotations, html, junit, markdown, text},
     run::{Measurement, portrait, process},
 };
 
-/// For each option that names a file to write. It reserves the file before the command reads anything.
-pub fn output_file() -> impl TypedValueParser<Value = PathBuf> {
-    PathBufValueParser::new().try_map(|file| inputs::reserve(&file).map(|()| file))
+/// It is asked before the command starts, so that a mistake costs no run.
+fn output_file() -> impl TypedValueParser<Value = PathBuf> {
+    PathBufValueParser::new().try_map(|file| earlier::ensure_replaceable(&file).map(|()| file))
 }
 
 #[derive(Args, Default)]
 pub struct Destination {
-    /// Write the result to FILE in place of standard output
+    /// Write the result to FILE in place of standard output; it replaces only an earlier result
     #[arg(long, short, value_name = "FILE", value_parser = output_file())]
     output: Option<PathBuf>,
 }
@@ -41,13 +40,33 @@ impl Destination {
         if is_plain { Palette::Plain } else { Palette::Coloured }
     }
 
+    /// Refuses to write one of the files that the command reads, or writes otherwise, by whatever path or link.
+    pub fn spare(&self, files: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<()> {
+        let Some(output) = &self.output else { return Ok(()) };
+        let place = |file: &Path| {
+            let file = path::absolute(file).ok()?;
+            Some(file.parent()?.canonicalize().ok()?.join(file.file_name()?))
+        };
+        for file in files {
+            let file = file.as_ref();
+            // A terminal or a pipe has nothing to lose, and opening one may wait.
+            let is_same = match output.exists() {
+                true => output.is_file() && file.is_file() && same_file::is_same_file(output, file)?,
+                false => place(output).is_some_and(|it| Some(it) == place(file)),
+            };
+            let (output, file) = (output.display(), file.display());
+            ensure!(!is_same, "writing {output} would destroy {file}, which this command also uses; name another file");
+        }
+        Ok(())
+    }
+
     /// A reader that has gone away is not an error.
     pub fn emit(&self, render: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
         let write = |out: &mut dyn Write| {
             let mut out = BufWriter::new(out);
             render(&mut out).and_then(|()| out.flush())
         };
-        inputs::ensure_safe()?;
+        self.output.as_deref().map(earlier::ensure_replaceable).transpose()?;
         // A command that has been interrupted gets no further, and a file is written whole. A pipe may never be read.
         let is_file = self.output.as_ref().is_some_and(|file| file.is_file() || !file.exists());
         let _whole = Some(process::uninterrupted()).filter(|_| is_file);
@@ -123,7 +142,7 @@ pub struct RunOutput {
     #[arg(long, value_enum, default_value_t)]
     format: PageFormat,
     #[command(flatten)]
-    destination: Destination,
+    pub destination: Destination,
 }
 
 impl RunOutput {
@@ -155,7 +174,7 @@ pub struct ReportOutput {
     #[arg(long, short)]
     verbose: bool,
     #[command(flatten)]
-    destination: Destination,
+    pub destination: Destination,
 }
 
 #[derive(Clone, Copy, Default, ValueEnum)]

@@ -1,7 +1,6 @@
 //! `memspec run`.
 
 use std::{
-    collections::BTreeMap,
     ffi::OsString,
     io::{self, IsTerminal},
     num::NonZeroU64,
@@ -14,7 +13,7 @@ use clap::Args;
 use memspec_reference::allocator::{ConfError, Settings};
 
 use super::{
-    output::{RunOutput, output_file},
+    output::RunOutput,
     values::{capacity, seconds},
 };
 use crate::{
@@ -29,7 +28,7 @@ pub struct Run {
     #[command(flatten)]
     job: JobOptions,
     /// Write PyTorch's memory snapshot to FILE, for `replay`, `tune` and PyTorch's viewer
-    #[arg(long, value_name = "FILE", value_parser = output_file())]
+    #[arg(long, value_name = "FILE")]
     snapshot: Option<PathBuf>,
     /// Keep the scratch folder, with the files that the script wrote
     #[arg(long)]
@@ -73,7 +72,7 @@ pub struct JobOptions {
     /// Declare a value that the simulation cannot know, as in 'train.py:[if loss < best]=false' or train.py:12=false; may be repeated
     #[arg(long, value_name = "FILE:[CODE]=VALUE")]
     assume: Vec<Declaration>,
-    /// End the run as unknown after this long [default: 600]
+    /// End the measurement as unknown after this long, for all its launches together [default: 600]
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     timeout: Option<Duration>,
 }
@@ -85,8 +84,6 @@ impl JobOptions {
         let is_script = program.ends_with(b".py") && !program.contains(&b'/');
         ensure!(!is_script, "give the whole command, as in `memspec run -- python {}`", command[0].display());
         Ok(Job {
-            command,
-            env: BTreeMap::new(),
             gpu,
             gpus,
             ranks,
@@ -97,11 +94,8 @@ impl JobOptions {
             declarations: assume,
             timeout: timeout.unwrap_or(run::DEFAULT_TIMEOUT),
             permits: permits.permits(),
-            snapshot: None,
-            keep_scratch: false,
             progress: io::stderr().is_terminal(),
-            quiet: false,
-            verdict_only: false,
+            ..Job::new(command)
         })
     }
 }
@@ -112,7 +106,7 @@ pub struct PermitOptions {
     /// Let a script really write under DIR, though its weights are meaningless; may be repeated
     #[arg(long, value_name = "DIR")]
     allow_writes: Vec<PathBuf>,
-    /// Let a script reach the network beyond this machine's loopback, and so download real weights
+    /// Let a script reach the network and this machine's own services, and so download real weights
     #[arg(long)]
     allow_network: bool,
 }
@@ -138,7 +132,7 @@ fn alloc_conf(text: &str) -> Result<String, String> {
 impl Run {
     pub fn run(self) -> Result<bool> {
         let Self { job, snapshot, keep_scratch, verdict_only, permits, output, command } = self;
-        snapshot.as_deref().map(run::snapshots::reserve_for_ranks).transpose()?;
+        output.destination.spare(&snapshot)?;
         let job = Job { snapshot, keep_scratch, verdict_only, ..job.job(command, &permits)? };
         let measurement = job.run()?;
         output.emit(&measurement, &job.command)?;

@@ -67,7 +67,6 @@ impl TargetOptions {
     fn command(&self, line: &str) -> Result<Adapter> {
         let words = if Path::new(line).is_file() { Some(vec![line.into()]) } else { shlex::split(line) };
         let words = words.filter(|words| !words.is_empty()).context("--target is empty or has an open quote")?;
-        memspec_core::inputs::claim_words(&words)?;
         let advice = printable(&words::unknown("target", &words[0], BUILT_IN));
         let is_word = words.len() == 1 && !line.contains(std::path::is_separator);
         let command = move || {

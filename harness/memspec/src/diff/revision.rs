@@ -81,8 +81,6 @@ impl Revision {
 
         goldens.files.retain(|path, _| slashed(path).ends_with(SUFFIX) || timing::is_named_as_baseline(&slashed(path)));
         own_paths.extend(goldens.files.values().map(|(real, _)| real.clone()));
-        // Their working copies may hold changes that git does not.
-        own_paths.iter().try_for_each(|path| memspec_core::inputs::claim(path))?;
         let texts = git::read(goldens.files.values().map(|(_, blob)| blob))?;
         // Another tool's file is passed over, unless it is where a case's golden belongs.
         let is_ours = |(path, text): &(String, Vec<u8>)| match path.strip_suffix(SUFFIX) {

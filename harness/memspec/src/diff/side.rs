@@ -110,7 +110,7 @@ impl Side {
         let names = fs::read_dir(path)?.map(|entry| Ok(entry?.file_name())).collect::<Result<BTreeSet<_>>>()?;
         for name in names.iter().filter(|name| timing::is_named_as_baseline(&name.to_string_lossy())) {
             let context = || format!("cannot read {}", path.join(name).display());
-            let bytes = memspec_core::inputs::read(&path.join(name)).with_context(context)?;
+            let bytes = fs::read(path.join(name)).with_context(context)?;
             if timing::is_baseline(&bytes) {
                 side.timings.push(Timings::parse(&bytes).with_context(context)?);
             }
@@ -124,7 +124,7 @@ impl Side {
     }
 
     fn of_file(path: &Path) -> Result<Self> {
-        let bytes = memspec_core::inputs::read(path)?;
+        let bytes = fs::read(path)?;
         Ok(match Timings::is_report(&bytes) {
             true => Self::of_timings(Timings::parse(&bytes)?),
             false => Self::of_report(&Report::parse(&bytes)?),

@@ -166,7 +166,7 @@ fn goldens_baselines_and_inputs_do_not_harm_each_other() {
 
     for (options, input) in [("", BASELINE), ("--bless", BASELINE), ("", "cases/a.yaml"), ("", "adapter")] {
         let before = project.read(input);
-        has(&project.run(&format!("{BENCH} {options} --output {input}"), 2).err, &["would destroy the input"]);
+        has(&project.run(&format!("{BENCH} {options} --output {input}"), 2).err, &["would destroy"]);
         assert_eq!(project.read(input), before);
     }
     has(&with(&project, ("NAME", "tool"), &format!("{BENCH} --bless"), 2).err, &["delete golden/tool.timing.json"]);

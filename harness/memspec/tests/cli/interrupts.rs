@@ -1,4 +1,4 @@
-//! Ctrl-C, SIGTERM and SIGHUP leave nothing behind.
+//! A signal leaves nothing behind.
 
 use std::{
     io::Read,
@@ -11,7 +11,7 @@ use std::{
 use crate::project::{Project, Ran};
 
 /// Says that it has started, and then keeps a child and memspec's standard error for as long as it is let.
-const WAITER: &str = "echo written > model.pt; sleep 600 & echo > signs/started; wait";
+const WAITER: &str = "echo written > model.pt; setsid env -i sleep 600 & echo > signs/started; wait";
 
 fn project() -> Project {
     Project::new(&[("wait.sh", WAITER), ("signs/.gitignore", "*")])
@@ -46,12 +46,29 @@ fn ends_cleanly(project: &Project, mut child: Child, signal: i32) {
 
 #[test]
 fn an_interrupted_check_ends_its_adapter_and_blesses_nothing() {
-    for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGHUP] {
+    for signal in [libc::SIGINT, libc::SIGQUIT, libc::SIGTERM, libc::SIGHUP] {
         let project = project();
         let child = start(&project, "--default-signal", &["check", "--bless", "--target", "sh wait.sh"]);
         ends_cleanly(&project, child, signal);
         assert!(!project.path("golden").exists());
     }
+}
+
+#[test]
+fn what_a_killed_command_left_is_removed_by_the_next_and_no_other_folder_is() {
+    let project = project();
+    let mut child = start(&project, "--default-signal", &["check", "--target", "sh wait.sh"]);
+    project.write("tmp/memspec-writes-kept/model.pt", "mine");
+    let left_by_next = || {
+        Ran::of(&mut project.with_python(project.memspec("schema"))).with_status(0);
+        project.temporary_folders()
+    };
+    assert_eq!(left_by_next(), 2);
+    send(libc::SIGKILL, &child);
+    child.stderr.take().unwrap().read_to_end(&mut Vec::new()).unwrap();
+    child.wait().unwrap();
+    assert_eq!([project.temporary_folders(), left_by_next()], [2, 1]);
+    assert_eq!(project.read("tmp/memspec-writes-kept/model.pt"), "mine");
 }
 
 #[test]

@@ -69,3 +69,16 @@ fn too_many_values() {
     let masking = "  - gt: {out: mask, of: x, other: 5}\n  - masked_select: {of: x, mask: mask}";
     refuses_text(&format!("{counting}{masking}"), "a.yaml:4: at most 67108864 values");
 }
+
+#[test]
+fn too_many_tensors() {
+    let entry = |n: u64| format!(r#""m.{n}.w":{{"dtype":"F16","shape":[2],"data_offsets":[{},{}]}}"#, 4 * n, 4 * n + 4);
+    let header = format!("{{{}}}", Vec::from_iter((0..1_000_001).map(entry)).join(","));
+    let project = Project::new(&[]);
+    project.write(
+        "a.safetensors",
+        [&(header.len() as u64).to_le_bytes(), header.as_bytes(), &vec![0; 4_000_004]].concat(),
+    );
+    let error = Ran::of(&mut project.limited("ulimit -v 1000000", "size a.safetensors")).with_status(2).err;
+    assert!(error.contains("more tensors than the limit of 1000000"), "{error}");
+}

@@ -1,8 +1,17 @@
 //! Nothing is lost, and nothing leaves.
 
-use std::{fs, io::Read, net::TcpListener, path::Path};
+use std::{
+    fs, iter,
+    net::{TcpListener, UdpSocket},
+    os::unix::net::UnixListener,
+    path::Path,
+};
 
-use crate::{Project, project::Ran};
+use crate::{
+    Project,
+    containers::{DOCKER, deny},
+    project::Ran,
+};
 
 const WRITER: &str = "torch.save(torch.ones(9).cuda(), 'best.pt')
 assert torch.load('best.pt').shape == (9,)
@@ -57,30 +66,44 @@ fn a_user_without_privileges_is_confined_too() {
     FILES.iter().for_each(|file| assert_eq!(project.read(&format!("a b,c:d/{file}")), "mine"));
 }
 
-/// Connecting a datagram socket sends nothing, and the address is one that is reserved for documentation.
 #[test]
 #[ignore = "needs PyTorch"]
-fn the_network_ends_at_loopback() {
-    let server = TcpListener::bind("127.0.0.1:0").unwrap();
-    let script = format!(
-        "import socket
-socket.create_connection(('127.0.0.1', {})).sendall(b'hello')
-assert socket.socket(type=socket.SOCK_DGRAM).connect_ex(('192.0.2.1', 9)) == 101",
-        server.local_addr().unwrap().port()
+fn a_service_that_the_script_did_not_start_hears_from_one_launch_if_allowed_and_else_from_none() {
+    let project = Project::new(&[("train.py", include_str!("confinement/services.py")), ("tmp/.gitignore", "*")]);
+    let (server, logger) = (TcpListener::bind("127.0.0.1:0").unwrap(), UdpSocket::bind("127.0.0.1:0").unwrap());
+    let local = UnixListener::bind(project.path("service")).unwrap();
+    [server.set_nonblocking(true), logger.set_nonblocking(true), local.set_nonblocking(true)]
+        .into_iter()
+        .for_each(Result::unwrap);
+    let (tcp, udp) = (server.local_addr().unwrap(), logger.local_addr().unwrap());
+    let command = format!("-- python3 train.py {} {} service", tcp.port(), udp.port());
+    let heard = || {
+        let datagrams = iter::repeat_with(|| logger.recv(&mut [0; 99])).map_while(Result::ok).count();
+        [server.incoming().map_while(Result::ok).count(), datagrams, local.incoming().map_while(Result::ok).count()]
+    };
+
+    let report = project.measure_command(&command);
+    let outside = [tcp.to_string(), udp.to_string(), project.path("service").display().to_string()];
+    let blocked = report.is("fits").json["blocked"].as_array().unwrap();
+    assert!(
+        outside.iter().all(|address| blocked.contains(&format!("a connection to {address}").into())),
+        "{blocked:?}"
     );
-    let report = Project::with_script(&script).measure("");
-    assert_eq!(report.is("fits").json["blocked"][0], "a connection to 192.0.2.1:9");
-    assert!(report.err.contains("--allow-network"));
-    let mut heard = String::new();
-    server.accept().unwrap().0.read_to_string(&mut heard).unwrap();
-    assert_eq!(heard, "hello");
+    assert_eq!((blocked.len(), heard()), (3, [0; 3]));
+    let report = project.measure_command(&format!("--allow-network {command}"));
+    assert_eq!((&report.is("fits").json["trials"]["count"], &heard()[..2]), (&3.into(), &[1; 2][..]));
+    let in_docker = Ran::of(&mut deny(DOCKER, project.with_python(project.memspec(&format!("run {command}")))));
+    assert_eq!((in_docker.with_status(0).out.matches("a connection to").count(), heard()), (3, [0; 3]));
 }
 
 #[test]
 #[ignore = "needs user namespaces"]
 fn no_child_outlives_the_run() {
-    let project = Project::new(&[("start.sh", "sleep 600 & echo $!")]);
-    let child = project.measure_command("-- sh start.sh").err;
-    let state = fs::read_to_string(format!("/proc/{}/stat", child.trim())).unwrap_or_default();
-    assert!(!state.contains("(sleep) S"), "{state}");
+    let project = Project::new(&[("start.sh", "sleep 600 & echo $!; setsid env -i sleep 600 & echo $!; sleep 0.2")]);
+    let children = project.measure_command("-- sh start.sh").err;
+    assert_eq!(children.lines().count(), 2);
+    for child in children.lines() {
+        let state = fs::read_to_string(format!("/proc/{child}/stat")).unwrap_or_default();
+        assert!(!state.contains("(sleep) S"), "{state}");
+    }
 }

@@ -96,25 +96,3 @@ fn a_user_without_privileges_has_only_the_changed_file_copied() {
     assert!(project.read("changed.bin") == data);
     assert_eq!(project.temporary_folders(), 0);
 }
-
-#[test]
-#[ignore = "needs Python and user namespaces"]
-fn an_output_is_refused_once_the_script_reads_or_imports_it() {
-    let project = Project::new(&[
-        ("train.py", "import model\nopen('data').read()\nopen('log', 'w')"),
-        ("model.py", "WIDTH = 8"),
-        ("cases/train.yaml", "steps: [script: {path: ../train.py}]"),
-        ("data", "mine"),
-        ("log", "old"),
-    ]);
-    Ran::of(&mut project.command("python3", "-m compileall model.py")).with_status(0);
-    let run =
-        |arguments: &str, status| Ran::of(&mut project.with_python(project.memspec(arguments))).with_status(status);
-    for arguments in ["run -o data -- python3 train.py", "run --snapshot model.py -- python3 train.py", "check -o data"]
-    {
-        assert!(run(arguments, 2).err.contains("would destroy the input"), "{arguments}");
-    }
-    assert_eq!([project.read("data"), project.read("model.py")], ["mine", "WIDTH = 8"]);
-    run("run -o log -- python3 train.py", 1);
-    assert!(project.read("log").starts_with("UNKNOWN"));
-}

@@ -20,6 +20,7 @@ mod hub;
 mod kinds;
 mod late;
 mod launchers;
+mod launches;
 mod libraries;
 mod long;
 mod needs;

@@ -188,9 +188,9 @@ fn a_golden_has_a_row_for_each_card_and_one_that_grows_below_the_peak_fails_it()
 
 #[test]
 #[ignore = "needs PyTorch"]
-fn no_ranks_snapshot_may_replace_an_input() {
+fn no_ranks_snapshot_may_replace_another_file() {
     let project = project("open('run.rank3.pickle').read()");
     project.write("run.rank3.pickle", "mine");
     let mut command = project.with_python(project.memspec("run --snapshot run.pickle -- python3 train.py"));
-    assert!(Ran::of(&mut command).with_status(2).err.contains("would destroy the input"));
+    assert!(Ran::of(&mut command).with_status(2).err.contains("would destroy a file that is no snapshot"));
 }

@@ -35,9 +35,9 @@ fn only_an_optimizer_that_never_trained_is_named() {
 main()";
     let scripts = ["True", "False"].map(|choice| in_main.replace("IS_STEPPING", choice));
     let found = entries(&[&scripts[0], &scripts[1], &format!("{OPTIMIZER}\noptimizer.step()")]);
-    assert_eq!(found[0]["assumptions"], serde_json::json!([]));
-    assert!(found[1]["assumptions"].to_string().contains("never took a step"), "{}", found[1]);
-    assert!(found[2]["assumptions"].to_string().contains("no gradients"), "{}", found[2]);
+    assert_eq!(found[0]["extent"], serde_json::json!([]));
+    assert!(found[1]["extent"].to_string().contains("never took a step"), "{}", found[1]);
+    assert!(found[2]["extent"].to_string().contains("no gradients"), "{}", found[2]);
 }
 
 #[test]

@@ -56,5 +56,6 @@ def report() -> dict[str, Any]:
         "estimated": list(map(str, estimates.sites)),
         "standing": levels.standing,
         "passing": levels.passing,
+        "steps_skipped": round(account.steps_skipped),
         "work": account.whole_work(),
     }

@@ -8,7 +8,7 @@ use std::{collections::BTreeSet, ops::RangeInclusive};
 use memspec_replay::{Demand, Room};
 
 use super::growth::last_where;
-use crate::{DeviceRun, needs::Appetite};
+use crate::{needs::Appetite, result::DeviceRun};
 
 /// How far the requests, shrunk back to the run before, may miss its peak, as a share of the rise since.
 /// A count of layers misses it by far.

@@ -11,11 +11,17 @@ use std::{ffi::OsString, num::NonZeroU64};
 
 use anyhow::{Context, Result, ensure};
 use foresight::Foresight;
+use memspec_confine::Permits;
 use memspec_core::{gpu::Profile, note};
 use search::{End, Finding, HIGHEST, MAX_RUNS, Move, Search, gcd};
 use serde::Serialize;
 
-use crate::{DeviceRun, Job, Measurement, Verdict, needs};
+use crate::{
+    job::Job,
+    judge::Verdict,
+    launch, measure,
+    result::{DeviceRun, Measurement},
+};
 
 /// It stands for the number, wherever it is in the command.
 pub const PLACEHOLDER: &str = "{}";
@@ -68,6 +74,9 @@ pub struct Run {
 }
 
 /// The job's runs are quiet, and none that fails is repeated with more room.
+///
+/// One launch in all uses the permits. What it downloads is there for the others, so it is in the first run. What it
+/// only writes must not be, so it is then the last launch, with the largest number that fits.
 pub fn fit(job: &Job, range: Range) -> Result<Fit> {
     let has_placeholder = |word: &OsString| word.to_str().is_some_and(|word| word.contains(PLACEHOLDER));
     ensure!(
@@ -80,7 +89,9 @@ pub fn fit(job: &Job, range: Range) -> Result<Fit> {
     ensure!(range.max.is_none_or(|max| range.min <= max), "no number lies between the bounds: --min is above --max");
     ensure!(!bounds.is_empty(), "no multiple of {step} lies between the bounds");
 
-    let input = Job::input()?;
+    let (early, late) = (job.permits.clone(), Permits::default());
+    let (mut early, late) = if job.permits.network { (early, late) } else { (late, early) };
+    let mut largest = None;
     let (mut search, mut foresight) = (Search::new(bounds, step), Foresight::default());
     let (mut runs, mut assumptions) = (Vec::new(), Vec::new());
     let end = loop {
@@ -93,19 +104,26 @@ pub fn fit(job: &Job, range: Range) -> Result<Fit> {
             word.to_str().map_or(word.clone(), |word| word.replace(PLACEHOLDER, &value.to_string()).into())
         };
         let command = job.command.iter().map(with_value).collect();
-        let job = Job { command, quiet: true, verdict_only: true, ..job.clone() };
+        let job = Job { command, quiet: true, verdict_only: true, permits: early.clone(), ..job.clone() };
         note!("memspec: run {}, with {value}", runs.len() + 1);
-        let (mut measurement, _trials) = job.measure(&input)?;
-        let appetites = needs::complete(&mut measurement, &job, &input);
+        let schedule = job.launch()?;
+        if schedule.has_acted() {
+            early = Permits::default();
+        }
+        let (measurement, appetites) = measure::with_needs(&schedule)?;
         let run = Run::of(value, &measurement);
         note!("memspec: {}", text::progress(&run));
         search.record(number, finding(&measurement));
         if measurement.verdict == Verdict::Fits {
             foresight.learn(number, &measurement.devices, appetites);
-            assumptions = measurement.assumptions;
+            (assumptions, largest) = (measurement.assumptions, Some(schedule));
         }
         runs.push(run);
     };
+    if let Some(mut schedule) = largest.filter(|_| !late.writes.is_empty()) {
+        schedule.permit(late);
+        launch::execute(&mut schedule)?;
+    }
     let (largest, ending, reason) = conclude(end, step, &runs);
     Ok(Fit { largest, ending, reason, simulated_gpu: job.gpu.profile().clone(), assumptions, runs })
 }

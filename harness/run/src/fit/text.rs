@@ -10,7 +10,7 @@ use memspec_core::{
 };
 
 use super::{Ending, Fit, Run};
-use crate::{Verdict, portrait::close_call};
+use crate::{judge::Verdict, result::portrait::close_call};
 
 pub fn write(fit: &Fit, palette: Palette, out: &mut dyn Write) -> io::Result<()> {
     let (head, outcome) = match (fit.largest, fit.ending) {

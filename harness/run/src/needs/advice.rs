@@ -2,29 +2,15 @@
 
 use memspec_core::gpu::{Gpu, Profile};
 use memspec_replay::{Demand, Room};
-use serde::Serialize;
 
 use super::Appetite;
-use crate::{DeviceRun, Measurement, Verdict};
+use crate::{
+    judge::Verdict,
+    result::{Advice, DeviceRun, Measurement, Suitable},
+};
 
 /// The largest context in the reports from which `gpus.yaml` has its estimates.
 const LARGEST_CONTEXT: u64 = 1 << 30;
-
-#[derive(Debug, Clone, Default, Serialize)]
-pub struct Advice {
-    /// The cards that would do, the smallest first, or `None` if there is no `needs`. They go by the simulated card's
-    /// requests, and another card has other kernels and workspaces.
-    pub cards: Option<Vec<Suitable>>,
-    /// For a run that does not fit, a shell's line that sets the allocator so that it would.
-    pub export: Option<String>,
-}
-
-#[derive(Debug, Clone, Serialize)]
-pub struct Suitable {
-    pub name: &'static str,
-    /// Whether its margin is within the error of the estimates.
-    pub barely: bool,
-}
 
 impl Advice {
     pub(super) fn of(measurement: &Measurement, appetites: &[Appetite]) -> Self {

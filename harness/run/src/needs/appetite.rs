@@ -1,48 +1,15 @@
 //! What one row asks of any card, going by trials that fitted.
 
-use std::{collections::BTreeSet, path::PathBuf};
+use std::collections::BTreeSet;
 
-use memspec_reference::allocator::{Stats, Ties};
+use memspec_reference::allocator::Ties;
 use memspec_replay::{Demand, Room, Source, Witness};
 
 use crate::{
-    DeviceRun, Job, distinct,
-    journal::{Card, Entry},
+    distinct,
+    job::Job,
+    result::{DeviceRun, Evidence},
 };
-
-/// What one trial of a row has to say of other capacities.
-#[derive(Debug, Clone)]
-pub struct Evidence {
-    snapshot: PathBuf,
-    /// The card's number in it, which differs among the ranks of one row.
-    device: u64,
-    stats: Stats,
-    capacity: u64,
-    /// What must stay free besides, for a leak or a workspace that was not simulated.
-    margin: u64,
-    /// The least that leaves room for the gaps of rounds that were skipped.
-    floor: u64,
-    /// Why the script may go otherwise on another card.
-    adapts: Vec<String>,
-}
-
-impl Evidence {
-    pub fn of(entry: &Entry, card: &Card) -> Self {
-        Self {
-            snapshot: entry.snapshot.clone(),
-            device: card.ordinal,
-            stats: card.stats,
-            capacity: card.capacity,
-            margin: card.leak_margin().max(entry.figures().missing_workspace),
-            floor: entry.figures().with_gaps(card),
-            adapts: entry.figures().adapts.clone(),
-        }
-    }
-
-    pub fn margin(&self) -> u64 {
-        self.margin
-    }
-}
 
 pub struct Appetite {
     /// The least capacity that is known to do.

@@ -6,28 +6,24 @@
 mod advice;
 mod appetite;
 
-use std::time::Instant;
+pub use appetite::Appetite;
 
-pub use advice::{Advice, Suitable};
-pub use appetite::{Appetite, Evidence};
-use memspec_core::note;
-use memspec_reference::allocator::SimulatedDevice;
+use crate::{
+    job::Job,
+    judge::Verdict,
+    result::{self, Advice, DeviceRun, Measurement},
+    schedule::Schedule,
+};
 
-use crate::{DeviceRun, Job, Measurement, Permits, Verdict, trials::Input};
-
-/// How much larger each further card is. One without bounds would let a script that sizes itself swamp the host.
-const ENLARGEMENT: u64 = 16;
-const FURTHER_RUNS: usize = 3;
-
-/// Completes a measurement whose trials still last. Returns the appetite of each row, or none at all.
-pub fn complete(measurement: &mut Measurement, job: &Job, input: &Input) -> Vec<Appetite> {
+/// Completes the schedule's measurement. Returns the appetite of each row, or none at all.
+pub fn complete(measurement: &mut Measurement, schedule @ Schedule { job, .. }: &Schedule) -> Vec<Appetite> {
     let appetites = match measurement.verdict {
         Verdict::Fits => measurement.devices.iter().map(|row| Appetite::of(row, job)).collect(),
-        Verdict::DoesNotFit if has_run_through(measurement) => vec![Appetite::of(&measurement.devices[0], job)],
-        Verdict::DoesNotFit if !job.verdict_only => {
-            from_roomy_run(&mut measurement.devices, job, input).unwrap_or_default()
+        Verdict::DoesNotFit if schedule.answer().is_some_and(|answer| answer.has_run_through()) => {
+            vec![Appetite::of(&measurement.devices[0], job)]
         }
-        _ => Vec::new(),
+        Verdict::DoesNotFit => from_roomy_run(&mut measurement.devices, schedule).unwrap_or_default(),
+        Verdict::Unknown { .. } => Vec::new(),
     };
     for (row, appetite) in measurement.devices.iter_mut().zip(&appetites) {
         (row.needs, row.needs_approximate) = (Some(appetite.needs), appetite.doubts.clone());
@@ -42,47 +38,12 @@ pub fn complete(measurement: &mut Measurement, job: &Job, input: &Input) -> Vec<
     appetites
 }
 
-/// Whether its one run on one card never lacked memory, and fails only by what the skipped steps would leak.
-fn has_run_through(Measurement { devices, trials, .. }: &Measurement) -> bool {
-    let is_foretold = |row: &DeviceRun| row.leak.is_some() && row.stats.retries == 0 && !row.communication_failed;
-    trials.count == 1 && matches!(&devices[..], [row] if row.ranks.len() == 1 && is_foretold(row))
-}
-
-fn from_roomy_run(rows: &mut Vec<DeviceRun>, job: &Job, input: &Input) -> Option<Vec<Appetite>> {
-    if job.progress {
-        note!("memspec: it does not fit; running it again with room to spare, to see what it needs");
-    }
-    // With room, a leak could go on for days.
-    let whole = job.whole && rows.iter().all(|row| row.leak.is_none());
-    let start = Instant::now();
-    let mut roomy = Job { whole, permits: Permits::default(), snapshot: None, quiet: true, ..job.clone() };
-    let mut wanted = wanted_by(rows, job);
-    for _ in 0..FURTHER_RUNS {
-        roomy.timeout = job.timeout.checked_sub(start.elapsed())?;
-        roomy.capacity = Some(wanted.saturating_mul(ENLARGEMENT).min(SimulatedDevice::MAX_CAPACITY));
-        let (further, _trials) = roomy.measure(input).ok()?;
-        match further.verdict {
-            Verdict::Fits => {
-                let appetites: Vec<_> = further.devices.iter().map(|row| Appetite::of(row, &roomy)).collect();
-                *rows = settle(rows, &further.devices, &appetites, job)?;
-                return Some(appetites);
-            }
-            Verdict::DoesNotFit => wanted = wanted_by(&further.devices, &roomy),
-            Verdict::Unknown { .. } => return None,
-        }
-    }
-    None
-}
-
-/// What a run that did not fit is known to have wanted.
-fn wanted_by(rows: &[DeviceRun], job: &Job) -> u64 {
-    let of_row = |row: &DeviceRun| {
-        let request = row.explanation.iter().flat_map(|explanation| &explanation.request).map(|request| request.size);
-        let more = request.chain(row.evidence.iter().map(Evidence::margin)).max().unwrap_or(0);
-        row.stats.peak_reserved.saturating_add(more).saturating_add(row.occupied)
-    };
-    let card = job.gpu.profile().memory / ENLARGEMENT;
-    rows.iter().map(of_row).chain([job.capacity(), card]).max().unwrap_or(card)
+fn from_roomy_run(rows: &mut Vec<DeviceRun>, schedule @ Schedule { job, .. }: &Schedule) -> Option<Vec<Appetite>> {
+    let (capacity, answer) = schedule.roomy_answer().filter(|(_, answer)| answer.verdict == Verdict::Fits)?;
+    let (roomy, further) = (Job { capacity: Some(capacity), ..job.clone() }, result::ranks::of(&answer));
+    let appetites: Vec<_> = further.iter().map(|row| Appetite::of(row, &roomy)).collect();
+    *rows = settle(rows, &further, &appetites, job)?;
+    Some(appetites)
 }
 
 /// A row for each of the roomy run's, with a verdict for those that the lack of memory cut short or never let start.

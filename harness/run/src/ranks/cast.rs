@@ -116,6 +116,7 @@ impl Cast {
     pub fn news(&self, before: &Self, layout: Option<&Layout>) -> String {
         match (layout, self.cards) {
             _ if self.crowding != before.crowding => "with less room on the cards that ranks share".into(),
+            _ if self.start != before.start => "once for each card, since the command expects a launcher".into(),
             (Some(layout), _) => {
                 let because = self.because.as_ref().map(|why| format!(", {why}")).unwrap_or_default();
                 format!("with the ranks {}{because}", ranges(&Vec::from_iter(self.ranks(layout.world()))))

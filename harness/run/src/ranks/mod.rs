@@ -1,14 +1,13 @@
 //! Distributed jobs. The `cast` is the few ranks that are run, and the `layout` says which others each stands for.
 //!
 //! While they run, the `board` pairs their `exchanges`, which reach it through the `switchboard`. Afterwards `crowding`
-//! adds up those that share a card, `spread` compares those that should be alike, and `verdict` and `rows` make one answer.
+//! adds up those that share a card, `spread` compares those that should be alike, and `verdict` makes one answer.
 
 mod board;
 mod cast;
 pub mod crowding;
 mod exchanges;
 mod layout;
-pub mod rows;
 pub mod singled_out;
 pub mod spread;
 #[cfg(simgpu)]
@@ -21,4 +20,4 @@ pub use layout::Layout;
 #[cfg(simgpu)]
 pub use {board::Board, switchboard::Switchboard};
 
-pub type Rank = u64;
+pub use crate::journal::Rank;

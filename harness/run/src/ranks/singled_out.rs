@@ -2,20 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde::Deserialize;
-
 use super::{Layout, Rank};
-use crate::journal::Journal;
-
-/// One rank's guesses at how a test's operand follows from the rank.
-#[derive(Debug, Clone, Deserialize)]
-pub struct Guesses {
-    key: String,
-    site: String,
-    is_users: bool,
-    /// By guess, each rank's first with the same outcome. Empty where all have one outcome, or another rank says.
-    guesses: BTreeMap<String, Vec<Rank>>,
-}
+use crate::journal::{Guesses, Journal};
 
 #[derive(Debug, Default)]
 pub struct Sorting {

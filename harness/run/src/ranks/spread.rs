@@ -10,8 +10,8 @@ use super::{
     verdict,
 };
 use crate::{
-    Verdict,
     journal::{Card, Journal},
+    judge::Verdict,
 };
 
 /// Shards differ by less than one part in this many of the peak, where a dimension does not divide evenly.

@@ -4,9 +4,8 @@ use std::{num::NonZeroU64, process::ExitStatus};
 
 use super::{Layout, crowding, spread};
 use crate::{
-    Verdict,
     journal::{Entry, Journal},
-    verdict::{Ending, WHOLE_ADVICE},
+    judge::{Ending, Verdict, WHOLE_ADVICE},
 };
 
 /// A process's own, whatever became of the others.

@@ -8,22 +8,21 @@ use serde::Serialize;
 use super::{
     open::Open,
     planner::{self, Way},
-    steering::{Requested, Test},
     trial::Trial,
 };
 use crate::{
-    Verdict, distinct,
-    skipping::{Doubt, Kind, SETTLED_BY},
+    distinct,
+    journal::{Doubt, Kind, Requested, Test},
+    judge::{Verdict, skipping::SETTLED_BY},
 };
 
 const MAX_LINES: usize = 5;
 
-pub struct Conclusion {
+pub struct Conclusion<'a> {
     pub verdict: Verdict,
-    /// The first is the one that was shown.
-    pub trials: Vec<Trial>,
+    pub trials: &'a [Trial],
     /// The place of the one whose figures are reported.
-    pub reported: usize,
+    reported: usize,
     /// What the trials leave open.
     pub assumptions: Vec<String>,
     pub summary: Trials,
@@ -53,8 +52,8 @@ impl Trials {
     }
 }
 
-impl Conclusion {
-    pub(super) fn of(trials: Vec<Trial>) -> Self {
+impl<'a> Conclusion<'a> {
+    pub fn of(trials: &'a [Trial]) -> Self {
         let judged: Vec<_> = trials.iter().filter(|trial| trial.is_judged()).collect();
         let mut summary =
             Trials { count: trials.len(), least_allocated: None, least_reserved: None, lines: Vec::new() };
@@ -70,19 +69,19 @@ impl Conclusion {
         let reach = first.steering().reach;
         // A failure is put down to the stand-ins only if others got past it.
         let is_overcome = first.has_failed && judged.iter().any(|trial| trial.steering().reach >= reach);
-        let (open, mut is_doubt_of_skipping) = (Open::of(&trials), trials.iter().any(Trial::has_skipped));
+        let (open, mut is_doubt_of_skipping) = (Open::of(trials), trials.iter().any(Trial::has_skipped));
         let (verdict, reported) = if !(first.is_judged() || is_overcome) {
             is_doubt_of_skipping &= first.keeps_more_and_more();
             (first.verdict.clone(), 0)
-        } else if let Some((reason, is_of_values)) = split(&trials, &judged, &open) {
+        } else if let Some((reason, is_of_values)) = split(trials, &judged, &open) {
             is_doubt_of_skipping &= !is_of_values;
             (Verdict::unknown(reason), 0)
-        } else if let Some(reason) = doubt(&trials, &judged, &open) {
-            is_doubt_of_skipping &= open.untried(&trials).iter().any(|(_, test, _)| !open.is_of_values(test));
+        } else if let Some(reason) = doubt(trials, &judged, &open) {
+            is_doubt_of_skipping &= open.untried(trials).iter().any(|(_, test, _)| !open.is_of_values(test));
             (Verdict::unknown(reason), 0)
         } else if judged[0].verdict == Verdict::DoesNotFit {
             (Verdict::DoesNotFit, trials.iter().position(Trial::is_judged).unwrap_or(0))
-        } else if let Some(reason) = doubt_of_skipping(&trials, &judged, &open) {
+        } else if let Some(reason) = doubt_of_skipping(trials, &judged, &open) {
             (Verdict::unknown(reason), 0)
         } else {
             if judged.iter().any(|trial| by_card(trial) != by_card(judged[0])) {
@@ -94,19 +93,37 @@ impl Conclusion {
             let standing = |&place: &usize| Reverse((trials[place].has_trained(), peaks(&trials[place])));
             (Verdict::Fits, places.min_by_key(standing).unwrap_or(0))
         };
-        let assumptions = if verdict == Verdict::Fits { assumptions(&trials, &open) } else { Vec::new() };
+        let assumptions = if verdict == Verdict::Fits { assumptions(trials, &open) } else { Vec::new() };
         Self { verdict, trials, reported, assumptions, summary, is_doubt_of_skipping }
     }
 
+    /// The trial whose figures are reported.
+    pub fn reported(&self) -> &'a Trial {
+        &self.trials[self.reported]
+    }
+
+    pub fn doubted(self, reason: String) -> Self {
+        Self { verdict: Verdict::unknown(reason), assumptions: Vec::new(), ..self }
+    }
+
+    /// Whether its one trial on one card never lacked memory, and fails only by what the skipped steps would leak.
+    pub fn has_run_through(&self) -> bool {
+        let [trial] = self.trials else { return false };
+        let used = Vec::from_iter(trial.entry().figures().cards.iter().filter(|card| card.is_used()));
+        let is_alone = trial.layout().is_none_or(|layout| layout.world() == 1);
+        is_alone && matches!(used[..], [card] if card.growth.is_some() && card.stats.retries == 0 && !card.is_starved)
+    }
+
     /// Why a run with no skip is worth making, if it is.
-    pub(super) fn cause_to_run_whole(&self) -> Option<&'static str> {
+    pub fn cause_to_run_whole(&self) -> Option<&'static str> {
         let first = &self.trials[0];
         let is_cheap = first.members().all(|(_, entry)| entry.figures().is_cheap_whole());
         match self.verdict {
             Verdict::Fits | Verdict::DoesNotFit => None,
+            _ if !is_cheap => None,
             // A script may count on the rounds that were skipped.
             _ if first.has_failed && first.has_skipped() => Some("the script failed after rounds had been skipped"),
-            _ => (self.is_doubt_of_skipping && is_cheap).then_some("the rounds that were skipped leave a doubt"),
+            _ => self.is_doubt_of_skipping.then_some("the rounds that were skipped leave a doubt"),
         }
     }
 }

@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{planner::Way, steering::Test, trial::Trial};
+use super::{planner::Way, trial::Trial};
+use crate::journal::Test;
 
 /// By key.
 pub struct Open {

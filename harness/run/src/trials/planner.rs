@@ -1,12 +1,16 @@
 //! Chooses the next trials: lower and higher stand-ins, then ways round those that failed, then the outcomes not yet seen,
 //! and last whatever could take more than those did.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+};
 
+use memspec_core::words::counted;
 use serde::Serialize;
 
-use super::{open::Open, steering::Test, trial::Trial};
-use crate::Verdict;
+use super::{open::Open, trial::Trial};
+use crate::{journal::Test, judge::Verdict};
 
 pub const MAX_TRIALS: usize = 24;
 
@@ -34,6 +38,21 @@ pub struct Plan {
     /// Those of them that are forced to see what follows, rather than to get past a check.
     #[serde(skip)]
     pub flipped: BTreeSet<String>,
+}
+
+impl fmt::Display for Plan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let values = match self.way {
+            _ if self.is_raised => "still higher",
+            Way::Usual => "the usual",
+            Way::Low if self.is_mild => "mildly low",
+            Way::High if self.is_mild => "mildly high",
+            Way::Low => "low",
+            Way::High => "high",
+        };
+        let forced = (!self.forced.is_empty()).then(|| format!(", and {}", counted(self.forced.len(), "forced test")));
+        write!(f, "with {values} values{}", forced.unwrap_or_default())
+    }
 }
 
 /// Nothing, once more trials could not change the answer.

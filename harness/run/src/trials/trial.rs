@@ -1,36 +1,25 @@
 //! One run of the script, and what it did with made-up values.
 
-use std::{
-    io::{self, IsTerminal},
-    process::Stdio,
-    ptr,
-};
+use std::ptr;
 
-use anyhow::{Context, Result};
-use memspec_core::{note, words::ranges};
+use anyhow::Result;
+use memspec_confine::Conduct;
+use memspec_core::words::ranges;
 use tempfile::TempDir;
 
-use super::{
-    input::Input,
-    planner::Plan,
-    steering::{Requested, Steering, Test},
-};
+use super::planner::Plan;
 use crate::{
-    Job, Launched, Permits, Scratch, Verdict, folders,
-    journal::{Entry, Journal},
-    launch,
-    ranks::{self, Cast, Gathering, Layout, Rank, Start, crowding, singled_out, spread},
-    verdict::Ending,
+    job::Job,
+    journal::{Card, Entry, Journal, Rank, Requested, Steering, Test},
+    judge::{Ending, Verdict},
+    ranks::{self, Cast, Gathering, Layout, Start, crowding, singled_out, spread},
 };
 
-/// What sets one launch of a job apart from the others.
-pub struct Stage<'a> {
-    pub plan: &'a Plan,
-    pub cast: &'a Cast,
-    pub permits: &'a Permits,
-    /// Whether the user sees its output, its progress and its files.
-    pub is_shown: bool,
-    pub input: Stdio,
+/// What is seen of a launch from outside.
+pub struct Witnessed {
+    pub ending: Ending,
+    pub conduct: Conduct,
+    pub gathering: Gathering,
 }
 
 pub struct Trial {
@@ -40,8 +29,9 @@ pub struct Trial {
     /// Whether the script ended in an error other than a lack of memory, for which the stand-ins may be to blame.
     pub has_failed: bool,
     pub journal: Journal,
-    pub blocked: Vec<String>,
-    pub scratch: Option<Scratch>,
+    pub conduct: Conduct,
+    /// With which it must be made again.
+    pub recast: Option<Cast>,
     gathering: Gathering,
     /// That of all its ranks.
     steering: Steering,
@@ -50,72 +40,11 @@ pub struct Trial {
 }
 
 impl Trial {
-    pub(super) fn perform(job: &Job, cast: Cast, kept: &Input) -> Result<Self> {
-        Self::recast(job, cast, |cast| {
-            // Outside the terminal's own process group, reading from it would suspend the script.
-            let input = if job.quiet || io::stdin().is_terminal() { kept.open()? } else { Stdio::inherit() };
-            let trial = Self::run(
-                job,
-                Stage { plan: &Plan::default(), cast, permits: &job.permits, is_shown: !job.quiet, input },
-            )?;
-            if let Some(next) = trial.gathering.recast.as_ref().filter(|_| !job.quiet) {
-                note!("memspec: starting again, {}", next.news(cast, trial.layout()));
-            }
-            Ok(trial)
-        })
-    }
-
-    pub(super) fn rehearse(job: &Job, plan: Plan, cast: Cast, input: &Input) -> Result<Self> {
-        let permits = &Permits::default();
-        Self::recast(job, cast, |cast| {
-            Self::run(job, Stage { plan: &plan, cast, permits, is_shown: false, input: input.open()? })
-        })
-    }
-
-    /// Launches the job until it has the ranks and the cards that it needs.
-    fn recast(job: &Job, mut cast: Cast, run: impl Fn(&Cast) -> Result<Self>) -> Result<Self> {
-        loop {
-            let mut trial = run(&cast)?;
-            match trial.gathering.recast.take() {
-                Some(next) => cast = next,
-                None if trial.may_want_launcher(job) => {
-                    cast.start = Start::Scouting(trial.entry().python.clone());
-                    let (plan, permits) = (&Plan::default(), &Permits::default());
-                    let stage = Stage { plan, cast: &cast, permits, is_shown: false, input: Stdio::null() };
-                    let Some(next) = Self::run(job, stage)?.gathering.recast else {
-                        trial.cast.start = Start::Alone;
-                        return Ok(trial);
-                    };
-                    if !job.quiet {
-                        note!("memspec: the command expects a launcher, so it is started once for each card");
-                    }
-                    cast = next;
-                }
-                None => return Ok(trial),
-            }
-            if let Some(kept) = trial.scratch.and_then(|scratch| scratch.folder) {
-                let _ = folders::remove(&kept);
-            }
-        }
-    }
-
-    fn may_want_launcher(&self, job: &Job) -> bool {
-        let is_on_one = self.entry().figures().cards.iter().filter(|card| card.is_used()).count() <= 1;
-        let is_alone = self.layout().is_none_or(|layout| layout.world() == 1 && !self.gathering.is_launched);
-        let has_python = self.entry().python.is_absolute() && self.gathering.impasse.is_none();
-        job.gpus.is_some_and(|gpus| gpus.get() > 1)
-            && self.cast.start == Start::Untried
-            && is_on_one
-            && is_alone
-            && has_python
-    }
-
-    fn run(job: &Job, stage: Stage) -> Result<Self> {
-        let folder = TempDir::with_prefix("memspec-").context("cannot make a temporary folder")?;
-        let (plan, cast) = (stage.plan.clone(), stage.cast.clone());
+    /// The `folder` is its journal.
+    pub fn of(job: &Job, plan: Plan, cast: Cast, witnessed: Witnessed, folder: TempDir) -> Result<Self> {
+        let Witnessed { ending, conduct, mut gathering } = witnessed;
         // Other values may end the training before its first step, which only takes less.
         let steps = job.steps.filter(|_| plan == Plan::default());
-        let Launched { ending, blocked, scratch, mut gathering } = launch::launch(job, stage, folder.path())?;
         let mut journal = Journal::read(folder.path())?;
         let sorting = gathering.layout.as_ref().map(|layout| singled_out::of(&journal, layout)).unwrap_or_default();
         gathering.layout.iter_mut().for_each(|layout| layout.sorts = sorting.sorts.clone());
@@ -153,12 +82,13 @@ impl Trial {
         let is_whole = gathering.layout.as_ref().is_none_or(|layout| layout.ranks.len() as u64 == layout.world());
         let is_understood = |test: &Test| is_whole || !test.is_users || sorting.explained.contains(&test.key);
         others.for_each(|(_, entry)| steering.absorb(&entry.figures().steering, is_understood));
-        Ok(Self { plan, cast, verdict, has_failed, journal, blocked, scratch, gathering, steering, _folder: folder })
+        let recast = gathering.recast.take();
+        Ok(Self { plan, cast, verdict, has_failed, journal, conduct, recast, gathering, steering, _folder: folder })
     }
 
     /// Of one process that was launched elsewhere.
     #[cfg(test)]
-    pub(super) fn of_entry(plan: Plan, entry: Entry, verdict: Verdict) -> Self {
+    pub fn of_entry(plan: Plan, entry: Entry, verdict: Verdict) -> Self {
         Self {
             plan,
             cast: Cast::default(),
@@ -166,11 +96,32 @@ impl Trial {
             verdict,
             steering: entry.figures().steering.clone(),
             journal: Journal { entries: [(String::new(), entry)].into(), ..Journal::default() },
-            blocked: Vec::new(),
-            scratch: None,
+            conduct: Conduct::default(),
+            recast: None,
             gathering: Gathering::default(),
             _folder: TempDir::new().unwrap(),
         }
+    }
+
+    #[cfg(test)]
+    pub fn launched_with(self, cast: Cast, recast: Option<Cast>, conduct: Conduct) -> Self {
+        Self { cast, recast, conduct, ..self }
+    }
+
+    /// Whether it was started as it was typed, and used one card alone.
+    pub fn may_want_launcher(&self) -> bool {
+        let is_on_one = self.entry().figures().cards.iter().filter(|card| card.is_used()).count() <= 1;
+        let is_alone = self.layout().is_none_or(|layout| layout.world() == 1 && !self.gathering.is_launched);
+        let has_python = self.entry().python.is_absolute() && self.gathering.impasse.is_none();
+        self.cast.start == Start::Untried && is_on_one && is_alone && has_python
+    }
+
+    /// The most of a card that it is known to have wanted.
+    pub fn wanted(&self) -> u64 {
+        let of_card = |card: &Card| {
+            card.stats.peak_reserved.saturating_add(card.refused.max(card.leak_margin())).saturating_add(card.occupied)
+        };
+        self.members().flat_map(|(_, entry)| &entry.figures().cards).map(of_card).max().unwrap_or(0)
     }
 
     pub fn layout(&self) -> Option<&Layout> {

@@ -1,4 +1,4 @@
-"""Runs generated programs for `src/trials/search.rs`, which asks and is answered in lines of JSON."""
+"""Runs generated programs for `src/schedule/search.rs`, which asks and is answered in lines of JSON."""
 
 import functools
 import gc

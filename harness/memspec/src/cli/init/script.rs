@@ -56,7 +56,7 @@ impl Draft {
         // A case takes these from nowhere else.
         let allocators = process::ALLOCATOR_VARIABLES.into_iter().filter(|_| job.alloc_conf.is_none());
         let env = allocators.filter_map(|name| Some((name.into(), env::var(name).ok()?))).collect();
-        let host = Host { python: chosen.or(python), permits: job.permits.clone() };
+        let host = Host { python: chosen.or(python), permits: job.permits.clone(), folder: None };
         Ok(Self { name: name_of(&words), job, words, env, host })
     }
 

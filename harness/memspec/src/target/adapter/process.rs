@@ -12,7 +12,9 @@ use std::{
     time::{Duration, Instant},
 };
 
-use crate::{run::process::Warden, units::human};
+use memspec_confine::Warden;
+
+use crate::units::human;
 
 const MAX_LINE_BYTES: u64 = 128 << 20;
 /// How much of the end of standard error is kept.

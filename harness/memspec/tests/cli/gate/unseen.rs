@@ -142,17 +142,17 @@ fn a_submodule_is_read_if_it_is_here_and_named_if_not() {
 }
 
 #[test]
-fn an_optional_case_that_stops_finishing_is_named_everywhere() {
+fn an_optional_case_that_stops_finishing_fails_and_is_named_everywhere() {
     let project = blessed(&[("cases/fading.yaml", &format!("optional: true\n{}", zeros(20)))]);
     // A script is unsupported under `ties`, with or without PyTorch.
     let script = "  - script: {path: fading.yaml}";
     project.write("cases/fading.yaml", format!("optional: true\ndevice: {{ties: address}}\n{}{script}", zeros(400)));
     for format in FORMATS {
-        has(&project.run(&format!("check --format {format}"), 0).out, &["fading", "unfinished", "cannot be set"]);
+        has(&project.run(&format!("check --format {format}"), 1).out, &["fading", "no longer runs to its end", "cannot be set"]);
     }
-    project.run("check --format json --output report.json", 0);
-    has(&comment(&project, "HEAD", 0), &["fading.yaml", "1 unfinished, 0 unchanged"]);
-    has(&project.run("diff golden report.json", 0).out, &["UNFINISHED fading", "cannot be set"]);
+    project.run("check --format json --output report.json", 1);
+    has(&comment(&project, "HEAD", 1), &["fading.yaml", "1 unfinished, 0 unchanged"]);
+    has(&project.run("diff golden report.json", 1).out, &["UNFINISHED fading", "cannot be set"]);
 }
 
 #[test]
@@ -172,8 +172,6 @@ fn every_format_says_when_no_goldens_were_compared() {
         has(&project.run(&format!("check cases --format {format}"), 0).out, &[sign]);
         assert!(!project.run(&format!("check --bless --format {format}"), 0).out.contains("no goldens"));
     }
-    std::fs::rename(project.path("golden"), project.path("goldens")).unwrap();
-    has(&project.run("check", 0).out, &["no goldens were compared"]);
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::{Value, json};
 
 use super::{FORMATS, blessed, comment, has, zeros};
-use crate::project::Project;
+use crate::project::{Project, Ran};
 
 const REPLAY: &str = "steps:\n  - replay: {path: ../run.pickle}\n";
 /// A request for this many MiB runs out of memory.
@@ -155,4 +155,45 @@ fn a_traces_tolerated_saving_that_grows_back_shows() {
     project.write("run.pickle", "a pointer to a file that is kept elsewhere");
     project.commit();
     has(&project.run("diff HEAD report.json", 0).out, &["only goldens speak for `a`"]);
+}
+
+#[test]
+fn a_saving_that_no_diff_could_see_undone_must_be_blessed() {
+    let project = Project::new(&[("cases/a.yaml", "steps: [checkpoint: {path: ../a.safetensors}]")]);
+    let check = |bytes: usize, options: &str, status| {
+        let header = format!(r#"{{"a":{{"dtype":"U8","shape":[{bytes}],"data_offsets":[0,{bytes}]}}}}"#);
+        project.write(
+            "a.safetensors",
+            [&(header.len() as u64).to_le_bytes(), header.as_bytes(), &vec![0; bytes]].concat(),
+        );
+        project.run(&format!("check {options}"), status).out
+    };
+    check(100_000, "--bless", 0);
+    check(99_000, "--max-increase 2%", 0);
+    has(&check(50_000, "--max-increase 2%", 1), &["must be blessed"]);
+}
+
+#[test]
+fn goldens_that_have_all_vanished_are_not_taken_for_none() {
+    let project = blessed(&[("cases/a.yaml", &zeros(20))]);
+    fs::remove_dir_all(project.path("golden")).unwrap();
+    has(&project.run("check", 2).err, &["the goldens in golden are gone", "cases/.blessed"]);
+    project.run("check cases", 0);
+    fs::remove_file(project.path("cases/.blessed")).unwrap();
+    has(&project.run("check", 0).out, &["no goldens were compared"]);
+}
+
+#[test]
+fn a_check_from_a_subfolder_is_of_the_repositorys_cases() {
+    let project = blessed(&[("cases/a.yaml", &zeros(20)), ("src/deep/code.py", "")]);
+    project.write("cases/a.yaml", zeros(40));
+    let check = |options: &str, status| {
+        Ran::of(project.memspec(&format!("check {options}")).current_dir(project.path("src/deep")))
+            .with_status(status)
+            .out
+    };
+    has(&check("", 1), &["../../cases/a.yaml", "20 MiB → 40 MiB"]);
+    check("--bless", 0);
+    project.run("check", 0);
+    assert!(!project.path("src/deep/golden").exists());
 }

@@ -1,0 +1,1 @@
+../confine/embed.rs

@@ -1,0 +1,10 @@
+//! One process's `verdict`. `blame` tells the simulation's failures from the script's, and `leak` and `skipping` say what
+//! the rounds that were skipped leave in doubt.
+
+mod blame;
+mod leak;
+pub mod skipping;
+mod verdict;
+
+pub use leak::Leak;
+pub use verdict::{Ending, Verdict, WHOLE_ADVICE};

@@ -1,0 +1,140 @@
+//! Starts a job's command on the simulated GPU, with the probe in every Python, and sees it to its end.
+
+use std::{
+    env, fs, io,
+    path::Path,
+    process::{Child, Command, ExitStatus, Stdio},
+    time::{Duration, Instant},
+};
+
+use anyhow::{Context, Result, anyhow};
+use include_dir::{Dir, include_dir};
+use memspec_confine::{Confinement, Own, Warden, prepend};
+use memspec_core::{note, words::printable};
+use serde_json::json;
+
+use super::{cache, input, progress::Progress, relay::Relay};
+use crate::{
+    job::Job,
+    judge::Ending,
+    process,
+    ranks::{Board, Layout, Start, Switchboard},
+    schedule::Launch,
+    simgpu::{self, Runtime},
+    trials::Witnessed,
+};
+
+static PROBE: Dir = include_dir!("$CARGO_MANIFEST_DIR/probe");
+
+const TICK: Duration = Duration::from_millis(10);
+/// How long the probe gets to say where the script was when its time ran out.
+const GRACE: Duration = Duration::from_secs(10);
+/// A proxy on this machine would carry the script's requests past the loopback address.
+const PROXIES: [&str; 6] = ["http_proxy", "https_proxy", "all_proxy", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"];
+/// Libraries that would otherwise try the network before their caches, for minutes.
+const OFFLINE: [(&str, &str); 2] = [("HF_DATASETS_OFFLINE", "1"), ("WANDB_MODE", "offline")];
+/// The order of a set must be the same in every trial, and idle threads must not spin on the cores that others need.
+const DEFAULTS: [(&str, &str); 2] = [("PYTHONHASHSEED", "0"), ("OMP_WAIT_POLICY", "PASSIVE")];
+
+/// `journal` is an empty folder, and the job's time counts from `start`.
+pub fn witness(job: &Job, launch: &Launch, journal: &Path, start: Instant) -> Result<Witnessed> {
+    let mut progress = (job.progress && launch.is_shown).then(|| Progress::ask(journal)).transpose()?;
+    let runtime = Runtime::unpack()?;
+    let rewritten = cache::folder("rewritten", journal);
+    fs::create_dir_all(&rewritten).context("cannot make the cache of rewritten code")?;
+    let mut command = command(job, launch, journal, &rewritten).context("cannot unpack the probe")?;
+    command.stdin(input::open().context("cannot read standard input")?);
+    runtime.apply(&mut command);
+    let cache = cache::attach(&mut command, job.gpu.profile(), journal).context("cannot make the compilers' cache")?;
+    let relay = (!launch.permits.network).then(|| Relay::attach(&mut command, job.timeout));
+    let relay = relay.transpose().context("cannot listen on loopback")?;
+    let board = Board::new(launch.cast.clone(), job.gpus.map(u64::from));
+    let mut switchboard = Switchboard::open(journal, board).context("cannot listen for the job's ranks")?;
+    let mut warden = Warden::of(&mut command)?;
+    let own = Own { folders: vec![journal.into(), cache, rewritten], ports: relay.iter().map(Relay::port).collect() };
+    let on_refusal = if launch.is_shown {
+        |it: &str| note!("memspec: blocked {}; --allow-network allows it", printable(it))
+    } else {
+        |_: &str| ()
+    };
+    let started = Confinement::start(&mut command, &launch.permits, &own, on_refusal);
+    let (mut child, confinement) = started.map_err(|error| anyhow!(printable(&format!("{error:#}"))))?;
+
+    let ending =
+        match wait(&mut child, &mut switchboard, job.timeout.saturating_sub(start.elapsed()), progress.as_mut())? {
+            Some(status) => Ending::Exited(status),
+            None => {
+                warden.call_time();
+                wait(&mut child, &mut switchboard, GRACE, None)?;
+                Ending::TimedOut(job.timeout)
+            }
+        };
+    drop(warden);
+    child.wait()?;
+    let conduct = confinement.finish(job.keep_scratch && launch.is_shown);
+    Ok(Witnessed { ending, conduct, gathering: switchboard.board.gathering })
+}
+
+fn command(job: &Job, launch: &Launch, journal: &Path, rewritten: &Path) -> io::Result<Command> {
+    let probe = journal.join("probe");
+    fs::create_dir(&probe).and_then(|()| PROBE.extract(&probe))?;
+    let writes: Vec<_> = launch.permits.writes.iter().flat_map(fs::canonicalize).collect();
+    let writes: Vec<_> = writes.iter().map(|folder| folder.as_os_str().as_encoded_bytes()).collect();
+    let settings = json!({"steps": job.steps, "whole": job.whole, "declarations": job.declarations, "writes": writes, "trial": launch.plan, "rewritten": rewritten.to_str(), "crowding": launch.cast.crowding});
+    fs::write(journal.join("settings.json"), settings.to_string())?;
+
+    let starter = match &launch.cast.start {
+        Start::Scouting(python) | Start::ForEachCard(python) => {
+            vec![python.into(), "-m".into(), "memspec_probe.ranks".into()]
+        }
+        Start::Untried | Start::Alone => Vec::new(),
+    };
+    let words = [starter, job.command.clone()].concat();
+    let mut command = Command::new(&words[0]);
+    command.args(&words[1..]).stdout(io::stderr());
+    job.folder.iter().for_each(|folder| _ = command.current_dir(folder));
+    if !launch.is_shown {
+        command.stdout(Stdio::null()).stderr(Stdio::null());
+    }
+    command.envs(DEFAULTS.into_iter().filter(|(name, _)| env::var_os(name).is_none()));
+    if job.alloc_conf.is_some() {
+        process::ALLOCATOR_VARIABLES.iter().for_each(|name| _ = command.env_remove(name));
+    }
+    command.envs(&job.env);
+    prepend(&mut command, "PYTHONPATH", probe.as_os_str());
+    command.env("MEMSPEC_RUN", journal).env("MEMSPEC_SIMGPU_USERS", journal).env("PYTHONDONTWRITEBYTECODE", "1");
+    simgpu::present(&mut command, job.gpu.profile(), job.capacity());
+    let cards = job.gpus.map(|gpus| Layout::cards_for(gpus.get())).or(launch.cast.cards).unwrap_or(1);
+    simgpu::connect(&mut command, cards, job.capacity.is_some());
+    if let Some(conf) = job.alloc_conf.as_ref().filter(|conf| !conf.is_empty()) {
+        // Releases before 2.10 read only the second.
+        command.envs(["PYTORCH_ALLOC_CONF", "PYTORCH_CUDA_ALLOC_CONF"].into_iter().map(|name| (name, conf)));
+    }
+    if !launch.permits.network {
+        PROXIES.iter().for_each(|name| _ = command.env_remove(name));
+        command.envs(OFFLINE);
+    }
+    Ok(command)
+}
+
+/// `None` if the limit passes first.
+fn wait(
+    child: &mut Child,
+    switchboard: &mut Switchboard,
+    limit: Duration,
+    mut progress: Option<&mut Progress>,
+) -> io::Result<Option<ExitStatus>> {
+    let start = Instant::now();
+    loop {
+        // Lightning's first rank is the command itself, and does not wait for the others.
+        let status = child.try_wait()?.filter(|_| !switchboard.board.has_ranks());
+        let status = switchboard.is_over().then(ExitStatus::default).or(status);
+        if status.is_some() || start.elapsed() >= limit {
+            return Ok(status);
+        }
+        if let Some(progress) = &mut progress {
+            progress.show();
+        }
+        switchboard.serve(child.id(), TICK)?;
+    }
+}
