@@ -101,6 +101,7 @@ fn ci(shell: &Shell, data: Option<&Path>, libraries: &Libraries) -> Result<()> {
     cmd!(shell, "ruff format --check").run()?;
     cmd!(shell, "ruff check").run()?;
     cmd!(shell, "mypy").run()?;
+    cmd!(shell, "python3 -B -m pytest --quiet -p no:cacheprovider harness/run/tests/probe").run()?;
     cmd!(shell, "cargo test --workspace").run()?;
     cmd!(shell, "cargo run --release -- check").run()?;
     cmd!(shell, "cargo run --release -- check --target torch").run()?;

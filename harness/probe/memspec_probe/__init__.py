@@ -1,6 +1,5 @@
 """What `memspec run` loads into a script: it measures the run, and stops it where the simulation would mislead.
 
-No kernel runs on the simulated GPU, so a value on it is either *known*, because `mirror` holds it on the host, or
-*made up*. `dispatch` tells the two apart as operations run, and `standins` supplies a made-up value when one is needed.
-`steering` notes where the script uses one, so that memspec can run it again with others.
+`start` puts it in place. `core`, `rewrite` and `loops` need no PyTorch, and `integrations` lists all that is patched in
+other projects as they are imported.
 """

@@ -3,7 +3,7 @@
 use maud::{Markup, html};
 use memspec_core::report::{
     Table,
-    html::{bars, map, page, plot, portrait, stack},
+    html::{bars, map, overview, page, plot, stack},
 };
 
 use super::{DeviceReplay, Explanation, Pinned, Replay};
@@ -59,5 +59,5 @@ fn moment(explanation: &Explanation, timeline: Option<Markup>) -> Markup {
             @if breakdown.mosaic.is_none() { (map::draw("Segments at that moment", &explanation.segments)) }
         }
     };
-    portrait::breakdown(&breakdown, figures)
+    overview::breakdown(&breakdown, figures)
 }

@@ -13,7 +13,7 @@ use super::{
     Replay,
     breakdown::MAX_SITES,
     settings_name,
-    tune::{Recommendation, Trial, Tuning},
+    tune::{Candidate, Recommendation, Tuning},
 };
 
 /// Below these, only the settings that people try first are shown.
@@ -36,7 +36,7 @@ pub fn write(replay: &Replay, out: &mut dyn Write) -> io::Result<()> {
 
 pub fn write_tuning(tuning: &Tuning, out: &mut dyn Write) -> io::Result<()> {
     let chosen = tuning.recommended.as_ref().map(|best| best.alloc_conf.as_str());
-    let stands_out = |trial: &Trial| {
+    let stands_out = |trial: &Candidate| {
         trial.recorded || WELL_KNOWN.contains(&trial.alloc_conf.as_str()) || chosen == Some(&trial.alloc_conf)
     };
     let shown = (1..).zip(&tuning.settings).filter(|&(rank, trial)| rank <= MAX_SETTINGS || stands_out(trial));

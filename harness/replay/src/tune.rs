@@ -24,7 +24,7 @@ const CHECK_STEPS: usize = 10 * SEARCH_STEPS;
 #[derive(Debug, Clone, Serialize)]
 pub struct Tuning {
     /// The best first.
-    pub settings: Vec<Trial>,
+    pub settings: Vec<Candidate>,
     /// The capacity that the trace had to fit, if one was given.
     pub capacity: Option<u64>,
     /// `None` if no setting fits.
@@ -32,7 +32,7 @@ pub struct Tuning {
 }
 
 #[derive(Debug, Clone, Serialize)]
-pub struct Trial {
+pub struct Candidate {
     pub alloc_conf: String,
     pub recorded: bool,
     /// A replay at this capacity was seen to fit.
@@ -149,7 +149,7 @@ impl<'a> Search<'a> {
     }
 
     /// `None` if it fits no device at all.
-    fn trial(&self, conf: &AllocConf, recorded: bool, given: Option<u64>) -> Option<Trial> {
+    fn trial(&self, conf: &AllocConf, recorded: bool, given: Option<u64>) -> Option<Candidate> {
         let settings = &conf.settings;
         let roomy = Some(self.run(settings, UNLIMITED)).filter(|outcome| outcome.fits)?;
         let at_capacity = given.map(|capacity| self.run(settings, capacity));
@@ -162,7 +162,7 @@ impl<'a> Search<'a> {
             shown = verified.changes_at;
             verified = self.run(settings, shown);
         }
-        verified.fits.then(|| Trial {
+        verified.fits.then(|| Candidate {
             alloc_conf: conf.text.clone(),
             recorded,
             smallest_capacity: shown,

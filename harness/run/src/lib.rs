@@ -39,7 +39,7 @@ pub use journal::HostMemory;
 pub use judge::{Leak, Verdict};
 pub use memspec_confine::{Permits, Scratch};
 pub use ranks::Layout;
-pub use result::{Advice, DeviceRun, Measurement, Suitable, portrait};
+pub use result::{Advice, DeviceRun, Measurement, Suitable, overview};
 pub use schedule::{Launched, Reason};
 pub use step::{Host, answer};
 pub use trials::Trials;

@@ -10,7 +10,7 @@ use crate::{
     journal::Figures,
     judge::Verdict,
     launch,
-    needs::{self, Appetite},
+    needs::{self, Requirement},
     result::{self, Advice, Measurement, snapshots},
     schedule::Schedule,
     trials::{Conclusion, Trial},
@@ -45,11 +45,11 @@ impl Job {
     }
 }
 
-/// With the appetite of each row, or none at all.
-pub fn with_needs(schedule: &Schedule) -> Result<(Measurement, Vec<Appetite>)> {
+/// With the requirement of each row, or none at all.
+pub fn with_needs(schedule: &Schedule) -> Result<(Measurement, Vec<Requirement>)> {
     let mut measurement = without_needs(schedule)?;
-    let appetites = needs::complete(&mut measurement, schedule);
-    Ok((measurement, appetites))
+    let requirements = needs::complete(&mut measurement, schedule);
+    Ok((measurement, requirements))
 }
 
 pub fn without_needs(schedule @ Schedule { job, .. }: &Schedule) -> Result<Measurement> {

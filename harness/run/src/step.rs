@@ -27,7 +27,7 @@ use crate::{
     judge::Verdict,
     measure::without_needs,
     process,
-    result::{DeviceRun, Measurement, holders, portrait},
+    result::{DeviceRun, Measurement, holders, overview},
 };
 
 /// What the one who runs the cases decides about their scripts, and a case cannot.
@@ -86,7 +86,7 @@ pub fn measure(script: &Script, file: &Path, device: &Device, host: &Host) -> Re
 
 pub fn facts(measurement: Measurement) -> Result<Answer, Gap> {
     let worst = measurement.worst().cloned();
-    let portrait = Some(Box::new(portrait::repeatable(&measurement)));
+    let overview = Some(Box::new(overview::repeatable(&measurement)));
     let Measurement { verdict, assumptions, conditions, devices, unused_declarations, steps_taken, .. } = measurement;
     match (verdict, worst, unused_declarations.first()) {
         (Verdict::Unknown { reason, crashed: true }, ..) => Err(Gap::Fault(reason)),
@@ -100,7 +100,7 @@ pub fn facts(measurement: Measurement) -> Result<Answer, Gap> {
             let rows = devices.iter().filter(|_| devices.len() > 1).map(row).collect();
             Ok(Answer {
                 rows,
-                portrait,
+                overview,
                 conditions,
                 trains,
                 steps_taken,

@@ -49,8 +49,8 @@ pub fn run(shell: &Shell, subject: Subject, python: &Path) -> Result<()> {
     Ok(())
 }
 
-fn benchmarks(shell: &Shell) -> Result<Trial> {
-    let mut trial = Trial::new(measure(shell, 1)?.timings);
+fn benchmarks(shell: &Shell) -> Result<Attempt> {
+    let mut trial = Attempt::new(measure(shell, 1)?.timings);
     for number in 1..=UNCHANGED_RUNS {
         trial.add(&format!("unchanged {number}"), &measure(shell, 1)?.timings, |_| false);
     }
@@ -59,7 +59,7 @@ fn benchmarks(shell: &Shell) -> Result<Trial> {
 }
 
 /// As a user would: a blessed baseline, and then the exit status of each run.
-fn numpy(shell: &Shell, python: &Path) -> Result<Trial> {
+fn numpy(shell: &Shell, python: &Path) -> Result<Attempt> {
     let (memspec, project) = (crate::release_binary(shell)?, shell.create_temp_dir()?);
     let _in_project = shell.push_dir(project.path());
     let bench = |doubled: &str, options: &[&str]| -> Result<(Timings, bool)> {
@@ -73,7 +73,7 @@ fn numpy(shell: &Shell, python: &Path) -> Result<Trial> {
         ensure!(output.status.code() != Some(2), "{}", String::from_utf8_lossy(&output.stderr));
         Ok((Timings::parse(&output.stdout)?, output.status.success()))
     };
-    let mut trial = Trial::new(bench("", &["--bless"])?.0);
+    let mut trial = Attempt::new(bench("", &["--bless"])?.0);
     let unchanged = (1..=UNCHANGED_RUNS).map(|number| (format!("unchanged {number}"), ""));
     let doubled = CASES.repeat(2).into_iter().map(|(name, _)| (format!("twice the work in `{name}`"), name));
     for (label, doubled) in unchanged.chain(doubled) {
@@ -85,13 +85,13 @@ fn numpy(shell: &Shell, python: &Path) -> Result<Trial> {
     Ok(trial)
 }
 
-struct Trial {
+struct Attempt {
     baseline: Timings,
     rows: String,
     is_sound: bool,
 }
 
-impl Trial {
+impl Attempt {
     fn new(baseline: Timings) -> Self {
         Self { baseline, rows: String::new(), is_sound: true }
     }

@@ -41,12 +41,12 @@ pub fn run(cases: &[Case], target: &dyn Target) -> Report {
 pub fn run_with(cases: &[Case], target: &dyn Target, sources: &dyn Sources) -> Report {
     // A thread that waits for a step's own parallel work picks up other cases, and would then wait for its own turn.
     let together = if target.takes_turns() { cases.len() } else { 1 };
-    let cases = cases.par_iter().with_min_len(together).map(|case| Trial::of(case, target, sources)).collect();
+    let cases = cases.par_iter().with_min_len(together).map(|case| Hearing::of(case, target, sources)).collect();
     Report { setup: target.setup(), level: target.level(), ..Report::new(target.name(), cases) }
 }
 
 pub fn run_case(case: &Case, target: &dyn Target, sources: &dyn Sources) -> CaseReport {
-    Trial::of(case, target, sources)
+    Hearing::of(case, target, sources)
 }
 
 /// Adds the allocator's segments at each case's peak. Where the peak lies is known only afterwards, and a map of every
@@ -65,7 +65,7 @@ fn map_peak(report: &CaseReport, case: &Case, target: &dyn Target) -> Option<Pea
     Some(PeakMap { step: last + 1, segments: run.segments()? })
 }
 
-struct Trial {
+struct Hearing {
     level: Level,
     report: CaseReport,
     bindings: Bindings,
@@ -76,19 +76,19 @@ struct Trial {
 /// The target's names are no longer those that the case assumes, so later steps would mean nothing.
 struct Stopped;
 
-impl Trial {
+impl Hearing {
     fn of(case: &Case, target: &dyn Target, sources: &dyn Sources) -> CaseReport {
         let level = target.level();
-        let mut trial = Self { level, report: blank(case), bindings: Bindings::default(), doubts: Vec::new() };
+        let mut hearing = Self { level, report: blank(case), bindings: Bindings::default(), doubts: Vec::new() };
         let terms = Terms::of(case, level);
-        trial.report.complete = trial.run(case, &terms, Dispatch::new(case, target, sources)).is_ok();
+        hearing.report.complete = hearing.run(case, &terms, Dispatch::new(case, target, sources)).is_ok();
         if case.steps.iter().any(|step| Terms::exact(step).ask_something()) && !terms.iter().any(Terms::ask_something) {
             // It has shown nothing, and no change to the target could make it, so it neither passes nor fails the run.
-            trial.report.unsupported(case.line, "only the exact level holds what it expects");
-            trial.report.optional = true;
+            hearing.report.unsupported(case.line, "only the exact level holds what it expects");
+            hearing.report.optional = true;
         }
-        trial.report.approximate = (!trial.doubts.is_empty()).then(|| trial.doubts.join("; "));
-        trial.report
+        hearing.report.approximate = (!hearing.doubts.is_empty()).then(|| hearing.doubts.join("; "));
+        hearing.report
     }
 
     fn run(&mut self, case: &Case, terms: &[Terms], mut run: Dispatch) -> Result<(), Stopped> {

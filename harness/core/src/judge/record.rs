@@ -39,7 +39,7 @@ pub(super) fn record(Step { line, call, .. }: &Step, answer: &Answer) -> StepRep
         figures: figures(&[Role::Size, Role::Running, Role::Highest]),
         measured: figures(&[Role::Measured]),
         rows: answer.rows.clone(),
-        portrait: answer.portrait.clone(),
+        overview: answer.overview.clone(),
         ending: ending(answer),
         conditions: answer.conditions.clone(),
         holders: answer.holders.clone(),

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, fmt};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Holders, PeakMap, Portrait, Row};
+use super::{Holders, Overview, PeakMap, Row};
 use crate::{
     fact::{Fact, Figures, Refusal, Role},
     words::counted,
@@ -126,8 +126,8 @@ pub struct StepReport {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub holders: Vec<Option<Holders>>,
     /// What the HTML report shows of a script's run.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub portrait: Option<Box<Portrait>>,
+    #[serde(rename = "portrait", skip_serializing_if = "Option::is_none")]
+    pub overview: Option<Box<Overview>>,
 }
 
 /// Whether the work was done: a run that stops short takes less memory.

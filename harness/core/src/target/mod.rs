@@ -15,7 +15,7 @@ use crate::{
     case::{Call, Device},
     fact::{Fact, Facts, Gap, Refusal},
     level::Level,
-    report::{Holders, Portrait, Row, Segment, Setup},
+    report::{Holders, Overview, Row, Segment, Setup},
 };
 
 pub trait Target: Sync {
@@ -90,7 +90,7 @@ pub struct Answer {
     /// A script's ranks and cards, if they make more than one row.
     pub rows: Vec<Row>,
     /// What a page shows of a script's run.
-    pub portrait: Option<Box<Portrait>>,
+    pub overview: Option<Box<Overview>>,
     /// Whether a script's optimizer took a step.
     pub trains: bool,
     /// How many steps that was, with those that were skipped.

@@ -18,7 +18,7 @@ use serde::Serialize;
 use super::{earlier, github::files_address};
 use crate::{
     report::{Palette, Report, annotations, html, junit, markdown, text},
-    run::{Measurement, portrait, process},
+    run::{Measurement, overview, process},
 };
 
 /// It is asked before the command starts, so that a mistake costs no run.
@@ -148,12 +148,12 @@ pub struct RunOutput {
 impl RunOutput {
     pub fn emit(&self, measurement: &Measurement, command: &[OsString]) -> Result<()> {
         let command = Vec::from_iter(command.iter().map(|word| quoted(&word.to_string_lossy()))).join(" ");
-        let portrait = || portrait::of(measurement);
+        let overview = || overview::of(measurement);
         self.destination.emit(|out| match self.format {
-            PageFormat::Text => portrait().write(self.destination.palette(), out),
+            PageFormat::Text => overview().write(self.destination.palette(), out),
             PageFormat::Json => write_json(measurement, out),
-            PageFormat::Markdown => out.write_all(portrait().markdown(&command).as_bytes()),
-            PageFormat::Html => out.write_all(html::portrait::page(&portrait(), &command).as_bytes()),
+            PageFormat::Markdown => out.write_all(overview().markdown(&command).as_bytes()),
+            PageFormat::Html => out.write_all(html::overview::page(&overview(), &command).as_bytes()),
         })
     }
 }

@@ -17,6 +17,7 @@ mod data_sets;
 mod foreign;
 mod gate;
 mod hub;
+mod integrations;
 mod kinds;
 mod late;
 mod launchers;

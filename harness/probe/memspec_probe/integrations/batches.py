@@ -12,9 +12,10 @@ import torch
 from torch import Tensor
 from torch.utils.data import DataLoader, default_collate
 
-from .. import dispatch, mirror, progress
+from ..core.sites import Site
 from ..loops import account, items, sources
-from ..sites import Site
+from ..measure import progress
+from ..values import dispatch, mirror
 
 _MOST_BATCHES = 40_000
 # Samples that are stacked as they are must all be of one size, at least within a batch. Small ones cost little to read.

@@ -15,10 +15,13 @@ from typing import Any
 
 from torch.utils.data import DataLoader, IterableDataset, dataloader
 
-from .. import allocator, journal, mirror, sites, steps
+from ..core import journal, sites
+from ..core.patching import Function, replace
+from ..core.settings import settings
 from ..loops import account, items, places, session, sources, tracks, watch
-from ..patching import Function, replace
+from ..measure import allocator, steps
 from ..ranks import switchboard
+from ..values import mirror
 from . import batches
 from .batches import Batches
 
@@ -60,7 +63,7 @@ def _begin(begin: Function, loader: DataLoader[Any]) -> Any:
         iterator = begin(loader)
     finally:
         places.thread.is_fetching = was_fetching
-    if isinstance(iterator, dataloader._BaseDataLoaderIter) and not (was_fetching or journal.SETTINGS["whole"]):
+    if isinstance(iterator, dataloader._BaseDataLoaderIter) and not (was_fetching or settings.whole):
         account.spend(loader.num_workers * 1000)
         _passes[iterator] = _Pass(loader)
     return iterator
@@ -100,7 +103,7 @@ class _Pass:
         self._work = account.meter.work()
         if self._served:
             self._look_for_others(fetch)
-            if journal.SETTINGS["steps"] and steps.updates > self._updates and not self._data.is_read:
+            if settings.steps and steps.updates > self._updates and not self._data.is_read:
                 self._read(fetch)
                 self._is_replaying = self._is_stream
         elif tracks.are_wanted and self._data.glances > _FEW_GLANCES and not self._is_stream:
@@ -221,7 +224,7 @@ class _Pass:
         data.standing = data.largest()
         account.is_varied |= data.survey.is_varied
         notable = data.notable(mirror.has_read_integers or not _is_all_tensors(data.standing))
-        if journal.SETTINGS["steps"] or is_for_others or not notable:
+        if settings.steps or is_for_others or not notable:
             self._queue = notable
         else:
             order = [data.standing, *(it for it in notable if it is not data.standing)]

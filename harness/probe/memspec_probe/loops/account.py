@@ -6,7 +6,8 @@ import typing
 from collections.abc import Callable, Collection
 from typing import Any, NamedTuple, Protocol
 
-from ..sites import Site
+from ..core.settings import Trial
+from ..core.sites import Site
 
 # Work is counted in kernels and allocations, and the host's own at about what one of those costs here.
 # Each loop gets this much before any of it is skipped, so that short scripts run whole.
@@ -61,15 +62,9 @@ class Meter(Protocol):
 
 @dataclasses.dataclass
 class Settings:
+    trial: Trial = dataclasses.field(default_factory=Trial)
     may_skip: Callable[[], bool] = lambda: False
-    # Of random draws and the clock: `usual`, `low` or `high`.
-    way: str = "usual"
-    is_mild: bool = False
     has_ranks: bool = False
-    # The outcomes of tests, by their keys.
-    forced: dict[str, bool] = dataclasses.field(default_factory=dict)
-    # Whether they are forced only once after each skip.
-    is_sparing: bool = False
     # The value that the user gave for a line, if it is of one of these types.
     declared: Callable[[Site, tuple[type, ...]], Any] = lambda *_: None
 

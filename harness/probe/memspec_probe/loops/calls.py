@@ -1,4 +1,4 @@
-"""Stand-ins for the functions outside rewritten code that hide a test, a counter or a source."""
+"""Substitutes for the functions outside rewritten code that hide a test, a counter or a source."""
 
 import builtins
 import functools
@@ -36,7 +36,7 @@ NAMES = frozenset((*_CLOCKS, *_DATES, *_KEEPING, *_ROUNDING, *_SEARCHES, *_CHOIC
 }
 
 
-def stand_in(site: str, name: str, function: Any) -> Any:
+def substitute(site: str, name: str, function: Any) -> Any:
     """With no name, its result is a condition."""
     if function is builtins.next:
         return lambda *arguments: rounds.draw(site, _frame(1), *arguments)

@@ -58,7 +58,7 @@ def is_real() -> bool:
 
 
 def _pace() -> float:
-    return (_MILD if account.settings.is_mild else _SECONDS_A_TICK)[account.settings.way]
+    return (_MILD if account.settings.trial.is_mild else _SECONDS_A_TICK)[account.settings.trial.way]
 
 
 def _now() -> float:

@@ -45,14 +45,14 @@ def draw(place: Place, name: str, function: Callable[..., Any], *arguments: Any,
         return value * 0 + declared if population is None else declared
     has_drawn, _latest = True, (place, value) if population is None else None
     uses.note(place.site)
-    if account.settings.way == "usual" or (account.settings.way == "high" and place in _gates):
+    if account.settings.trial.way == "usual" or (account.settings.trial.way == "high" and place in _gates):
         return value
     if population is not None:
         return _choose(place, population, value, name != "choice" or len(arguments) + len(options) > 1)
     asked = repr((arguments, options))
     if _extremes.get(place, ("",))[0] != asked:
         draws = [number for _ in range(_REDRAWS) for number in _numbers(function(*arguments, **options)) or ()]
-        _extremes[place] = asked, _extreme(sorted(draws), name in _UNBOUNDED and not account.settings.is_mild)
+        _extremes[place] = asked, _extreme(sorted(draws), name in _UNBOUNDED and not account.settings.trial.is_mild)
     _latest = place, value * 0 + _extremes[place][1]
     return _latest[1]
 
@@ -79,7 +79,7 @@ def _numbers(value: Any) -> list[Any] | None:
 
 
 def _extreme(draws: list[Any], is_unbounded: bool) -> Any:
-    if account.settings.way == "low":
+    if account.settings.trial.way == "low":
         return draws[0]
     greatest, eighth = draws[-1], draws[-_EIGHTH]
     return type(greatest)(greatest * (greatest / eighth) ** _FURTHER) if is_unbounded and eighth > 0 else greatest
@@ -88,7 +88,7 @@ def _extreme(draws: list[Any], is_unbounded: bool) -> Any:
 def _choose(place: Place, population: Sequence[Any], drawn: Any, is_several: bool) -> Any:
     """Where several are drawn, the first is replaced."""
     stops, largest = lookups.survey(place, population)
-    if account.settings.way == "low":
+    if account.settings.trial.way == "low":
         largest = min(stops, key=lambda stop: items.weight(population[stop]), default=None)
     if largest is None or (is_several and items.length_of(drawn) == 0):
         return drawn

@@ -3,7 +3,7 @@
 import math
 import statistics
 
-from ..sites import Site
+from ..core.sites import Site
 from . import account
 from .course import Number
 
@@ -41,9 +41,9 @@ class Estimate:
         times = rounds // sorted(self._gaps)[len(self._gaps) // 4]
         if times or likely:
             sites[site] = None
-        if account.settings.way == "usual" or account.settings.is_mild:
+        if account.settings.trial.way == "usual" or account.settings.trial.is_mild:
             return likely, 1
-        if account.settings.way == "low":
+        if account.settings.trial.way == "low":
             return 0 if rested > _SLOWER * max(self._gaps) else likely / _SLOWER, 1
         if ratio := self._ratio():
             return 0, math.exp(min(times * math.log(ratio), LARGEST_EXPONENT))

@@ -7,7 +7,7 @@ import sys
 from types import FrameType
 from typing import Any
 
-from .. import sites
+from ..core import sites
 from . import account, items, places, tracks
 from .course import Number
 from .places import Place

@@ -185,5 +185,5 @@ def source(function: Any, text: Any, *namespaces: Any) -> Any:
 
 def callee(site: str, name: str, function: Any) -> Any:
     if places.is_listening or name == "islice":
-        return calls.stand_in(site, name, function)
+        return calls.substitute(site, name, function)
     return function

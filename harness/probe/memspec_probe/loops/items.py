@@ -12,7 +12,7 @@ import zlib
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from ..sites import Site
+from ..core.sites import Site
 from . import account
 from .course import Number
 

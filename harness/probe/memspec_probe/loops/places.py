@@ -5,7 +5,7 @@ import threading
 from types import CodeType, FrameType
 from typing import TYPE_CHECKING, Any
 
-from .. import sites
+from ..core import sites
 from . import account, clock
 
 if TYPE_CHECKING:
@@ -75,7 +75,7 @@ class Place:
         self.largest: Any = None
         # Those that the user's has been given.
         self.keys: set[int | float] = set()
-        self.forced = account.settings.forced.get(key)
+        self.forced = account.settings.trial.forced.get(key)
         self.forced_at = math.inf
         self._skips = self._skips_at_first = 0
         # The clock's ticks, and how often it has been forced since they last changed.
@@ -113,7 +113,7 @@ class Place:
 
     def _is_spared(self) -> bool:
         """A rare outcome may cost the most when it comes late, after many of the other."""
-        if account.settings.is_sparing and (account.has_landed or self._skips == account.skips):
+        if account.settings.trial.is_sparing and (account.has_landed or self._skips == account.skips):
             return True
         self._skips = account.skips
         return False

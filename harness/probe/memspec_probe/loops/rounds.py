@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from types import FrameType, GeneratorType
 from typing import Any
 
-from .. import sites, syntax
+from ..core import sites, syntax
+from ..core.journal import Ended
 from . import account, clock, places, sources, tracks, watch
 from .places import thread
 
@@ -15,10 +16,6 @@ _FEW = 3
 _SIZED = {list, tuple, dict, set, frozenset, str, type({}.items()), type({}.values()), type({}.keys())}
 # A loop that is told to take its own way out gets this many rounds to.
 _GRACE = 2
-
-
-class Ended(KeyboardInterrupt):
-    """A loop that nothing but an exception can end is ended as its user would."""
 
 
 # The sites of the loops that are being left.

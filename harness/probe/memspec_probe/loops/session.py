@@ -11,7 +11,7 @@ from .sizes import levels
 
 def install(settings: account.Settings, cache: str | None) -> None:
     account.settings = settings
-    if settings.has_ranks or settings.forced:
+    if settings.has_ranks or settings.trial.forced:
         listen()
     loader.install(hooks, calls.NAMES, cache)
     os.register_at_fork(after_in_child=_leave_to_parent)

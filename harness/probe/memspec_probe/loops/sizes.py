@@ -4,7 +4,7 @@ import math
 from collections.abc import Hashable
 from typing import NamedTuple
 
-from ..sites import Site
+from ..core.sites import Site
 from . import account
 
 # Sizes within this share of each other are alike, and those this near to the greatest are taken for it.

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from types import GeneratorType
 from typing import Any
 
-from .. import sites
+from ..core import sites
 from ..rewrite import files
 from ..rewrite.plain import HOOKS
 from . import account, items, places, tracks
@@ -25,7 +25,7 @@ _MOST_BANKED, _LONGEST = 2_000_000, 1 << 62
 _MOST_IDLE_BANKS = 2
 # What these give depends on what the loop's body has done.
 _RESPONSIVE: tuple[type, ...] = (itertools.groupby, itertools.takewhile, itertools.dropwhile, type(iter(int, 0)))
-_RESPONSIVE += tuple(type(iter(view)) for view in ({}.items(), {}.values(), collections.OrderedDict().items()))
+_RESPONSIVE += (type(iter({}.items())), type(iter({}.values())), type(iter(collections.OrderedDict().items())))
 # The last item is drawn when one is left.
 END = -1
 

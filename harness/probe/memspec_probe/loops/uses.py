@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..sites import Site
+from ..core.sites import Site
 from . import account, places
 
 sites: dict[str, Site] = {}

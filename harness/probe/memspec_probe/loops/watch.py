@@ -4,7 +4,7 @@ import collections
 import itertools
 import math
 
-from ..sites import Site
+from ..core.sites import Site
 from . import account, clock, places, plan, tracks
 from .course import Number
 from .estimates import Estimate

@@ -10,10 +10,11 @@ from typing import Any, NamedTuple
 import torch.distributed as dist
 from torch import Tensor
 
-from .. import dispatch, journal, sites
-from ..mirror import BELOW, C
-from ..operation import Operation, Options, tensors
-from ..patching import Function, replace
+from ..core import journal, sites
+from ..core.patching import Function, replace
+from ..values import dispatch
+from ..values.mirror import BELOW, C
+from ..values.operation import Operation, Options, tensors
 from . import switchboard, values
 from .values import Slot
 

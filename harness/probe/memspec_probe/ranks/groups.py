@@ -11,9 +11,10 @@ from urllib.parse import parse_qsl, urlparse
 
 from torch._C import _distributed_c10d as dist
 
-from .. import journal, runtime, sites
+from ..core import journal, runtime, sites
+from ..core.patching import Function, replace
+from ..core.settings import settings
 from ..loops import session
-from ..patching import Function, replace
 from . import switchboard
 
 # What NCCL's first rank would have told the others.
@@ -83,7 +84,7 @@ def _join(rank: int, world: int) -> None:
     switchboard.world = world
     session.listen()
     os.environ.update(_QUIET)
-    for card, size in journal.SETTINGS["crowding"].get(str(rank), {}).items():
+    for card, size in settings.shared_cards.get(str(rank), {}).items():
         runtime.occupy(int(card), size)
     # A launcher ends the other ranks when one fails. Only the main thread may ask to hear of that.
     with contextlib.suppress(ValueError):
@@ -108,7 +109,7 @@ class _Store(dist.Store):
 
     def __init__(self) -> None:
         super().__init__()
-        self._shared: Any = dist.FileStore(os.path.join(journal.FOLDER, "store"))
+        self._shared: Any = dist.FileStore(os.path.join(settings.folder, "store"))
 
     def set(self, key: str, value: Any) -> None:
         if not _is_backends(key):

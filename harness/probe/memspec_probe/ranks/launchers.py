@@ -8,8 +8,8 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from .. import journal
-from ..patching import Function
+from ..core import journal
+from ..core.patching import Function
 from . import switchboard
 
 _CARDS = "MEMSPEC_SIMGPU_CARDS"
@@ -85,28 +85,12 @@ def count_local_ranks(count: Function, wanted: str) -> Any:
     return count(wanted)
 
 
-def _want_cards(count: int | None) -> None:
+def want_cards(count: int | None) -> None:
     """The job is started again if it has fewer, unless the user has said how many it has."""
     if count and count > int(os.environ.get(_CARDS, 1)):
         switchboard.ask("cards", count=count)
 
 
 def spawn(start_all: Function, fn: Any, args: Any = (), nprocs: int = 1, *others: Any, **options: Any) -> Any:
-    _want_cards(nprocs)
+    want_cards(nprocs)
     return start_all(fn, args, nprocs, *others, **options)
-
-
-def check_accelerate(check: Function, options: Any) -> Any:
-    _want_cards((options.num_processes or 0) // (options.num_machines or 1))
-    return check(options)
-
-
-def check_deepspeed(parse: Function, *arguments: Any) -> Any:
-    options = parse(*arguments)
-    _want_cards(options.num_gpus)
-    return options
-
-
-def check_lightning(check: Function, cards: list[int], *others: Any, **options: Any) -> Any:
-    _want_cards(max(cards, default=0) + 1)
-    return check(cards, *others, **options)

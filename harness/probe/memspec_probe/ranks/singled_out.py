@@ -9,7 +9,7 @@ import os
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from .. import journal
+from ..core import journal
 from ..loops import places
 from ..rewrite.plain import SIGNS
 from . import switchboard

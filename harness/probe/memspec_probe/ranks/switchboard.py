@@ -9,7 +9,8 @@ import struct
 import threading
 from typing import Any
 
-from .. import journal, sites
+from ..core import journal, sites
+from ..core.settings import settings
 
 # A ticket or a rank, and the length of what follows.
 _HEADER = struct.Struct("<QQ")
@@ -92,7 +93,7 @@ def _connect() -> socket.socket:
     global _line
     _line = socket.socket(socket.AF_UNIX)
     # A socket's path may be no longer than 107 bytes.
-    folder = os.open(journal.FOLDER, os.O_PATH)
+    folder = os.open(settings.folder, os.O_PATH)
     _line.connect(f"/proc/self/fd/{folder}/switchboard")
     os.close(folder)
     threading.Thread(target=_listen, args=[_line], name="memspec", daemon=True).start()

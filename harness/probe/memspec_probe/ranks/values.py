@@ -10,9 +10,10 @@ import torch
 from torch import Tensor
 from torch.distributed import ReduceOp
 
-from .. import dispatch, mirror, sites, standins, steering
-from ..mirror import Guard
-from ..operation import is_trained
+from ..core import sites
+from ..values import dispatch, mirror, standins, steering
+from ..values.mirror import Guard
+from ..values.operation import is_trained
 
 # A tensor of no more floats is a loss or a norm. It gets stand-ins first, so that all ranks go on to test the same.
 _STATISTICS = 64

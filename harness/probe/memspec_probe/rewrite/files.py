@@ -5,6 +5,8 @@ import os
 import re
 import sys
 
+from ..core.settings import settings
+
 _INSTALLED = re.compile(r".*/(?:site|dist)-packages/")
 _OURS = os.path.dirname(os.path.dirname(os.path.dirname(__file__))) + os.sep
 _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
@@ -41,8 +43,7 @@ def is_rewritten(file: str) -> bool:
     if (path := installed_as(file)) is not None:
         return path.startswith((*_SCHEDULES, "rich/progress.py")) or re.split(r"[/.]", path)[0] not in _PASSIVE
     # Compilers write their code to the run's folder.
-    generated = os.environ.get("MEMSPEC_RUN", _OURS)
-    return not (file.startswith((_STANDARD_LIBRARY, _OURS, generated, "<")) or _is_tool(file))
+    return not (file.startswith((_STANDARD_LIBRARY, _OURS, settings.folder, "<")) or _is_tool(file))
 
 
 def has_tests(file: str) -> bool:

@@ -21,7 +21,7 @@ from collections.abc import Collection, Iterator
 from types import CodeType, ModuleType
 from typing import Any
 
-from ..patching import Function, replace
+from ..core.patching import Function, replace
 from . import files, plain
 from .transform import Transformer
 

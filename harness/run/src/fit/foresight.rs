@@ -8,7 +8,7 @@ use std::{collections::BTreeSet, ops::RangeInclusive};
 use memspec_replay::{Demand, Room};
 
 use super::growth::last_where;
-use crate::{needs::Appetite, result::DeviceRun};
+use crate::{needs::Requirement, result::DeviceRun};
 
 /// How far the requests, shrunk back to the run before, may miss its peak, as a share of the rise since.
 /// A count of layers misses it by far.
@@ -32,13 +32,13 @@ struct Row {
 
 impl Foresight {
     /// Takes in a run that fitted, with a larger number than any before.
-    pub fn learn(&mut self, number: u64, devices: &[DeviceRun], appetites: Vec<Appetite>) {
-        let row = |(device, appetite): (&DeviceRun, Appetite)| {
-            let room = appetite.room(device.capacity);
-            let demand = appetite.demand.filter(Demand::is_resizable)?;
+    pub fn learn(&mut self, number: u64, devices: &[DeviceRun], requirements: Vec<Requirement>) {
+        let row = |(device, requirement): (&DeviceRun, Requirement)| {
+            let room = requirement.room(device.capacity);
+            let demand = requirement.demand.filter(Demand::is_resizable)?;
             Some(Row { sizes: demand.sizes(), most_live: demand.most_live(), demand, room, powers: None })
         };
-        let mut rows = devices.iter().zip(appetites).map(row).collect::<Option<Vec<_>>>().unwrap_or_default();
+        let mut rows = devices.iter().zip(requirements).map(row).collect::<Option<Vec<_>>>().unwrap_or_default();
         let shrink = self.number as f64 / number as f64;
         rows.iter_mut().zip(&self.rows).for_each(|(row, earlier)| row.compare(earlier, shrink));
         *self = Self { number, rows };

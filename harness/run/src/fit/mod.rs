@@ -39,7 +39,7 @@ pub struct Range {
 pub struct Fit {
     /// It was run and fits. The next was run and does not, unless this is the last in the range.
     pub largest: Option<u64>,
-    pub ending: Ending,
+    pub ending: Stop,
     /// The same in words.
     pub reason: String,
     pub simulated_gpu: Profile,
@@ -51,7 +51,7 @@ pub struct Fit {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Ending {
+pub enum Stop {
     Found,
     AtBound,
     NoneFits,
@@ -110,12 +110,12 @@ pub fn fit(job: &Job, range: Range) -> Result<Fit> {
         if schedule.has_acted() {
             early = Permits::default();
         }
-        let (measurement, appetites) = measure::with_needs(&schedule)?;
+        let (measurement, requirements) = measure::with_needs(&schedule)?;
         let run = Run::of(value, &measurement);
         note!("memspec: {}", text::progress(&run));
         search.record(number, finding(&measurement));
         if measurement.verdict == Verdict::Fits {
-            foresight.learn(number, &measurement.devices, appetites);
+            foresight.learn(number, &measurement.devices, requirements);
             (assumptions, largest) = (measurement.assumptions, Some(schedule));
         }
         runs.push(run);
@@ -158,22 +158,20 @@ fn finding(measurement: &Measurement) -> Finding {
     }
 }
 
-fn conclude(end: End, step: u64, runs: &[Run]) -> (Option<u64>, Ending, String) {
-    let unknown = |reason| (None, Ending::Unknown, reason);
+fn conclude(end: End, step: u64, runs: &[Run]) -> (Option<u64>, Stop, String) {
+    let unknown = |reason| (None, Stop::Unknown, reason);
     let is_sure = |value| runs.iter().any(|run| run.value == value && run.verdict == Verdict::DoesNotFit);
     let lack = |value| if is_sure(value) { "does not" } else { "may not" };
     match end {
         End::Largest(number) => {
             let value = number * step;
-            (Some(value), Ending::Found, format!("{value} fits, and {} {}", value + step, lack(value + step)))
+            (Some(value), Stop::Found, format!("{value} fits, and {} {}", value + step, lack(value + step)))
         }
         End::AtBound(number) => {
             let value = number * step;
-            (Some(value), Ending::AtBound, format!("{value} fits, and --max allows no more"))
+            (Some(value), Stop::AtBound, format!("{value} fits, and --max allows no more"))
         }
-        End::NoneFits(number) => {
-            (None, Ending::NoneFits, format!("even {} {} fit", number * step, lack(number * step)))
-        }
+        End::NoneFits(number) => (None, Stop::NoneFits, format!("even {} {} fit", number * step, lack(number * step))),
         End::Flat(first, last) => unknown(format!(
             "{} takes no more memory than {}; check that the script uses the number, or give --max",
             last * step,

@@ -9,13 +9,13 @@ use memspec_core::{
     words::{counted, printable},
 };
 
-use super::{Ending, Fit, Run};
-use crate::{judge::Verdict, result::portrait::close_call};
+use super::{Fit, Run, Stop};
+use crate::{judge::Verdict, result::overview::close_call};
 
 pub fn write(fit: &Fit, palette: Palette, out: &mut dyn Write) -> io::Result<()> {
     let (head, outcome) = match (fit.largest, fit.ending) {
         (Some(largest), _) => (format!("LARGEST {largest}"), Outcome::Passed),
-        (_, Ending::NoneFits) => ("NONE FITS".into(), Outcome::Failed),
+        (_, Stop::NoneFits) => ("NONE FITS".into(), Outcome::Failed),
         _ => ("UNKNOWN".into(), Outcome::Unsupported),
     };
     let (head, card) = (palette.paint(&head, outcome), &fit.simulated_gpu.name);

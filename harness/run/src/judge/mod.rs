@@ -7,4 +7,4 @@ pub mod skipping;
 mod verdict;
 
 pub use leak::Leak;
-pub use verdict::{Ending, Verdict, WHOLE_ADVICE};
+pub use verdict::{Exit, Verdict, WHOLE_ADVICE};

@@ -24,7 +24,7 @@ pub enum Verdict {
 }
 
 #[derive(Debug, Clone, Copy)]
-pub enum Ending {
+pub enum Exit {
     Exited(ExitStatus),
     TimedOut(Duration),
 }
@@ -35,9 +35,9 @@ impl Verdict {
     }
 
     /// Of a command that is no distributed job.
-    pub(crate) fn of(ending: Ending, journal: &Journal, steps_asked: Option<NonZeroU64>) -> Self {
-        Self::of_stop(ending, journal).unwrap_or_else(|| match journal.users.len() {
-            ..=1 => Self::of_command(ending, journal, steps_asked).given_room(journal.main().figures()),
+    pub(crate) fn of(exit: Exit, journal: &Journal, steps_asked: Option<NonZeroU64>) -> Self {
+        Self::of_stop(exit, journal).unwrap_or_else(|| match journal.users.len() {
+            ..=1 => Self::of_command(exit, journal, steps_asked).given_room(journal.main().figures()),
             count => Self::unknown(format!(
                 "{count} processes used the GPU, and only the ranks of a torch.distributed job can be measured together"
             )),
@@ -45,13 +45,13 @@ impl Verdict {
     }
 
     /// If the probe or the clock ended it.
-    pub(crate) fn of_stop(ending: Ending, journal: &Journal) -> Option<Self> {
+    pub(crate) fn of_stop(exit: Exit, journal: &Journal) -> Option<Self> {
         let stopped = journal.entries.values().filter(|entry| entry.unknown.is_some());
         // A launcher or a worker knows only that it was waiting.
         let stopped = stopped
             .min_by_key(|entry| (entry.rank.unwrap_or(u64::MAX), entry.device.is_none()))
             .and_then(|entry| entry.unknown.clone());
-        let Ending::TimedOut(limit) = ending else { return stopped.map(Self::unknown) };
+        let Exit::TimedOut(limit) = exit else { return stopped.map(Self::unknown) };
         let (reason, seconds) = (stopped.unwrap_or("the time limit was reached".into()), limit.as_secs_f64());
         Some(Self::unknown(format!(
             "{reason}, after {seconds} s; --steps ends a training that never settles, and --timeout waits longer"
@@ -59,8 +59,8 @@ impl Verdict {
     }
 
     /// From the command's status and its main process.
-    pub(crate) fn of_command(ending: Ending, journal: &Journal, steps_asked: Option<NonZeroU64>) -> Self {
-        let status = if let Ending::Exited(status) = ending { status } else { ExitStatus::default() };
+    pub(crate) fn of_command(exit: Exit, journal: &Journal, steps_asked: Option<NonZeroU64>) -> Self {
+        let status = if let Exit::Exited(status) = exit { status } else { ExitStatus::default() };
         if blame::is_crash(status) && journal.entries.values().all(|entry| entry.errors.is_empty()) {
             return Self::unknown(format!(
                 "the process crashed ({status}), perhaps in a call that the simulated GPU could not carry out"
@@ -176,7 +176,7 @@ mod tests {
         change(&mut entry);
         let journal =
             Journal { entries: [("7".into(), entry)].into(), users: ["7".into()].into(), ..Journal::default() };
-        Verdict::of(Ending::Exited(ExitStatus::from_raw(code << 8)), &journal, None)
+        Verdict::of(Exit::Exited(ExitStatus::from_raw(code << 8)), &journal, None)
     }
 
     #[test]

@@ -16,7 +16,7 @@ use serde_json::json;
 use super::{cache, input, progress::Progress, relay::Relay};
 use crate::{
     job::Job,
-    judge::Ending,
+    judge::Exit,
     process,
     ranks::{Board, Layout, Start, Switchboard},
     schedule::Launch,
@@ -48,7 +48,7 @@ pub fn witness(job: &Job, launch: &Launch, journal: &Path, start: Instant) -> Re
     let cache = cache::attach(&mut command, job.gpu.profile(), journal).context("cannot make the compilers' cache")?;
     let relay = (!launch.permits.network).then(|| Relay::attach(&mut command, job.timeout));
     let relay = relay.transpose().context("cannot listen on loopback")?;
-    let board = Board::new(launch.cast.clone(), job.gpus.map(u64::from));
+    let board = Board::new(launch.roster.clone(), job.gpus.map(u64::from));
     let mut switchboard = Switchboard::open(journal, board).context("cannot listen for the job's ranks")?;
     let mut warden = Warden::of(&mut command)?;
     let own = Own { folders: vec![journal.into(), cache, rewritten], ports: relay.iter().map(Relay::port).collect() };
@@ -60,19 +60,19 @@ pub fn witness(job: &Job, launch: &Launch, journal: &Path, start: Instant) -> Re
     let started = Confinement::start(&mut command, &launch.permits, &own, on_refusal);
     let (mut child, confinement) = started.map_err(|error| anyhow!(printable(&format!("{error:#}"))))?;
 
-    let ending =
-        match wait(&mut child, &mut switchboard, job.timeout.saturating_sub(start.elapsed()), progress.as_mut())? {
-            Some(status) => Ending::Exited(status),
-            None => {
-                warden.call_time();
-                wait(&mut child, &mut switchboard, GRACE, None)?;
-                Ending::TimedOut(job.timeout)
-            }
-        };
+    let exit = match wait(&mut child, &mut switchboard, job.timeout.saturating_sub(start.elapsed()), progress.as_mut())?
+    {
+        Some(status) => Exit::Exited(status),
+        None => {
+            warden.call_time();
+            wait(&mut child, &mut switchboard, GRACE, None)?;
+            Exit::TimedOut(job.timeout)
+        }
+    };
     drop(warden);
     child.wait()?;
     let conduct = confinement.finish(job.keep_scratch && launch.is_shown);
-    Ok(Witnessed { ending, conduct, gathering: switchboard.board.gathering })
+    Ok(Witnessed { exit, conduct, gathering: switchboard.board.gathering })
 }
 
 fn command(job: &Job, launch: &Launch, journal: &Path, rewritten: &Path) -> io::Result<Command> {
@@ -80,10 +80,10 @@ fn command(job: &Job, launch: &Launch, journal: &Path, rewritten: &Path) -> io::
     fs::create_dir(&probe).and_then(|()| PROBE.extract(&probe))?;
     let writes: Vec<_> = launch.permits.writes.iter().flat_map(fs::canonicalize).collect();
     let writes: Vec<_> = writes.iter().map(|folder| folder.as_os_str().as_encoded_bytes()).collect();
-    let settings = json!({"steps": job.steps, "whole": job.whole, "declarations": job.declarations, "writes": writes, "trial": launch.plan, "rewritten": rewritten.to_str(), "crowding": launch.cast.crowding});
+    let settings = json!({"steps": job.steps, "whole": job.whole, "declarations": job.declarations, "writes": writes, "trial": launch.plan, "rewritten": rewritten.to_str(), "shared_cards": launch.roster.shared_cards});
     fs::write(journal.join("settings.json"), settings.to_string())?;
 
-    let starter = match &launch.cast.start {
+    let starter = match &launch.roster.start {
         Start::Scouting(python) | Start::ForEachCard(python) => {
             vec![python.into(), "-m".into(), "memspec_probe.ranks".into()]
         }
@@ -104,7 +104,7 @@ fn command(job: &Job, launch: &Launch, journal: &Path, rewritten: &Path) -> io::
     prepend(&mut command, "PYTHONPATH", probe.as_os_str());
     command.env("MEMSPEC_RUN", journal).env("MEMSPEC_SIMGPU_USERS", journal).env("PYTHONDONTWRITEBYTECODE", "1");
     simgpu::present(&mut command, job.gpu.profile(), job.capacity());
-    let cards = job.gpus.map(|gpus| Layout::cards_for(gpus.get())).or(launch.cast.cards).unwrap_or(1);
+    let cards = job.gpus.map(|gpus| Layout::cards_for(gpus.get())).or(launch.roster.cards).unwrap_or(1);
     simgpu::connect(&mut command, cards, job.capacity.is_some());
     if let Some(conf) = job.alloc_conf.as_ref().filter(|conf| !conf.is_empty()) {
         // Releases before 2.10 read only the second.

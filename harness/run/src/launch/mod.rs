@@ -62,7 +62,7 @@ fn make(job: &Job, launch: &Launch, start: Instant) -> Result<Trial> {
     let job = &Job { whole: launch.terms.whole, capacity: launch.terms.enlarged.or(job.capacity), ..job.clone() };
     let folder = TempDir::with_prefix("memspec-").context("cannot make a temporary folder")?;
     let witnessed = witness(job, launch, folder.path(), start)?;
-    Trial::of(job, launch.plan.clone(), launch.cast.clone(), witnessed, folder)
+    Trial::of(job, launch.plan.clone(), launch.roster.clone(), witnessed, folder)
 }
 
 #[cfg(not(simgpu))]

@@ -3,7 +3,7 @@
 use memspec_core::gpu::{Gpu, Profile};
 use memspec_replay::{Demand, Room};
 
-use super::Appetite;
+use super::Requirement;
 use crate::{
     judge::Verdict,
     result::{Advice, DeviceRun, Measurement, Suitable},
@@ -13,20 +13,21 @@ use crate::{
 const LARGEST_CONTEXT: u64 = 1 << 30;
 
 impl Advice {
-    pub(super) fn of(measurement: &Measurement, appetites: &[Appetite]) -> Self {
-        let rows = || measurement.devices.iter().zip(appetites);
+    pub(super) fn of(measurement: &Measurement, requirements: &[Requirement]) -> Self {
+        let rows = || measurement.devices.iter().zip(requirements);
         let suitable = |card: &'static Profile| {
-            let barely = rows().try_fold(false, |barely, (row, appetite)| {
+            let barely = rows().try_fold(false, |barely, (row, requirement)| {
                 let capacity = (card.memory - card.context).saturating_sub(row.communication + row.occupied);
                 let room = Room { capacity, context: card.context + row.occupied };
                 let is_close = uncertainty(card, &DeviceRun { capacity, ..row.clone() }).is_some();
-                (appetite.fits(room) == Some(true)).then_some(barely || is_close)
+                (requirement.fits(room) == Some(true)).then_some(barely || is_close)
             })?;
             Some(Suitable { name: &card.name, barely })
         };
         let mut cards: Vec<_> = Gpu::all().map(Gpu::profile).collect();
         cards.sort_by_key(|card| card.memory);
-        let demands = rows().map(|(row, appetite)| Some((appetite.demand.as_ref()?, appetite.room(row.capacity))));
+        let demands =
+            rows().map(|(row, requirement)| Some((requirement.demand.as_ref()?, requirement.room(row.capacity))));
         let is_remediable = measurement.verdict == Verdict::DoesNotFit
             && measurement.devices.iter().all(|row| !row.communication_failed);
         Self {

@@ -4,9 +4,9 @@
 //! ends too soon for that, so the script is run again on a card with room to spare.
 
 mod advice;
-mod appetite;
+mod requirement;
 
-pub use appetite::Appetite;
+pub use requirement::Requirement;
 
 use crate::{
     job::Job,
@@ -15,53 +15,53 @@ use crate::{
     schedule::Schedule,
 };
 
-/// Completes the schedule's measurement. Returns the appetite of each row, or none at all.
-pub fn complete(measurement: &mut Measurement, schedule @ Schedule { job, .. }: &Schedule) -> Vec<Appetite> {
-    let appetites = match measurement.verdict {
-        Verdict::Fits => measurement.devices.iter().map(|row| Appetite::of(row, job)).collect(),
+/// Completes the schedule's measurement. Returns the requirement of each row, or none at all.
+pub fn complete(measurement: &mut Measurement, schedule @ Schedule { job, .. }: &Schedule) -> Vec<Requirement> {
+    let requirements = match measurement.verdict {
+        Verdict::Fits => measurement.devices.iter().map(|row| Requirement::of(row, job)).collect(),
         Verdict::DoesNotFit if schedule.answer().is_some_and(|answer| answer.has_run_through()) => {
-            vec![Appetite::of(&measurement.devices[0], job)]
+            vec![Requirement::of(&measurement.devices[0], job)]
         }
         Verdict::DoesNotFit => from_roomy_run(&mut measurement.devices, schedule).unwrap_or_default(),
         Verdict::Unknown { .. } => Vec::new(),
     };
-    for (row, appetite) in measurement.devices.iter_mut().zip(&appetites) {
-        (row.needs, row.needs_approximate) = (Some(appetite.needs), appetite.doubts.clone());
+    for (row, requirement) in measurement.devices.iter_mut().zip(&requirements) {
+        (row.needs, row.needs_approximate) = (Some(requirement.needs), requirement.doubts.clone());
         // The limit is taken to hold throughout. If the script lifted it, what the run left under it may be more.
         let under_limit = row.headroom.filter(|_| row.limit.is_some() && row.leak.is_none());
-        row.headroom = (row.fits == Some(true)).then(|| appetite.headroom(row.capacity)).max(under_limit);
+        row.headroom = (row.fits == Some(true)).then(|| requirement.headroom(row.capacity)).max(under_limit);
         row.uncertainty = job.capacity.is_none().then(|| advice::uncertainty(job.gpu.profile(), row)).flatten();
     }
-    if !appetites.is_empty() {
-        measurement.advice = Advice::of(measurement, &appetites);
+    if !requirements.is_empty() {
+        measurement.advice = Advice::of(measurement, &requirements);
     }
-    appetites
+    requirements
 }
 
-fn from_roomy_run(rows: &mut Vec<DeviceRun>, schedule @ Schedule { job, .. }: &Schedule) -> Option<Vec<Appetite>> {
+fn from_roomy_run(rows: &mut Vec<DeviceRun>, schedule @ Schedule { job, .. }: &Schedule) -> Option<Vec<Requirement>> {
     let (capacity, answer) = schedule.roomy_answer().filter(|(_, answer)| answer.verdict == Verdict::Fits)?;
     let (roomy, further) = (Job { capacity: Some(capacity), ..job.clone() }, result::ranks::of(&answer));
-    let appetites: Vec<_> = further.iter().map(|row| Appetite::of(row, &roomy)).collect();
-    *rows = settle(rows, &further, &appetites, job)?;
-    Some(appetites)
+    let requirements: Vec<_> = further.iter().map(|row| Requirement::of(row, &roomy)).collect();
+    *rows = settle(rows, &further, &requirements, job)?;
+    Some(requirements)
 }
 
 /// A row for each of the roomy run's, with a verdict for those that the lack of memory cut short or never let start.
 ///
 /// `None` if the roomy run does not account for that lack, as when the script chooses its work by the card's size.
-fn settle(cut: &[DeviceRun], whole: &[DeviceRun], appetites: &[Appetite], job: &Job) -> Option<Vec<DeviceRun>> {
+fn settle(cut: &[DeviceRun], whole: &[DeviceRun], requirements: &[Requirement], job: &Job) -> Option<Vec<DeviceRun>> {
     let stands_for = |whole: &DeviceRun, cut: &DeviceRun| whole.device == cut.device && whole.ranks.contains(&cut.rank);
-    let settled = |(whole, appetite): (&DeviceRun, &Appetite)| {
+    let settled = |(whole, requirement): (&DeviceRun, &Requirement)| {
         let earlier = cut.iter().filter(|cut| stands_for(whole, cut)).min_by_key(|cut| cut.fits != Some(false));
         if let Some(failed) = earlier.filter(|row| row.fits == Some(false)) {
             let is_explained =
-                failed.communication_failed || appetite.fits(appetite.room(failed.capacity)) != Some(true);
+                failed.communication_failed || requirement.fits(requirement.room(failed.capacity)) != Some(true);
             return is_explained.then(|| DeviceRun { ranks: whole.ranks.clone(), ..failed.clone() });
         }
         let besides = whole.occupied + if job.capacity.is_none() { whole.communication } else { 0 };
         let capacity = job.capacity().saturating_sub(besides);
         let mut row = DeviceRun {
-            fits: appetite.fits(appetite.room(capacity)),
+            fits: requirement.fits(requirement.room(capacity)),
             capacity,
             limit: earlier.and_then(|row| row.limit),
             headroom: None,
@@ -75,5 +75,5 @@ fn settle(cut: &[DeviceRun], whole: &[DeviceRun], appetites: &[Appetite], job: &
         Some(row)
     };
     let is_covered = |cut: &DeviceRun| cut.fits != Some(false) || whole.iter().any(|whole| stands_for(whole, cut));
-    cut.iter().all(is_covered).then(|| whole.iter().zip(appetites).map(settled).collect())?
+    cut.iter().all(is_covered).then(|| whole.iter().zip(requirements).map(settled).collect())?
 }

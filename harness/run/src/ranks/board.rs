@@ -6,9 +6,9 @@ use memspec_core::words::ranges;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Cast, Layout, Rank, Start,
-    cast::{MOST, Reason},
+    Layout, Rank, Roster, Start,
     exchanges::{Exchange, Exchanges, Post, Reply, Ticket},
+    roster::{MOST, Reason},
 };
 
 /// The ticket of the message that ends a process.
@@ -71,7 +71,7 @@ pub struct Gathering {
     /// Why the ranks could not go on.
     pub impasse: Option<String>,
     /// With which the job must be launched again.
-    pub recast: Option<Cast>,
+    pub next_roster: Option<Roster>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -83,7 +83,7 @@ enum State {
 
 #[derive(Default)]
 pub struct Board {
-    cast: Cast,
+    roster: Roster,
     gpus: Option<u64>,
     states: BTreeMap<Rank, State>,
     lines: BTreeMap<Rank, Line>,
@@ -99,8 +99,8 @@ pub struct Board {
 }
 
 impl Board {
-    pub fn new(cast: Cast, gpus: Option<u64>) -> Self {
-        Self { cast, gpus, ..Self::default() }
+    pub fn new(roster: Roster, gpus: Option<u64>) -> Self {
+        Self { roster, gpus, ..Self::default() }
     }
 
     pub fn handle(&mut self, line: Line, ticket: Ticket, request: Request, payload: Vec<u8>) {
@@ -112,7 +112,7 @@ impl Board {
                 self.has_failure |= has_failed;
             }
             (Request::Cards { count }, _) if self.gpus.is_none() && self.states.is_empty() && count <= MOST as u64 => {
-                self.gathering.recast.get_or_insert_with(|| self.cast.clone()).cards = Some(count);
+                self.gathering.next_roster.get_or_insert_with(|| self.roster.clone()).cards = Some(count);
                 self.break_off(None);
             }
             (Request::Join { rank, world, site }, _) => self.join(line, ticket, rank, world, site),
@@ -172,7 +172,7 @@ impl Board {
 
     /// Whether nothing that the ranks still do can make this launch one that fits.
     pub fn is_doomed(&self) -> bool {
-        self.has_failure || self.is_broken_off || self.gathering.recast.is_some()
+        self.has_failure || self.is_broken_off || self.gathering.next_roster.is_some()
     }
 
     /// Whether the ranks were ended early, so that whatever started them has nothing more to show.
@@ -186,7 +186,7 @@ impl Board {
         }
         match Layout::of(machines, each, self.gpus) {
             Ok(layout) => {
-                let layout = Layout { ranks: self.cast.ranks(layout.world()), ..layout };
+                let layout = Layout { ranks: self.roster.ranks(layout.world()), ..layout };
                 self.states = layout.ranks.iter().map(|&rank| (rank, State::Running)).collect();
                 self.answer(line, ticket, &layout);
                 (self.gathering.layout, self.gathering.is_launched) = (Some(layout), true);
@@ -196,8 +196,8 @@ impl Board {
     }
 
     fn join(&mut self, line: Line, ticket: Ticket, rank: Rank, world: u64, site: String) {
-        if let Start::Scouting(python) = self.cast.start.clone() {
-            self.gathering.recast.insert(self.cast.clone()).start = Start::ForEachCard(python);
+        if let Start::Scouting(python) = self.roster.start.clone() {
+            self.gathering.next_roster.insert(self.roster.clone()).start = Start::ForEachCard(python);
             return self.break_off(None);
         }
         let layout = self.gathering.layout.as_ref();
@@ -234,15 +234,15 @@ impl Board {
 
     /// A rank whose wish is granted waits, while the others get as far as their own wishes.
     fn wish(&mut self, rank: Rank, ticket: Ticket, wished: &[Rank], reason: Reason, site: String) {
-        let Gathering { layout: Some(layout), is_launched, recast, .. } = &mut self.gathering else { return };
+        let Gathering { layout: Some(layout), is_launched, next_roster, .. } = &mut self.gathering else { return };
         if reason == Reason::Stages && (layout.stages.len()..=MOST).contains(&wished.len()) {
             layout.stages = wished.into();
         }
         let is_news = wished.iter().any(|other| !layout.ranks.contains(other));
-        let mut next = recast.clone().unwrap_or_else(|| self.cast.clone());
+        let mut next = next_roster.clone().unwrap_or_else(|| self.roster.clone());
         if *is_launched && is_news && next.grant(rank, wished, reason, layout.world()) {
             next.because = Some(format!("for the sake of {site}"));
-            *recast = Some(next);
+            *next_roster = Some(next);
             self.states.insert(rank, State::Waiting { on: ticket, patience: None });
         } else {
             self.answer(self.lines[&rank], ticket, &());
@@ -254,7 +254,7 @@ impl Board {
         if is_at_work || self.is_broken_off || self.is_gathering() {
             return;
         }
-        if self.gathering.recast.is_some() {
+        if self.gathering.next_roster.is_some() {
             return self.break_off(None);
         }
         let waiting = self.states.iter().filter_map(|(&rank, state)| match *state {
@@ -321,9 +321,9 @@ mod tests {
 
     /// Each rank's line is its number, and the launcher's the next.
     fn job(world: u64) -> Board {
-        let mut board = Board::new(Cast::default(), None);
+        let mut board = Board::new(Roster::default(), None);
         board.handle(world as Line, 1, Request::Launch { machines: Some((1, 1)), each: Some(world) }, vec![]);
-        for rank in Cast::default().ranks(world) {
+        for rank in Roster::default().ranks(world) {
             board.handle(rank as Line, 1, Request::Join { rank, world, site: "a.py:1".into() }, vec![]);
         }
         board.outbox.clear();
@@ -380,13 +380,13 @@ mod tests {
     }
 
     #[test]
-    fn a_job_is_recast_once_every_rank_has_come_to_rest() {
+    fn a_job_is_launched_again_once_every_rank_has_come_to_rest() {
         let mut board = job(64);
         board.handle(0, 2, Request::Wish { ranks: vec![0, 32], kind: Reason::Stages, site: String::new() }, vec![]);
         board.handle(1, 2, Request::Wish { ranks: vec![1, 33], kind: Reason::Stages, site: String::new() }, vec![]);
         assert!(board.outbox.is_empty());
         call(&mut board, 63, "one", "barrier", None);
-        assert_eq!(board.gathering.recast.as_ref().unwrap().ranks(64), [0, 1, 32, 33, 63].into());
+        assert_eq!(board.gathering.next_roster.as_ref().unwrap().ranks(64), [0, 1, 32, 33, 63].into());
         assert!(impasse(&board).is_empty() && board.outbox.iter().all(|&(_, ticket, _)| ticket == END));
     }
 }

@@ -80,7 +80,7 @@ impl Layout {
     }
 
     /// The most alike of the ranks that run, and of those the nearest before it.
-    pub fn stand_in(&self, rank: Rank) -> Rank {
+    pub fn representative(&self, rank: Rank) -> Rank {
         let (stage, sort, leads) = self.class(rank);
         let unlikeness = |&other: &Rank| {
             let class = self.class(other);
@@ -91,7 +91,7 @@ impl Layout {
     }
 
     pub fn stood_for_by(&self, rank: Rank) -> Vec<Rank> {
-        (0..self.world()).filter(|&other| self.stand_in(other) == rank).collect()
+        (0..self.world()).filter(|&other| self.representative(other) == rank).collect()
     }
 }
 
@@ -130,6 +130,6 @@ mod tests {
         let mut layout = Layout { ranks: [0, 1, 15].into(), ..Layout::of(Some((2, 2)), Some(8), None).unwrap() };
         assert_eq!([0, 1, 15].map(|rank| layout.stood_for_by(rank).len()), [2, 13, 1]);
         (layout.ranks, layout.stages) = ([0, 3, 4, 7, 8, 11, 12, 15].into(), vec![0, 4, 8, 12]);
-        assert_eq!([1, 5, 9, 13].map(|rank| layout.stand_in(rank)), [3, 4, 11, 12]);
+        assert_eq!([1, 5, 9, 13].map(|rank| layout.representative(rank)), [3, 4, 11, 12]);
     }
 }

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use memspec_core::units::human;
 
 use super::{
-    Cast, Layout, Rank,
-    cast::{MOST, Reason, SAMPLE},
+    Layout, Rank, Roster,
+    roster::{MOST, Reason, SAMPLE},
     verdict,
 };
 use crate::{
@@ -34,9 +34,9 @@ pub fn of(journal: &Journal, layout: &Layout) -> Option<u64> {
 }
 
 /// If ranks that ran to their end differ: with every rank if there is room, or else with a sample from all over the job.
-pub fn widened(cast: &Cast, journal: &Journal, layout: &Layout) -> Option<Cast> {
+pub fn widened(roster: &Roster, journal: &Journal, layout: &Layout) -> Option<Roster> {
     of(journal, layout).filter(|_| journal.entries.values().all(|entry| verdict::own(entry) == Verdict::Fits))?;
-    let (world, mut wider) = (layout.world(), cast.clone());
+    let (world, mut wider) = (layout.world(), roster.clone());
     let count = if world <= MOST as u64 { world } else { SAMPLE as u64 };
     let sample: Vec<Rank> = (0..count).map(|place| place * (world - 1) / (count - 1)).collect();
     wider.because = Some("since those that ran differ".into());

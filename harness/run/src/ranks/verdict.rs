@@ -2,10 +2,10 @@
 
 use std::{num::NonZeroU64, process::ExitStatus};
 
-use super::{Layout, crowding, spread};
+use super::{Layout, shared_cards, spread};
 use crate::{
     journal::{Entry, Journal},
-    judge::{Ending, Verdict, WHOLE_ADVICE},
+    judge::{Exit, Verdict, WHOLE_ADVICE},
 };
 
 /// A process's own, whatever became of the others.
@@ -16,14 +16,8 @@ pub fn own(entry: &Entry) -> Verdict {
     }
 }
 
-pub fn of(
-    ending: Ending,
-    journal: &Journal,
-    impasse: Option<&str>,
-    layout: &Layout,
-    steps: Option<NonZeroU64>,
-) -> Verdict {
-    if let Some((rank, card)) = crowding::shared_by_nccl(journal, layout) {
+pub fn of(exit: Exit, journal: &Journal, impasse: Option<&str>, layout: &Layout, steps: Option<NonZeroU64>) -> Verdict {
+    if let Some((rank, card)) = shared_cards::shared_by_nccl(journal, layout) {
         return Verdict::unknown(format!(
             "rank {rank} shares card {card} with another rank, which NCCL refuses; each needs a card of its own, as by \
              torch.cuda.set_device"
@@ -32,7 +26,7 @@ pub fn of(
     if journal.entries.values().any(|entry| own(entry) == Verdict::DoesNotFit) {
         return Verdict::DoesNotFit;
     }
-    if let Some(verdict) = Verdict::of_stop(ending, journal) {
+    if let Some(verdict) = Verdict::of_stop(exit, journal) {
         return verdict;
     }
     // A rank's error is the cause of what then befalls the other ranks and the launcher.
@@ -58,7 +52,7 @@ pub fn of(
             "several processes of rank {rank} used the GPU, and only one can be measured"
         ));
     }
-    let whole = Verdict::of_command(ending, journal, steps);
+    let whole = Verdict::of_command(exit, journal, steps);
     let each = journal
         .entries
         .values()

@@ -2,7 +2,7 @@
 
 mod evidence;
 pub mod holders;
-pub mod portrait;
+pub mod overview;
 pub mod ranks;
 mod rows;
 pub mod snapshots;

@@ -11,14 +11,14 @@ use crate::{
 /// The rows are the reported trial's. If the job fits, they take in the other trials.
 pub fn of(answer @ Conclusion { verdict: whole, trials, summary, .. }: &Conclusion) -> Vec<DeviceRun> {
     let reported = answer.reported();
-    let stand_in = |rank| reported.layout().map_or(0, |layout| layout.stand_in(rank));
+    let representative = |rank| reported.layout().map_or(0, |layout| layout.representative(rank));
     let mut ranks: Vec<Vec<DeviceRun>> = Vec::new();
     for (rank, entry) in reported.members() {
         let is_own = *whole == Verdict::DoesNotFit && reported.layout().is_some();
         let mut own = rows::of(entry, &if is_own { verdict::own(entry) } else { whole.clone() });
         let others =
             trials.iter().filter(|trial| *whole == Verdict::Fits && trial.is_judged()).flat_map(Trial::members);
-        others.filter(|&(other, _)| stand_in(other) == rank).for_each(|(_, entry)| rows::widen(&mut own, entry));
+        others.filter(|&(other, _)| representative(other) == rank).for_each(|(_, entry)| rows::widen(&mut own, entry));
         let stood_for = reported.layout().map_or(vec![0], |layout| layout.stood_for_by(rank));
         own.iter_mut().for_each(|row| (row.rank, row.ranks) = (rank, stood_for.clone()));
         match ranks.iter_mut().find(|earlier| earlier.iter().map(figures).eq(own.iter().map(figures))) {

@@ -18,7 +18,7 @@ use serde::Serialize;
 use crate::{
     job::Job,
     judge::Verdict,
-    ranks::{Cast, Start},
+    ranks::{Roster, Start},
     trials::{Conclusion, Plan, Trial},
 };
 
@@ -36,7 +36,7 @@ pub struct Launch {
     pub why: String,
     pub terms: Terms,
     pub plan: Plan,
-    pub cast: Cast,
+    pub roster: Roster,
     pub permits: Permits,
     /// Whether the user sees its output, its progress and its files.
     pub is_shown: bool,
@@ -99,11 +99,11 @@ impl Schedule {
         self.blocked = crate::distinct(self.blocked.iter().chain(&trial.conduct.blocked));
         if reason == Reason::Scout {
             let main = &mut self.series[0].trials[0];
-            (main.cast.start, main.recast) = (Start::Alone, trial.recast);
+            (main.roster.start, main.next_roster) = (Start::Alone, trial.next_roster);
             return None;
         }
         // What was planned from a rehearsal says nothing of a script that really goes otherwise.
-        let is_surprise = |main: &Trial| main.verdict != trial.verdict || trial.recast.is_some();
+        let is_surprise = |main: &Trial| main.verdict != trial.verdict || trial.next_roster.is_some();
         if reason == Reason::Real && self.main().is_some_and(is_surprise) {
             self.series.truncate(1);
             self.series[0].trials.truncate(1);

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::{Launch, Schedule, Series, Terms};
 use crate::{
     judge::Verdict,
-    ranks::{Cast, Start},
+    ranks::{Roster, Start},
     trials::{Conclusion, Plan, Trial, planner},
 };
 
@@ -55,13 +55,13 @@ impl Reason {
 }
 
 /// The schedule gives it its reason and its rights.
-fn launch(why: impl Into<String>, terms: Terms, plan: Plan, cast: Cast) -> Launch {
-    Launch { reason: Reason::First, why: why.into(), terms, plan, cast, permits: Permits::default(), is_shown: false }
+fn launch(why: impl Into<String>, terms: Terms, plan: Plan, roster: Roster) -> Launch {
+    Launch { reason: Reason::First, why: why.into(), terms, plan, roster, permits: Permits::default(), is_shown: false }
 }
 
 /// A series starts with the ranks that the main trial came to need.
 fn start(why: impl Into<String>, terms: Terms, schedule: &Schedule) -> Vec<Launch> {
-    vec![launch(why, terms, Plan::default(), schedule.series[0].trials[0].cast.clone())]
+    vec![launch(why, terms, Plan::default(), schedule.series[0].trials[0].roster.clone())]
 }
 
 fn latest(schedule: &Schedule) -> &Series {
@@ -69,15 +69,15 @@ fn latest(schedule: &Schedule) -> &Series {
 }
 
 fn first(Schedule { job, series, .. }: &Schedule) -> Vec<Launch> {
-    let (terms, cast) = (Terms { whole: job.whole, enlarged: None }, Cast::new(job.ranks.clone()));
-    Vec::from_iter(series.is_empty().then(|| launch("as it was given", terms, Plan::default(), cast)))
+    let (terms, roster) = (Terms { whole: job.whole, enlarged: None }, Roster::new(job.ranks.clone()));
+    Vec::from_iter(series.is_empty().then(|| launch("as it was given", terms, Plan::default(), roster)))
 }
 
 fn other_ranks(schedule: &Schedule) -> Vec<Launch> {
     let Series { terms, trials } = latest(schedule);
     let again = |trial: &Trial| {
-        let cast = trial.recast.clone()?;
-        Some(launch(cast.news(&trial.cast, trial.layout()), *terms, trial.plan.clone(), cast))
+        let roster = trial.next_roster.clone()?;
+        Some(launch(roster.news(&trial.roster, trial.layout()), *terms, trial.plan.clone(), roster))
     };
     trials.iter().filter_map(again).collect()
 }
@@ -85,9 +85,9 @@ fn other_ranks(schedule: &Schedule) -> Vec<Launch> {
 fn scout(Schedule { job, series, .. }: &Schedule) -> Vec<Launch> {
     let (terms, main) = (series[0].terms, &series[0].trials[0]);
     let is_due = job.gpus.is_some_and(|gpus| gpus.get() > 1) && main.may_want_launcher();
-    let mut cast = main.cast.clone();
-    cast.start = Start::Scouting(main.entry().python.clone());
-    Vec::from_iter(is_due.then(|| launch("as one rank, to see whether it joins a job", terms, Plan::default(), cast)))
+    let mut roster = main.roster.clone();
+    roster.start = Start::Scouting(main.entry().python.clone());
+    Vec::from_iter(is_due.then(|| launch("as one rank, to see whether it joins a job", terms, Plan::default(), roster)))
 }
 
 /// What is downloaded must be there for the other launches to find.
@@ -97,7 +97,7 @@ fn download(schedule: &Schedule) -> Vec<Launch> {
 
 fn trials(schedule: &Schedule) -> Vec<Launch> {
     let Series { terms, trials } = latest(schedule);
-    let planned = |plan: Plan| launch(plan.to_string(), *terms, plan, trials[0].cast.clone());
+    let planned = |plan: Plan| launch(plan.to_string(), *terms, plan, trials[0].roster.clone());
     planner::next(trials).into_iter().map(planned).collect()
 }
 

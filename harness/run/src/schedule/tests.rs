@@ -29,7 +29,7 @@ struct Script {
 }
 
 impl Script {
-    fn run(self, Launch { terms, plan, cast, permits, .. }: &Launch) -> Trial {
+    fn run(self, Launch { terms, plan, roster, permits, .. }: &Launch) -> Trial {
         let mut card = Card { capacity: terms.enlarged.unwrap_or(GIB), ..Card::default() };
         (card.stats.peak_reserved, card.refused) = (1, self.takes);
         let lacks_memory = self.takes > card.capacity;
@@ -51,15 +51,15 @@ impl Script {
             (_, true) => Verdict::DoesNotFit,
             _ => Verdict::Fits,
         };
-        let mut next = cast.clone();
+        let mut next = roster.clone();
         next.cards = self.wants_cards.then_some(2);
-        if let (true, Start::Scouting(python)) = (self.wants_a_launcher, &cast.start) {
+        if let (true, Start::Scouting(python)) = (self.wants_a_launcher, &roster.start) {
             next.start = Start::ForEachCard(python.clone());
         }
-        let recast = Some(next).filter(|next| next != cast);
-        let has_reached = permits.network && (self.uploads_first || recast.is_none());
+        let next_roster = Some(next).filter(|next| next != roster);
+        let has_reached = permits.network && (self.uploads_first || next_roster.is_none());
         let conduct = Conduct { has_acted: has_reached || !permits.writes.is_empty(), ..Conduct::default() };
-        Trial::of_entry(plan.clone(), entry, verdict).launched_with(cast.clone(), recast, conduct)
+        Trial::of_entry(plan.clone(), entry, verdict).launched_with(roster.clone(), next_roster, conduct)
     }
 }
 

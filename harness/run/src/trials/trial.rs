@@ -11,27 +11,27 @@ use super::planner::Plan;
 use crate::{
     job::Job,
     journal::{Card, Entry, Journal, Rank, Requested, Steering, Test},
-    judge::{Ending, Verdict},
-    ranks::{self, Cast, Gathering, Layout, Start, crowding, singled_out, spread},
+    judge::{Exit, Verdict},
+    ranks::{self, Gathering, Layout, Roster, Start, shared_cards, singled_out, spread},
 };
 
 /// What is seen of a launch from outside.
 pub struct Witnessed {
-    pub ending: Ending,
+    pub exit: Exit,
     pub conduct: Conduct,
     pub gathering: Gathering,
 }
 
 pub struct Trial {
     pub plan: Plan,
-    pub cast: Cast,
+    pub roster: Roster,
     pub verdict: Verdict,
     /// Whether the script ended in an error other than a lack of memory, for which the stand-ins may be to blame.
     pub has_failed: bool,
     pub journal: Journal,
     pub conduct: Conduct,
     /// With which it must be made again.
-    pub recast: Option<Cast>,
+    pub next_roster: Option<Roster>,
     gathering: Gathering,
     /// That of all its ranks.
     steering: Steering,
@@ -41,8 +41,8 @@ pub struct Trial {
 
 impl Trial {
     /// The `folder` is its journal.
-    pub fn of(job: &Job, plan: Plan, cast: Cast, witnessed: Witnessed, folder: TempDir) -> Result<Self> {
-        let Witnessed { ending, conduct, mut gathering } = witnessed;
+    pub fn of(job: &Job, plan: Plan, roster: Roster, witnessed: Witnessed, folder: TempDir) -> Result<Self> {
+        let Witnessed { exit, conduct, mut gathering } = witnessed;
         // Other values may end the training before its first step, which only takes less.
         let steps = job.steps.filter(|_| plan == Plan::default());
         let mut journal = Journal::read(folder.path())?;
@@ -50,15 +50,15 @@ impl Trial {
         gathering.layout.iter_mut().for_each(|layout| layout.sorts = sorting.sorts.clone());
         let verdict = match (&gathering.layout, &gathering.impasse) {
             (Some(layout), _) => {
-                let crowding = crowding::apply(&mut journal, layout, job.gpu.profile().context);
-                let crowded = crowding.and_then(|crowding| cast.crowded(crowding));
-                let wider = spread::widened(&cast, &journal, layout).filter(|_| gathering.is_launched);
+                let shared_cards = shared_cards::apply(&mut journal, layout, job.gpu.profile().context);
+                let with_shared_cards = shared_cards.and_then(|shared_cards| roster.with_shared_cards(shared_cards));
+                let wider = spread::widened(&roster, &journal, layout).filter(|_| gathering.is_launched);
                 let missed = sorting.missed(layout);
                 let site = sorting.site.as_ref().filter(|_| !missed.is_empty());
-                let sorted = site.and_then(|site| cast.singling_out(&missed, site, layout.world()));
+                let sorted = site.and_then(|site| roster.singling_out(&missed, site, layout.world()));
                 let sorted = sorted.filter(|_| gathering.is_launched);
-                gathering.recast = gathering.recast.take().or(sorted).or(crowded).or(wider);
-                match (ranks::verdict::of(ending, &journal, gathering.impasse.as_deref(), layout, steps), site) {
+                gathering.next_roster = gathering.next_roster.take().or(sorted).or(with_shared_cards).or(wider);
+                match (ranks::verdict::of(exit, &journal, gathering.impasse.as_deref(), layout, steps), site) {
                     (Verdict::Fits, Some(site)) => Verdict::unknown(format!(
                         "the test at {site} singles out ranks that were not run; --ranks {} runs them",
                         ranges(&missed).replace(' ', "")
@@ -69,21 +69,32 @@ impl Trial {
             (None, Some(impasse)) if journal.entries.values().all(|entry| entry.errors.is_empty()) => {
                 Verdict::unknown(impasse)
             }
-            (None, _) => Verdict::of(ending, &journal, steps),
+            (None, _) => Verdict::of(exit, &journal, steps),
         };
         let has_erred = journal.entries.values().any(|entry| entry.rank.is_some() && !entry.errors.is_empty())
             || !journal.main().errors.is_empty()
             || gathering.impasse.is_some();
         let has_failed = matches!(verdict, Verdict::Unknown { .. })
             && journal.entries.values().all(|entry| entry.unknown.is_none())
-            && matches!(ending, Ending::Exited(status) if !status.success() || has_erred);
+            && matches!(exit, Exit::Exited(status) if !status.success() || has_erred);
         let mut steering = journal.main().figures().steering.clone();
         let others = journal.ranks().filter(|(_, entry)| !ptr::eq(*entry, journal.main()));
         let is_whole = gathering.layout.as_ref().is_none_or(|layout| layout.ranks.len() as u64 == layout.world());
         let is_understood = |test: &Test| is_whole || !test.is_users || sorting.explained.contains(&test.key);
         others.for_each(|(_, entry)| steering.absorb(&entry.figures().steering, is_understood));
-        let recast = gathering.recast.take();
-        Ok(Self { plan, cast, verdict, has_failed, journal, conduct, recast, gathering, steering, _folder: folder })
+        let next_roster = gathering.next_roster.take();
+        Ok(Self {
+            plan,
+            roster,
+            verdict,
+            has_failed,
+            journal,
+            conduct,
+            next_roster,
+            gathering,
+            steering,
+            _folder: folder,
+        })
     }
 
     /// Of one process that was launched elsewhere.
@@ -91,21 +102,21 @@ impl Trial {
     pub fn of_entry(plan: Plan, entry: Entry, verdict: Verdict) -> Self {
         Self {
             plan,
-            cast: Cast::default(),
+            roster: Roster::default(),
             has_failed: verdict != Verdict::DoesNotFit && !entry.errors.is_empty(),
             verdict,
             steering: entry.figures().steering.clone(),
             journal: Journal { entries: [(String::new(), entry)].into(), ..Journal::default() },
             conduct: Conduct::default(),
-            recast: None,
+            next_roster: None,
             gathering: Gathering::default(),
             _folder: TempDir::new().unwrap(),
         }
     }
 
     #[cfg(test)]
-    pub fn launched_with(self, cast: Cast, recast: Option<Cast>, conduct: Conduct) -> Self {
-        Self { cast, recast, conduct, ..self }
+    pub fn launched_with(self, roster: Roster, next_roster: Option<Roster>, conduct: Conduct) -> Self {
+        Self { roster, next_roster, conduct, ..self }
     }
 
     /// Whether it was started as it was typed, and used one card alone.
@@ -113,7 +124,7 @@ impl Trial {
         let is_on_one = self.entry().figures().cards.iter().filter(|card| card.is_used()).count() <= 1;
         let is_alone = self.layout().is_none_or(|layout| layout.world() == 1 && !self.gathering.is_launched);
         let has_python = self.entry().python.is_absolute() && self.gathering.impasse.is_none();
-        self.cast.start == Start::Untried && is_on_one && is_alone && has_python
+        self.roster.start == Start::Untried && is_on_one && is_alone && has_python
     }
 
     /// The most of a card that it is known to have wanted.
@@ -147,7 +158,7 @@ impl Trial {
             )
         });
         let alone =
-            (self.cast.start == Start::Alone).then(|| "the command is meant to use only one of its cards".into());
+            (self.roster.start == Start::Alone).then(|| "the command is meant to use only one of its cards".into());
         let own = self.members().flat_map(|(_, entry)| entry.assumptions.clone());
         sampled.into_iter().chain(alone).chain(own).collect()
     }

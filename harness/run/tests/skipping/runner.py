@@ -15,6 +15,7 @@ sys.path.append(os.path.join(os.path.dirname(os.path.abspath(__file__)), "../../
 
 import programs
 from card import BareCard, Card
+from memspec_probe.core.settings import Trial
 from memspec_probe.loops import account, calls, growth, hooks, rounds, session, uses
 from memspec_probe.rewrite import loader
 
@@ -71,8 +72,7 @@ def rewritten(seed):
 
 def trial(seed, plan, is_whole):
     card = account.meter = Card(terms(seed)[0])
-    settings = {name: value for name, value in plan.items() if name != "is_raised"}
-    session.install(account.Settings(may_skip=lambda: not is_whole, **settings), cache=None)
+    session.install(account.Settings(Trial(**plan), may_skip=lambda: not is_whole), cache=None)
     # The made-up clock starts from the real one, which would make trials differ from one search to the next.
     time.time = time.monotonic = types.MethodType(eval(compile("lambda _: 0.0", "<frozen clock>", "eval")), time)
     errors = []

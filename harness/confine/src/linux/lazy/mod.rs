@@ -1,7 +1,7 @@
 //! Puts off the copying of a file until the script really changes it.
 //!
 //! An overlay copies a whole file as soon as it is opened for writing, and `np.memmap`, HDF5, SQLite and LMDB open data
-//! sets so only to read them. The script gets a stand-in from a FUSE file system instead. That reads the file through the
+//! sets so only to read them. The script gets a placeholder from a FUSE file system instead. That reads the file through the
 //! overlay, and opens it there for writing at the first change. It never holds the user's file itself, so cannot harm it.
 
 mod hdf5;
@@ -51,14 +51,14 @@ impl LazyFiles {
         Ok((Self { scratch, uncovered, delivery, serving: None }, mounter))
     }
 
-    /// A stand-in for the file. With `None`, the kernel is to open it as usual.
+    /// A placeholder for the file. With `None`, the kernel is to open it as usual.
     pub fn open(&mut self, open: &Open) -> Option<File> {
         if !open.flags.intersects(Self::WRITING) || open.flags.intersects(Self::ANEW | OFlags::DIRECTORY | OFlags::PATH)
         {
             return None;
         }
         let found = open.find().ok()?;
-        // All who have a file open must share one stand-in, for its locks and its pages.
+        // All who have a file open must share one placeholder, for its locks and its pages.
         let shared = self.serving.as_ref().and_then(|(server, _)| server.share(&found));
         if shared.is_none() && !self.would_be_copied(&found) {
             return None;

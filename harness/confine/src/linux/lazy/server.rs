@@ -1,4 +1,4 @@
-//! The file system of stand-ins. It is one folder, in which each is named by its node's number.
+//! The file system of placeholders. It is one folder, in which each is named by its node's number.
 
 use std::{
     collections::HashMap,

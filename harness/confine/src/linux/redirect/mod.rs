@@ -134,7 +134,7 @@ impl Redirector {
             libc::SYS_chdir | libc::SYS_execve => self.enter(call, first),
             libc::SYS_bind => self.bind(call, second, third as u32 as usize),
             libc::SYS_rt_sigaction => Ok(restart_after_signal(call, second)),
-            // A stand-in must not take the place of the script's file.
+            // A placeholder must not take the place of the script's file.
             libc::SYS_renameat2 if call.arguments()[4] as u32 & !libc::RENAME_NOREPLACE != 0 => {
                 Err(Errno::INVAL.into())
             }

@@ -55,12 +55,12 @@ pub fn answer(call: &Call, signature: &[Argument], view: &mut View) -> io::Resul
         return Err(Errno::XDEV.into());
     }
 
-    let mut stand_ins = Vec::new();
-    let locations = names.iter().map(|name| Ok((name.index, locate(name, view, &mut stand_ins)?)));
+    let mut placeholders = Vec::new();
+    let locations = names.iter().map(|name| Ok((name.index, locate(name, view, &mut placeholders)?)));
     let result = locations.collect::<io::Result<Vec<_>>>().and_then(|locations| make(call, signature, &locations));
     match result {
         Ok(_) => names.into_iter().filter(Named::goes).for_each(|name| view.remove(name.path)),
-        Err(_) => stand_ins.iter().for_each(|file| _ = fs::remove_file(file)),
+        Err(_) => placeholders.iter().for_each(|file| _ = fs::remove_file(file)),
     }
     result.map(Answer::Return)
 }
@@ -94,13 +94,13 @@ fn places(call: &Call, signature: &[Argument], view: &View) -> io::Result<Vec<(u
     Ok(places)
 }
 
-fn locate(Named { what, path, .. }: &Named, view: &View, stand_ins: &mut Vec<PathBuf>) -> io::Result<PathBuf> {
+fn locate(Named { what, path, .. }: &Named, view: &View, placeholders: &mut Vec<PathBuf>) -> io::Result<PathBuf> {
     match (what, view.find(path)) {
         (Use::Read, found) => Ok(found?.location),
         (Use::Change, _) => view.copy(path, true),
         (Use::Create, Ok(_)) => Err(Errno::EXIST.into()),
         (Use::Create, Err(_)) => view.room(path),
-        (Use::Remove, _) => view.room(path).and_then(|room| view.stand_in(path, stand_ins).map(|()| room)),
+        (Use::Remove, _) => view.room(path).and_then(|room| view.placeholder(path, placeholders).map(|()| room)),
         // An overlay says the same, upon which `mv` and `shutil.move` copy the folder.
         (Use::Move, Ok(it)) if it.about.is_dir() && it.location == *path && !view.is_real(path) => {
             Err(Errno::XDEV.into())

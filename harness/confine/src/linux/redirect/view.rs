@@ -189,7 +189,7 @@ impl View {
 
     /// Puts empty entries in the scratch folder where only the user has one, so that the kernel can judge a removal as it
     /// would the real one. They are noted in `made`, and must go again if it fails.
-    pub fn stand_in(&self, path: &Path, made: &mut Vec<PathBuf>) -> io::Result<()> {
+    pub fn placeholder(&self, path: &Path, made: &mut Vec<PathBuf>) -> io::Result<()> {
         match self.find(path) {
             Ok(entry) if entry.location != path || self.is_real(path) => Ok(()),
             Ok(entry) if entry.about.is_dir() => {

@@ -3,8 +3,8 @@
 pub mod bars;
 mod changes;
 pub mod map;
+pub mod overview;
 pub mod plot;
-pub mod portrait;
 pub mod stack;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
@@ -69,7 +69,7 @@ pub fn page(title: &str, body: Markup) -> String {
 
 fn case_section(case: &CaseReport, open: bool) -> Markup {
     let peaks: Vec<_> = case.peaks().map(|(bytes, words)| format!("{} {words}", human(bytes))).collect();
-    let is_portrayed = case.steps.iter().all(|step| step.portrait.is_some());
+    let is_portrayed = case.steps.iter().all(|step| step.overview.is_some());
     html! {
         details .case open[open] {
             summary {
@@ -83,8 +83,8 @@ fn case_section(case: &CaseReport, open: bool) -> Markup {
             @if let Some(why) = &case.known { p .note { "A known difference: " (printable(why)) } }
             @if let Some(cause) = case.approximate.as_ref().filter(|_| !is_portrayed) { p .note { "Device figures are approximate: " (printable(cause)) "." } }
             @for step in &case.steps {
-                @match &step.portrait {
-                    Some(run) => (portrait::section(run)),
+                @match &step.overview {
+                    Some(run) => (overview::section(run)),
                     None => @for line in step.circumstances() { p .note { (printable(&line)) } },
                 }
             }

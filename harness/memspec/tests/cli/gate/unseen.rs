@@ -148,7 +148,10 @@ fn an_optional_case_that_stops_finishing_fails_and_is_named_everywhere() {
     let script = "  - script: {path: fading.yaml}";
     project.write("cases/fading.yaml", format!("optional: true\ndevice: {{ties: address}}\n{}{script}", zeros(400)));
     for format in FORMATS {
-        has(&project.run(&format!("check --format {format}"), 1).out, &["fading", "no longer runs to its end", "cannot be set"]);
+        has(
+            &project.run(&format!("check --format {format}"), 1).out,
+            &["fading", "no longer runs to its end", "cannot be set"],
+        );
     }
     project.run("check --format json --output report.json", 1);
     has(&comment(&project, "HEAD", 1), &["fading.yaml", "1 unfinished, 0 unchanged"]);

@@ -1,0 +1,1 @@
+"""Who owns each block. `tracing` and `holders` take notes during the run, and `kinds` reads them after it."""

@@ -1,0 +1,37 @@
+"""What memspec asks of this process. `start` sets them, before anything that reads them is imported."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Trial:
+    # Of made-up values, random draws and the clock: `usual`, `low` or `high`.
+    way: str = "usual"
+    is_mild: bool = False
+    is_raised: bool = False
+    # The outcomes of tests, by their keys.
+    forced: dict[str, bool] = field(default_factory=dict)
+    # Whether they are forced only once after each skip.
+    is_sparing: bool = False
+
+
+@dataclass
+class Settings:
+    # Where the process reports. No compiled or generated file in it is the script's.
+    folder: str = __file__
+    # Where rewritten code is kept.
+    rewritten: str | None = None
+    # The address of memspec's way to the Hub. There is none if the script may use the network itself.
+    relay: str | None = None
+    steps: int | None = None
+    whole: bool = False
+    declarations: list[dict[str, Any]] = field(default_factory=list)
+    # The folders in which writes are real, each as its bytes.
+    writes: list[list[int]] = field(default_factory=list)
+    # By rank and card, the bytes that other ranks hold of it.
+    shared_cards: dict[str, dict[str, int]] = field(default_factory=dict)
+    trial: Trial = field(default_factory=Trial)
+
+
+settings = Settings()

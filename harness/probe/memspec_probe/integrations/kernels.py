@@ -1,0 +1,32 @@
+"""Where an optional kernel from the Hub cannot be had, the model keeps PyTorch's own, and the report says so."""
+
+from typing import Any
+
+from ..core import journal
+from ..core.patching import Function
+from .table import Integration, Patch, wrap
+
+# Each layer of a model asks again.
+_missing: set[object] = set()
+
+
+def _load_or_give_up(load: Function, *arguments: Any, **options: Any) -> Any:
+    """The libraries fall back on a missing file, and on no other error."""
+    kernel = arguments[0] if arguments else options.get("kernel_name")
+    name = getattr(kernel, "_repo_id", kernel)
+    if kernel in _missing:
+        raise FileNotFoundError(f"the kernel {name} could not be loaded")
+    try:
+        return load(*arguments, **options)
+    except Exception as error:
+        _missing.add(kernel)
+        journal.approximate[f"the Hub's kernel {name} could not be loaded, so PyTorch's own ran in its place"] = None
+        raise FileNotFoundError(f"the kernel {name} could not be loaded: {error}") from error
+
+
+def guarding(target: str) -> Patch:
+    """Older releases lack the function, and fetch no kernel unless they are asked to."""
+    return wrap(target, _load_or_give_up, "a kernel that cannot be loaded is an error", is_recent=True)
+
+
+INTEGRATION = Integration("kernels", "0.19", [guarding("kernels._internals.layer.layer:_get_layer_memoize")])

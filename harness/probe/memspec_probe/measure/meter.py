@@ -1,0 +1,137 @@
+"""Measures the allocator from the moment that CUDA starts."""
+
+import functools
+import gc
+import os
+import pickle
+import re
+import resource
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from ..attribute import kinds, tracing
+from ..core import journal, runtime, sites, variables
+from ..integrations import dataloader
+from ..loops import account, session
+from ..ranks import singled_out
+from ..values import dispatch, graphs, observer, reads, steering
+from ..values.mirror import C
+from . import adapting, allocator, cards, collector, loop_meter, progress, steps, streams
+
+# The peaks come from the allocator's counters, whatever the trace keeps.
+MAX_EVENTS = 500_000
+# Reference cycles that hold less than this share of the peak are not worth a word.
+NOTABLE_SHARE = 0.01
+CYCLES = "tensors in reference cycles stay until Python's garbage collector runs, which may be sooner or later"
+
+
+def install() -> None:
+    torch.default_generator.manual_seed(0)
+    if torch.version.cuda:
+        runtime.observe(observer.observe)
+        # Dynamo knows PyTorch's functions by identity, and must never have seen the ones that this replaces.
+        reads.install()
+        adapting.install()
+        torch.cuda._lazy_call(_start_or_stop)
+        tracing.install()
+        steps.install()
+        steps.listeners.append(lambda: progress.show("training"))
+        dataloader.install()
+        account.meter, account.settings.may_skip = loop_meter, steps.may_skip
+
+
+def _start_or_stop() -> None:
+    try:
+        _start()
+    except AttributeError as error:
+        journal.stop(journal.lack(f"torch, {torch.__version__}", error))
+
+
+def _start() -> None:
+    if (backend := torch.cuda.get_allocator_backend()) != "native":
+        journal.stop(f"the {backend} allocator is not simulated")
+    _check_code()
+    torch.cuda.memory._record_memory_history(context="alloc", stacks="python", max_entries=MAX_EVENTS)
+    journal.meters[os.getpid()] = _measure
+    allocator.install()
+    tracing.start()
+    dispatch.install()
+    graphs.install()
+    streams.install()
+    # The script may not stop the recording, nor lose a peak by resetting it.
+    C._cuda_record_memory_history = C._cuda_record_memory_history_legacy = lambda *_, **__: None
+    for name in ("_cuda_resetPeakMemoryStats", "_accelerator_resetPeakStats"):
+        _before(name, allocator.keep_peaks)
+    for name in ("_cuda_resetAccumulatedMemoryStats", "_accelerator_resetAccumulatedStats"):
+        _before(name, lambda card: allocator.keep(tuple(allocator.TOTALS), card))
+    _before("_cuda_setMemoryFraction", cards.note_limit)
+    collector.install()
+
+
+def _check_code() -> None:
+    """Machine code runs on later cards of its own generation, and PTX on any later card."""
+    major, minor = torch.cuda.get_device_capability()
+    built = torch.cuda.get_arch_list()
+    for kind, first in re.findall(r"(sm|compute)_(\d+)", " ".join(built)):
+        if int(first) <= major * 10 + minor and (kind == "compute" or int(first) // 10 == major):
+            return
+    journal.stop(
+        f"PyTorch {torch.__version__} has no code for the {torch.cuda.get_device_name()} (sm_{major}{minor}), "
+        f"only for {', '.join(built)}; install a build that has, or choose another GPU"
+    )
+
+
+def _before(name: str, note: Callable[[int], None]) -> None:
+    """The call's last argument is a card."""
+
+    def noting(call: Callable[..., None], *arguments: Any) -> None:
+        note(arguments[-1])
+        call(*arguments)
+
+    if hasattr(C, name):
+        setattr(C, name, functools.partial(noting, getattr(C, name)))
+
+
+def _measure(snapshot_path: str) -> dict[str, Any]:
+    loops = session.report()
+    # Before the snapshot adds to it.
+    host = {"pinned": runtime.pinned_peak(), "resident": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024}
+    # The collector would search the script's whole heap again and again while the snapshot's dicts are made.
+    gc.disable()
+    snapshot = torch.cuda.memory._snapshot()
+    blocks = [block for segment in snapshot["segments"] for block in segment["blocks"]]
+    # Equal stacks hold the very same dicts. Sharing their lists too makes the file small.
+    stacks: dict[tuple[int, ...], list[Any]] = {}
+    events = [event for trace in snapshot["device_traces"] for event in trace]
+    for entry in (*snapshot["segments"], *blocks, *events):
+        if frames := entry.get("frames"):
+            if (key := tuple(map(id, frames))) not in stacks:
+                stacks[key] = [frame for frame in frames if not frame["filename"].startswith(sites.PROBE)]
+            entry["frames"] = stacks[key]
+    kinds.annotate(snapshot)
+    with open(snapshot_path, "wb") as file:
+        pickle.dump(snapshot, file)
+    steps.note_shortfall()
+    journal.skipped += [*account.describe(), *dataloader.describe()]
+    streams.note_sharing(events)
+    if collector.most_freed() > NOTABLE_SHARE * allocator.total("peak_allocated"):
+        journal.approximate[CYCLES] = None
+    return {
+        "cards": cards.report(snapshot["device_traces"]),
+        "managed": runtime.managed_peak(),
+        "host": host,
+        "missing_workspace": dispatch.missing_workspace,
+        "adapts": adapting.report(stacks.values()),
+        "imports": sorted({name.partition(".")[0] for name in list(sys.modules)}),
+        "steps": steps.reported(),
+        "first_steps": steps.ended_after,
+        "loops": loops,
+        "singled_out": singled_out.report(),
+        "steering": steering.report(),
+        "torch": torch.__version__,
+        "alloc_conf": snapshot["allocator_settings"]["PYTORCH_CUDA_ALLOC_CONF"],
+        "variables": variables.deciding(os.environ),
+    }

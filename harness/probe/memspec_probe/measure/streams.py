@@ -1,0 +1,33 @@
+"""Notices blocks that are handed from one stream to another. How soon those can be used again is a matter of timing."""
+
+from typing import Any
+
+import torch
+
+from ..core import journal
+from ..values.mirror import BELOW, C
+
+_CAUSE = (
+    "record_stream holds a block until another stream's work ends, which here is at once, "
+    "so a real GPU reserves more the further the host runs ahead"
+)
+
+_library = C._dispatch_library("IMPL", "aten", "")
+_recorded: set[int] = set()
+
+
+def install() -> None:
+    _library.impl("aten::record_stream", "BackendSelect", _record, True)
+
+
+def _record(keys: Any, tensor: torch.Tensor, stream: Any) -> None:
+    torch.ops.aten.record_stream.default._handle.redispatch_boxed(keys & BELOW, tensor, stream)
+    if keys.has(C.DispatchKey.CUDA):
+        identity = {name: getattr(stream, name) for name in ("stream_id", "device_index", "device_type")}
+        _recorded.add(C._CudaStreamBase(**identity).cuda_stream)
+
+
+def note_sharing(trace: list[dict[str, Any]]) -> None:
+    """PyTorch ignores a record of the stream on which the block was made."""
+    if _recorded and len(_recorded | {event["stream"] for event in trace if event["action"] == "alloc"}) > 1:
+        journal.approximate[_CAUSE] = None

@@ -1,0 +1,37 @@
+import json
+
+import pytest
+from memspec_probe.rewrite import files, loader, plain
+
+PROGRAMS = [
+    "n = 0\nwhile n < 9:\n    n += 2\n    if n % 3 == 0: break\nelse: n = -1\nresult = n",
+    "log = []\ndef noted(n): log.append(n); return n\nresult = noted(1) < noted(0) < noted(5), log",
+    "table = {}\nfor word in 'abca': table[word] = table.get(word, 0) + 1\nresult = table",
+    "def each():\n    yield from range(3)\nitems = each()\nresult = next(items), sorted(items, key=abs)",
+    "n = 7\nmatch n:\n    case 1 | 7: result = n // 2, '%d' % n\n    case _: result = None",
+]
+
+
+@pytest.mark.parametrize("program", PROGRAMS)
+def test_rewritten_code_gives_what_python_does(program):
+    code = loader.rewritten(program, "train.py")
+    expected, found = {}, {plain.HOOKS: plain}
+    exec(program, expected)
+    exec(code, found)
+    assert plain.HOOKS in code.co_names
+    assert found["result"] == expected["result"]
+
+
+@pytest.mark.parametrize(
+    ("file", "is_rewritten"),
+    [
+        ("/project/train.py", True),
+        ("/env/site-packages/lightning/trainer.py", True),
+        ("/env/site-packages/torch/optim/lr_scheduler.py", True),
+        ("/env/site-packages/torch/nn/functional.py", False),
+        (json.__file__, False),
+        (files.__file__, False),
+    ],
+)
+def test_only_what_could_hold_a_schedule_is_rewritten(file, is_rewritten):
+    assert files.is_rewritten(file) == is_rewritten
