@@ -66,6 +66,12 @@ pub fn abridged(ranges: &str) -> String {
     format!("{first}, {second}, …, {last} ({} in all)", crate::units::grouped(count))
 }
 
+/// Each line once, in the order in which they first come.
+pub fn distinct<'a>(lines: impl Iterator<Item = &'a String>) -> Vec<String> {
+    let mut seen = std::collections::BTreeSet::new();
+    lines.filter(|line| seen.insert(*line)).cloned().collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -4,9 +4,10 @@ use memspec_core::words::counted;
 use memspec_reference::allocator::{Settings, Stats, Ties};
 
 use super::{
-    UNLIMITED,
+    device::UNLIMITED,
     player::{Mode, Plan, Player},
-    pools::{Guess, Splitting, owners},
+    pools::{Splitting, owners},
+    recording::Guess,
     recording::Recording,
     releases::{Cause, Evidence},
     source::Source,

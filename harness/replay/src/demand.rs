@@ -132,7 +132,7 @@ impl Demand {
     /// Gives the requests other sizes, in the order of [`Self::sizes`].
     pub fn resize(&mut self, sizes: impl IntoIterator<Item = u64>) {
         let requests = self.0.iter_mut().flat_map(|trace| &mut trace.recording.requests);
-        requests.zip(sizes).for_each(|(request, size)| request.size = size.clamp(1, super::UNLIMITED));
+        requests.zip(sizes).for_each(|(request, size)| request.size = size.clamp(1, super::device::UNLIMITED));
     }
 
     /// What a private pool held, and what a script did after an error, are bound to the recorded sizes.

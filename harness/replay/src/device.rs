@@ -2,6 +2,9 @@
 
 use memspec_reference::allocator::{Device, Stream};
 
+/// The capacity of a device whose own is not known.
+pub const UNLIMITED: u64 = memspec_formats::snapshot::MAX_SIZE;
+
 /// Made-up addresses fall from here, clear of any that a driver gives.
 const FIRST_MADE_UP: u64 = 1 << 62;
 

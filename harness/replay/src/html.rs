@@ -3,7 +3,7 @@
 use maud::{Markup, html};
 use memspec_core::report::{
     Table,
-    html::{bars, map, overview, page, plot, stack},
+    html::{bars, map, overview, page, stack},
 };
 
 use super::{DeviceReplay, Explanation, Pinned, Replay};
@@ -26,13 +26,11 @@ fn section(device: &DeviceReplay) -> Markup {
         Some(false) => "failed",
         None => "unsupported",
     };
-    let series = [("reserved", device.timeline.reserved.clone()), ("allocated", device.timeline.allocated.clone())];
-    let timeline = (device.events > 0).then(|| plot::draw("Memory over the run", "step", &series));
     html! {
         h2 { "Device " (device.device) " " span class={ "badge " (badge) } { (device.verdict()) } }
         (bars::table(&Table::of_labels(device.summary())))
-        (moment(&device.explanation, timeline))
-        @if let Some(explanation) = &device.reserved_peak { (moment(explanation, None)) }
+        (moment(&device.explanation))
+        @if let Some(explanation) = &device.reserved_peak { (moment(explanation)) }
     }
 }
 
@@ -50,12 +48,11 @@ fn pinned_section(pinned: &Pinned) -> Markup {
     }
 }
 
-fn moment(explanation: &Explanation, timeline: Option<Markup>) -> Markup {
+fn moment(explanation: &Explanation) -> Markup {
     let breakdown = explanation.breakdown_with(MAX_SITES);
     let figures = html! {
         (stack::draw(explanation.history.as_slice()))
         div .figures {
-            @if let Some(timeline) = timeline.filter(|_| explanation.history.is_none()) { (timeline) }
             @if breakdown.mosaic.is_none() { (map::draw("Segments at that moment", &explanation.segments)) }
         }
     };

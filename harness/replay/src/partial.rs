@@ -11,7 +11,10 @@ use memspec_formats::snapshot::{
 };
 use serde::{Serialize, Serializer};
 
-use super::{recording::Recording, releases};
+use super::releases;
+
+pub const HOW_TO_RECORD: &str = "To record a trace, call torch.cuda.memory._record_memory_history() with no options before \
+    the first allocation, and torch.cuda.memory._dump_snapshot(\"run.pickle\") after the work or on an out-of-memory error.";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Omission {
@@ -165,30 +168,5 @@ impl Trace<'_> {
                 && !releases::is_named(self.snapshot, event.stack)
         };
         after_last_request.any(is_retry) && releases::have_own_stacks(self.events)
-    }
-}
-
-/// A shorter stretch that goes unused is just the end of a segment or page.
-const IDLE_FROM: u64 = 20 << 20;
-
-impl Recording {
-    /// The least capacity of which a trace that starts mid-run can say that the run fits. Memory that was reserved at its
-    /// start, and that it never uses, was taken for something that it does not show.
-    pub fn least_capacity_shown(&self) -> u64 {
-        if self.start.reserved == 0 {
-            return 0;
-        }
-        let mut used: Vec<_> = self.requests.iter().map(|request| (request.address, request.size)).collect();
-        used.sort_unstable();
-        let (mut used, mut used_to, mut idle) = (used.into_iter().peekable(), 0, 0);
-        let mut count = |bytes| idle += if bytes >= IDLE_FROM { bytes } else { 0 };
-        for free in self.start.cached() {
-            while let Some((address, size)) = used.next_if(|&(address, _)| address < free.end) {
-                count(address.saturating_sub(used_to.max(free.start)));
-                used_to = used_to.max(address.saturating_add(size));
-            }
-            count(free.end.saturating_sub(used_to.max(free.start)));
-        }
-        if idle == 0 { 0 } else { self.most_live().saturating_add(idle).min(self.start.reserved) }
     }
 }

@@ -8,7 +8,26 @@ use memspec_formats::snapshot::{Action, Event, Snapshot, StackId};
 use memspec_reference::allocator::CachedBlock;
 use serde::Serialize;
 
-use super::{pools::captures, source::Source};
+use super::source::Source;
+
+/// Unless the graph asks for another number.
+const MARKERS: usize = 16;
+
+/// The number of 8-byte blocks that `events` start with, if those begin the capture of a CUDA graph.
+pub fn markers(snapshot: &Snapshot, events: &[Event]) -> Option<usize> {
+    let mut requests = events.iter().filter(|event| !matches!(event.action, Action::SegmentAlloc | Action::SegmentMap));
+    let first = requests.next().filter(|event| event.size == 8 && event.cache.stream != 0 && event.cache.pool == 0)?;
+    let is_marker = |event: &&Event| {
+        (event.action, event.size, event.cache, event.stack) == (Action::Alloc, 8, first.cache, first.stack)
+    };
+    let row = std::iter::once(first).chain(requests).take_while(is_marker);
+    if first.stack == StackId::default() {
+        return Some(row.take(MARKERS + 1).count()).filter(|&count| count == MARKERS);
+    }
+    // Older versions take two such blocks, for their first capture only.
+    let begins = snapshot.frames(first.stack).any(|frame| frame.function.contains("capture_begin"));
+    begins.then(|| row.count()).filter(|&count| count > 2)
+}
 
 /// Segments or pages that were given back one after another.
 pub struct Release {
@@ -85,7 +104,7 @@ pub fn read(
     let evidence = match after.first() {
         _ if is_named(&source.snapshot, first) => Evidence::Named,
         _ if is_deletion => Evidence::OnlyPools,
-        _ if captures::markers(&source.snapshot, after).is_some() => Evidence::Capture,
+        _ if markers(&source.snapshot, after).is_some() => Evidence::Capture,
         Some(next) if next.action == Action::OutOfMemory => Evidence::OutOfMemory,
         _ if needed == reserved => Evidence::NoGrowth,
         _ if needed <= peak_reserved && source.conf.settings.collects_garbage() => Evidence::Collection,

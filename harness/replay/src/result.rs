@@ -44,8 +44,6 @@ pub struct DeviceReplay {
     pub explanation: Explanation,
     /// Only if over 5% more is reserved than at the peak of allocated memory.
     pub reserved_peak: Option<Explanation>,
-    #[serde(skip)]
-    pub timeline: Timeline,
 }
 
 /// How many allocations land at the recorded address under the recorded settings.
@@ -70,12 +68,6 @@ pub struct Releases {
     pub cause: Cause,
     pub evidence: Evidence,
     pub count: usize,
-}
-
-#[derive(Debug, Clone, Default)]
-pub struct Timeline {
-    pub allocated: Vec<u64>,
-    pub reserved: Vec<u64>,
 }
 
 impl Replay {

@@ -9,9 +9,11 @@ use serde::Serialize;
 
 pub use super::least::Outcome;
 use super::{
-    HOW_TO_RECORD, Source, UNLIMITED,
+    Source,
     baseline::Baseline,
+    device::UNLIMITED,
     least::{self, Least, SEARCH_STEPS},
+    partial::HOW_TO_RECORD,
     partial::Omission,
     player::Player,
     recording::Recording,

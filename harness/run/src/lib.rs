@@ -32,8 +32,6 @@ pub mod simgpu;
 pub mod step;
 mod trials;
 
-use std::collections::BTreeSet;
-
 pub use job::{DEFAULT_TIMEOUT, Job};
 pub use journal::HostMemory;
 pub use judge::{Leak, Verdict};
@@ -43,8 +41,3 @@ pub use result::{Advice, DeviceRun, Measurement, Suitable, overview};
 pub use schedule::{Launched, Reason};
 pub use step::{Host, answer};
 pub use trials::Trials;
-
-fn distinct<'a>(lines: impl Iterator<Item = &'a String>) -> Vec<String> {
-    let mut seen = BTreeSet::new();
-    lines.filter(|line| seen.insert(*line)).cloned().collect()
-}

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
 
+use memspec_core::words::distinct;
+
 use crate::{
-    distinct,
     job::Job,
     journal::Figures,
     judge::Verdict,

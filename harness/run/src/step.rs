@@ -15,14 +15,14 @@ use memspec_core::{
     judge::require_release,
     report::Row,
     target::Answer,
-    words::ranges,
+    words::{distinct, ranges},
 };
 use memspec_reference::Release;
 use memspec_reference::allocator::Stats;
 use memspec_replay::{self as replay};
 
 use crate::{
-    activation, distinct,
+    activation,
     job::{DEFAULT_TIMEOUT, Job},
     judge::Verdict,
     measure::without_needs,

@@ -168,7 +168,7 @@ fn project_root() -> Result<PathBuf> {
     Ok(PathBuf::new())
 }
 
-fn mark_blessed(cases: &Path) -> Result<()> {
+pub(super) fn mark_blessed(cases: &Path) -> Result<()> {
     let file = cases.join(BLESSED.0);
     if file.exists() {
         Ok(())

@@ -228,7 +228,7 @@ fn names_in_a_snapshot_stay_text() {
     project.run("replay run.pickle --format html --output page.html", 0);
     let page = project.read("page.html");
     assert!(page.contains("&lt;b&gt;") && !page.contains("<b>"));
-    assert!(page.contains("Memory over the run") && page.contains(r#"class="segment""#));
+    assert!(page.contains("Memory over time") && page.contains(r#"class="segment""#));
 }
 
 #[test]

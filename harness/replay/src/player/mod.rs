@@ -10,8 +10,7 @@ use memspec_reference::allocator::{
 
 use super::{
     device::TraceDevice,
-    pools::Guess,
-    recording::{Recording, Step},
+    recording::{Guess, Recording, Step},
     releases::{Cause, Evidence},
     request::{Slot, private_pool},
     start::StartSegment,

@@ -3,7 +3,11 @@
 use memspec_reference::allocator::{Allocator, PoolOptions, PrivatePool};
 
 use super::{Mode, Plan, Player};
-use crate::{device::TraceDevice, pools::Guess, recording::Recording, request::Slot};
+use crate::{
+    device::TraceDevice,
+    recording::{Guess, Recording},
+    request::Slot,
+};
 
 impl Plan {
     pub(super) fn allocator(&self, recording: &Recording, device: TraceDevice) -> Allocator<TraceDevice> {

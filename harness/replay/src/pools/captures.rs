@@ -5,33 +5,14 @@
 
 use std::ops::Range;
 
-use memspec_formats::snapshot::{Action, Event, Frame, Snapshot, StackId};
+use memspec_formats::snapshot::{Event, Frame, Snapshot, StackId};
 
-use super::{Edits, Guess};
+use super::Edits;
 use crate::{
-    recording::{Recording, Step},
-    releases::Cause,
+    recording::{Guess, Recording, Step},
+    releases::{Cause, markers},
     request::Slot,
 };
-
-/// Unless the graph asks for another number.
-const MARKERS: usize = 16;
-
-/// The number of markers that `events` start with, if those begin a capture.
-pub fn markers(snapshot: &Snapshot, events: &[Event]) -> Option<usize> {
-    let mut requests = events.iter().filter(|event| !matches!(event.action, Action::SegmentAlloc | Action::SegmentMap));
-    let first = requests.next().filter(|event| event.size == 8 && event.cache.stream != 0 && event.cache.pool == 0)?;
-    let is_marker = |event: &&Event| {
-        (event.action, event.size, event.cache, event.stack) == (Action::Alloc, 8, first.cache, first.stack)
-    };
-    let row = std::iter::once(first).chain(requests).take_while(is_marker);
-    if first.stack == StackId::default() {
-        return Some(row.take(MARKERS + 1).count()).filter(|&count| count == MARKERS);
-    }
-    // Older versions take two such blocks, for their first capture only.
-    let begins = snapshot.frames(first.stack).any(|frame| frame.function.contains("capture_begin"));
-    begins.then(|| row.count()).filter(|&count| count > 2)
-}
 
 fn is_in_graphs(frame: &Frame) -> bool {
     frame.file.ends_with("cuda/graphs.py") || frame.file.ends_with(r"cuda\graphs.py")

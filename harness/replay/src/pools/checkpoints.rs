@@ -11,34 +11,10 @@ use memspec_reference::allocator::{Checkpoint, PrivatePool, SMALL_LIMIT, SavedBl
 
 use super::Edits;
 use crate::{
-    recording::{Recording, Step},
+    recording::{Moment, Recording, Restoration, Restored, Step},
     request::{Request, Slot},
     source::Source,
 };
-
-/// A moment at which a pool was saved.
-pub struct Moment {
-    pub pool: u16,
-    /// The requests whose blocks were in use.
-    pub holders: Vec<Slot>,
-}
-
-pub struct Restoration {
-    pub recorded: Checkpoint,
-    /// The blocks that may have been in use, by their recorded addresses.
-    pub blocks: BTreeMap<u64, Restored>,
-    pub first: Slot,
-    /// Indexes [`super::Pools::checkpoints`], unless the capture is not in the trace.
-    pub moment: Option<u32>,
-}
-
-pub struct Restored {
-    pub slot: Slot,
-    /// The last segment's free blocks look just like the tensors that were freed right afterwards.
-    pub outlasts: bool,
-    /// The request that it stands for.
-    pub original: Option<Slot>,
-}
 
 /// A pool at the end of a capture.
 struct End {

@@ -1,15 +1,11 @@
 //! Private pools in a trace. Each event names its pool, but none says that a capture began, that a pool lost its owner or
 //! that a checkpoint was restored. This module finds those moments, and adds them to a recording as steps.
 
-pub mod captures;
+mod captures;
 mod checkpoints;
 pub mod owners;
 mod splitting;
 
-use std::collections::BTreeMap;
-
-pub use checkpoints::{Moment, Restoration};
-use foldhash::HashMap;
 use memspec_formats::snapshot::{Action, BlockState, Event, Segment};
 pub use splitting::Splitting;
 
@@ -17,49 +13,6 @@ use super::{
     recording::{Recording, Step},
     source::Source,
 };
-
-#[derive(Default)]
-pub struct Pools {
-    pub by_number: BTreeMap<u16, Pool>,
-    /// The size of each block that is in use at the end, by address.
-    pub final_sizes: HashMap<u64, u64>,
-    pub checkpoints: Vec<Moment>,
-    pub restorations: Vec<Restoration>,
-}
-
-impl Pools {
-    pub fn has_graphs(&self, pool: u16) -> bool {
-        self.by_number.get(&pool).is_some_and(|pool| pool.has_graphs)
-    }
-}
-
-#[derive(Default)]
-pub struct Pool {
-    /// Whether graphs are captured in it. Any other is a `MemPool`, whose options are not recorded.
-    pub has_graphs: bool,
-    /// Whether it takes fixed segments although they expand elsewhere.
-    pub own_allocator: bool,
-}
-
-/// Something that a trace leaves open. A run is played once more with each guess reversed, and is exact if that changes
-/// nothing.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display)]
-pub enum Guess {
-    #[strum(to_string = "a private pool is taken to have its owner until its memory is seen to go")]
-    Owners,
-    #[strum(to_string = "the trace does not show where captures of CUDA graphs begin and end")]
-    Captures,
-    #[strum(to_string = "a MemPool is taken not to have no_split")]
-    Splitting,
-    #[strum(to_string = "a MemPool is taken not to have use_on_oom")]
-    Lending,
-    #[strum(to_string = "a MemPool is taken not to have an allocator of its own, whose segments would not expand")]
-    Allocators,
-}
-
-impl Guess {
-    pub const ALL: [Self; 5] = [Self::Owners, Self::Captures, Self::Splitting, Self::Lending, Self::Allocators];
-}
 
 /// Changes to a recording's steps, by their positions.
 #[derive(Default)]

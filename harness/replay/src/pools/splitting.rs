@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use memspec_reference::allocator::Ties;
 
 use crate::{
-    UNLIMITED,
+    device::UNLIMITED,
     player::{Mode, Plan, Player},
     recording::Recording,
     source::Source,

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use memspec_core::words::distinct;
 use memspec_reference::allocator::Ties;
 use memspec_replay::{Demand, Room, Source, Witness};
 
 use crate::{
-    distinct,
     job::Job,
     result::{DeviceRun, Evidence},
 };

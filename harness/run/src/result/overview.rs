@@ -5,12 +5,12 @@ use std::collections::BTreeSet;
 use memspec_core::{
     report::{Bar, Column::*, Entry, Outcome, Overview, Table, Timeline},
     units::{exact, grouped, human},
-    words::{abridged, counted, ranges},
+    words::{abridged, counted, distinct, ranges},
 };
 use memspec_replay::{Explanation, settings_name};
 
 use super::{Advice, DeviceRun, Measurement};
-use crate::{distinct, judge::Verdict, schedule::Reason, simgpu::COMMUNICATION_SOURCES};
+use crate::{judge::Verdict, schedule::Reason, simgpu::COMMUNICATION_SOURCES};
 
 const MAX_FILES: usize = 3;
 const MAX_TIMELINES: usize = 8;

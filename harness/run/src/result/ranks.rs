@@ -1,8 +1,9 @@
 //! The rows of a job's result: those of each rank that ran, with ranks that took the same made into one.
 
+use memspec_core::words::distinct;
+
 use super::{DeviceRun, rows};
 use crate::{
-    distinct,
     judge::Verdict,
     ranks::{spread, verdict},
     trials::{Conclusion, Trial},

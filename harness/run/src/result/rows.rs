@@ -1,12 +1,11 @@
 //! A process's entry as rows of the result: one for each card on which it took memory.
 
-use memspec_core::case::Device;
+use memspec_core::{case::Device, words::distinct};
 use memspec_reference::allocator::Stats;
 use memspec_replay::{self as replay, DeviceReplay, Source};
 
 use super::{DeviceRun, Evidence};
 use crate::{
-    distinct,
     journal::{Card, Entry, Figures},
     judge::{Leak, Verdict},
 };

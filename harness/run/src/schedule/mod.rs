@@ -12,6 +12,7 @@ mod tests;
 use std::mem;
 
 use memspec_confine::Permits;
+use memspec_core::words::distinct;
 pub use rules::Reason;
 use serde::Serialize;
 
@@ -96,7 +97,7 @@ impl Schedule {
     pub fn record(&mut self, launch: Launch, trial: Trial) -> Option<Trial> {
         let Launch { reason, why, terms, .. } = launch;
         self.launched.push(Launched { reason, why, real: trial.conduct.has_acted });
-        self.blocked = crate::distinct(self.blocked.iter().chain(&trial.conduct.blocked));
+        self.blocked = distinct(self.blocked.iter().chain(&trial.conduct.blocked));
         if reason == Reason::Scout {
             let main = &mut self.series[0].trials[0];
             (main.roster.start, main.next_roster) = (Start::Alone, trial.next_roster);

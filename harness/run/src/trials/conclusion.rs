@@ -2,7 +2,7 @@
 
 use std::{cmp::Reverse, collections::BTreeMap};
 
-use memspec_core::units::human;
+use memspec_core::{units::human, words::distinct};
 use serde::Serialize;
 
 use super::{
@@ -11,7 +11,6 @@ use super::{
     trial::Trial,
 };
 use crate::{
-    distinct,
     journal::{Doubt, Kind, Requested, Test},
     judge::{Verdict, skipping::SETTLED_BY},
 };

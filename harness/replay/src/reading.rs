@@ -1,4 +1,4 @@
-//! One device's trace as a program that can be run again: what the script asked for, apart from what the allocator did.
+//! Turns each device's trace into a [`Recording`].
 
 use std::{cell::OnceCell, collections::BTreeMap};
 
@@ -8,71 +8,14 @@ use memspec_reference::allocator::Settings;
 
 use super::{
     caches::Caches,
+    device::UNLIMITED,
     partial::Omission,
-    pools::{Guess, Pools},
-    releases::{self, Cause, Release},
+    recording::{Recording, Step},
+    releases::{self, Cause},
     request::{Request, Slot},
     source::Source,
     start::{Inherited, Start},
 };
-
-#[derive(Clone, Copy)]
-pub enum Step {
-    Allocate(Slot),
-    /// A request that failed in the recorded run.
-    Attempt(Slot),
-    Free(Slot),
-    /// A free that waits for other streams, and the end of the wait.
-    BeginFree(Slot),
-    CompleteFree(Slot),
-    /// Indexes [`Recording::releases`].
-    Release(u32),
-    /// For the next request, the device gave memory at this address.
-    Grow(u64),
-    /// For the next request, the device had room for this much in all, and little more.
-    Squeeze(u64),
-    /// The capture of a CUDA graph begins or ends.
-    Capture(bool, Option<Guess>),
-    /// A call that may have left no event.
-    EmptyCache(Option<Guess>),
-    /// These index [`Pools::checkpoints`] and [`Pools::restorations`].
-    Checkpoint(u32),
-    Restore(u32),
-}
-
-impl Step {
-    pub fn request(self) -> Option<Slot> {
-        match self {
-            Self::Allocate(slot) | Self::Attempt(slot) => Some(slot),
-            _ => None,
-        }
-    }
-}
-
-#[derive(Default)]
-pub struct Recording {
-    pub device: u64,
-    pub omission: Option<Omission>,
-    /// The events that move memory, or 0 if too much is missing to replay them.
-    pub events: usize,
-    pub steps: Vec<Step>,
-    pub requests: Vec<Request>,
-    pub allocations: usize,
-    pub releases: Vec<Release>,
-    pub start: Start,
-    /// These two are read off the trace, and owe nothing to the model.
-    pub peak_reserved: u64,
-    pub final_reserved: u64,
-    /// The request that the run ended on, if it failed.
-    pub fatal: Option<Slot>,
-    /// Requests that failed, after which the run went on.
-    pub caught: usize,
-    /// The memory that the allocator could get, which only an out-of-memory error tells.
-    pub capacity: Option<u64>,
-    pub pools: Pools,
-    /// Events and blocks that do not agree with the rest.
-    pub contradictions: usize,
-}
 
 impl Recording {
     /// One for each device that has any memory or any event, or else an empty one.
@@ -130,32 +73,6 @@ impl Recording {
         let mut recording = Self { start, final_reserved: reserved, ..recording };
         recording.find_pools(source, segments, events);
         recording
-    }
-
-    pub fn request(&self, slot: Slot) -> &Request {
-        &self.requests[slot as usize]
-    }
-
-    /// The most bytes that the script holds at once.
-    pub fn most_live(&self) -> u64 {
-        let (mut sizes, mut live) = (vec![0; self.requests.len()], 0_u64);
-        let inherited = self.start.holders().filter(|&(_, awaiting)| !awaiting).map(|(slot, _)| Step::Allocate(slot));
-        let steps = inherited.chain(self.steps.iter().copied());
-        let levels = steps.map(|step| {
-            match step {
-                Step::Attempt(slot) if self.fatal != Some(slot) => {}
-                Step::Allocate(slot) | Step::Attempt(slot) => {
-                    sizes[slot as usize] = self.request(slot).size;
-                    live = live.saturating_add(sizes[slot as usize]);
-                }
-                Step::Free(slot) | Step::BeginFree(slot) | Step::CompleteFree(slot) => {
-                    live = live.saturating_sub(std::mem::take(&mut sizes[slot as usize]));
-                }
-                _ => {}
-            }
-            live
-        });
-        levels.max().unwrap_or(0)
     }
 }
 
@@ -222,9 +139,9 @@ impl Builder<'_> {
         self.recording.fatal = Some(slot);
         // Where the device had room, a cap on the process refused the request, and the free bytes mean nothing.
         let Event { address: free, size, .. } = self.events[index];
-        let needed = Settings::default().segment_size(size.min(super::UNLIMITED));
+        let needed = Settings::default().segment_size(size.min(UNLIMITED));
         let room = self.reserved.saturating_add(if free < needed { free } else { 0 });
-        self.recording.capacity = Some(room.max(self.recording.peak_reserved).min(super::UNLIMITED));
+        self.recording.capacity = Some(room.max(self.recording.peak_reserved).min(UNLIMITED));
     }
 
     fn ask(&mut self, request: Step) {
