@@ -29,6 +29,7 @@ impl Explanation {
             parts: Table::new(&[("", Label), ("", Detail), ("", Figure)], self.parts().into_iter().map(part)),
             splits,
             mosaic: (self.split.is_some() && !self.segments.is_empty()).then(|| Mosaic::of(&self.segments)),
+            segments: Vec::new(),
         }
     }
 }

@@ -1,6 +1,7 @@
 //! What `memspec replay` finds, as plain data, and in the words that the text and the page share. Sizes are in bytes.
 
 use memspec_core::{
+    report::{Breakdown, Outcome, Overview, Table},
     units::{exact, grouped, human},
     words::{counted, printable},
 };
@@ -95,8 +96,28 @@ impl DeviceReplay {
         }
     }
 
-    pub fn explanations(&self) -> impl Iterator<Item = &Explanation> {
-        std::iter::once(&self.explanation).chain(&self.reserved_peak)
+    /// With up to so many call sites.
+    pub fn overview(&self, sites: usize) -> Overview {
+        let breakdown = |explanation: &Explanation| {
+            let breakdown = explanation.breakdown_with(sites);
+            let segments = if breakdown.mosaic.is_none() { explanation.segments.clone() } else { Vec::new() };
+            Breakdown { segments, ..breakdown }
+        };
+        Overview {
+            verdict: format!("Device {}", self.device),
+            outcome: self
+                .fits
+                .map_or(Outcome::Unsupported, |fits| if fits { Outcome::Passed } else { Outcome::Failed }),
+            setting: self.verdict().into(),
+            reason: None,
+            cards: None,
+            worst: None,
+            gauge: None,
+            figures: Table::of_labels(self.summary()),
+            timelines: Vec::from_iter(self.explanation.history.clone()),
+            breakdown: Some(breakdown(&self.explanation)),
+            reserved_peak: self.reserved_peak.as_ref().map(breakdown),
+        }
     }
 
     /// Labels and their values.

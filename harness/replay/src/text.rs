@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use memspec_core::{
-    report::Table,
+    report::Palette,
     table,
     units::{exact, grouped, human},
     words::{counted, printable},
@@ -23,9 +23,8 @@ const WELL_KNOWN: [&str; 3] = ["", "expandable_segments:True", "max_split_size_m
 pub fn write(replay: &Replay, out: &mut dyn Write) -> io::Result<()> {
     writeln!(out, "{}", replay.headline())?;
     for device in &replay.devices {
-        writeln!(out, "\nDevice {} {}", device.device, device.verdict())?;
-        Table::of_labels(device.summary()).write(out)?;
-        device.explanations().try_for_each(|explanation| explanation.breakdown().write(out))?;
+        writeln!(out)?;
+        device.overview(MAX_SITES).write(Palette::Plain, out)?;
     }
     if let Some(pinned) = &replay.pinned {
         writeln!(out, "\n{}", pinned.title())?;

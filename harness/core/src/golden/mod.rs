@@ -124,7 +124,7 @@ impl Folder {
                         // Another target may never have finished it.
                         let change = Change { reason: Some(case.shortfall()), tolerated: !is_own, ..change };
                         if is_own {
-                            let failure = Failure::new(Cause::Golden, UNFINISHED.into()).at(case.line, None);
+                            let failure = Failure::new(Cause::Fault, UNFINISHED.into()).at(case.line, None);
                             case.fail(Failure { reason: change.reason.clone(), ..failure });
                         }
                         diff.changes.push(change);

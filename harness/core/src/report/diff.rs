@@ -64,6 +64,11 @@ impl Diff {
             && self.timings.iter().all(|timing| timing.after < timing.before)
     }
 
+    /// Blessing keeps the golden of a case that does not finish.
+    pub(super) fn wants_blessing(&self) -> bool {
+        self.changes.iter().any(|change| !change.tolerated && change.kind != ChangeKind::Unfinished)
+    }
+
     /// Whether there is neither a change nor a sign of one.
     pub fn is_empty(&self) -> bool {
         self.changes.is_empty() && self.timings.is_empty() && self.holds()

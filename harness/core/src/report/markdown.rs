@@ -38,7 +38,7 @@ pub fn report_with(report: &Report, other: Option<&Diff>, files: &str) -> String
     text += &list("**These figures are approximate:**\n\n", report.cases.iter().filter_map(doubt));
     match &report.golden {
         None => text.extend(report.lack_of_goldens().map(|lack| format!("\nIn this check, {lack}.\n"))),
-        Some(golden) if !golden.holds() => {
+        Some(golden) if golden.wants_blessing() => {
             text += "\nThe goldens are out of date. If the change is intended, run `memspec check --bless` and commit them.\n";
         }
         Some(golden) if other.is_some() => text += &notes(golden),

@@ -1,4 +1,4 @@
-//! A script's run as people are shown it. Text, Markdown and HTML are all drawn from this.
+//! A script's run, or one device of a replay, as people are shown it. Text, Markdown and HTML are all drawn from this.
 
 use std::{
     collections::BTreeMap,
@@ -8,7 +8,7 @@ use std::{
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Bar, Kind, Mosaic, Outcome, Palette, Table, markdown::code};
+use super::{Bar, Kind, Mosaic, Outcome, Palette, Segment, Table, markdown::code};
 use crate::words::printable;
 
 /// It is for drawing a page. Its words may change from release to release.
@@ -31,6 +31,9 @@ pub struct Overview {
     /// Of some of the ranks and cards, in their order.
     pub timelines: Vec<Timeline>,
     pub breakdown: Option<Breakdown>,
+    /// Of the peak of reserved memory, where a replay has that at another moment.
+    #[serde(skip)]
+    pub reserved_peak: Option<Breakdown>,
 }
 
 /// Memory in equal stretches of the allocator's events. Each list of bytes has a figure for every stretch.
@@ -64,6 +67,9 @@ pub struct Breakdown {
     pub splits: Vec<Table>,
     /// Only where blocks have kinds.
     pub mosaic: Option<Mosaic>,
+    /// Only where they have none.
+    #[serde(skip)]
+    pub segments: Vec<Segment>,
 }
 
 impl Overview {
@@ -73,7 +79,7 @@ impl Overview {
         self.cards.iter().try_for_each(|cards| cards.write(out))?;
         self.worst.iter().try_for_each(|worst| writeln!(out, "\nThe worst is {worst}"))?;
         self.figures.write(out)?;
-        self.breakdown.iter().try_for_each(|breakdown| breakdown.write(out))
+        self.breakdown.iter().chain(&self.reserved_peak).try_for_each(|breakdown| breakdown.write(out))
     }
 
     /// Users' text goes only into code spans.

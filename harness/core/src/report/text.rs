@@ -33,7 +33,7 @@ pub fn write(report: &Report, verbose: bool, palette: Palette, out: &mut dyn Wri
     match &report.golden {
         Some(diff) => {
             write_remarks(diff, out)?;
-            let advice = if diff.holds() { "" } else { "; if that is intended, run again with --bless" };
+            let advice = if diff.wants_blessing() { "; if that is intended, run again with --bless" } else { "" };
             writeln!(out, "goldens: {}{advice}", diff.tally())?;
         }
         None => report.lack_of_goldens().iter().try_for_each(|lack| writeln!(out, "{lack}"))?,

@@ -62,10 +62,6 @@ fn flex_attention_never_holds_the_scores_and_a_compiled_graph_leaves_its_inputs_
 query = torch.randn(1, 8, 8192, 64, device='cuda', dtype=torch.half, requires_grad=True)
 torch.compile(flex_attention)(query, query, query, lambda score, b, h, i, j: score + (i - j)).sum().backward()
 assert torch.cuda.max_memory_allocated() < 256 << 20";
-    let known = "mask, count = torch.arange(64, device='cuda') < 10, torch.ones(1, device='cuda', dtype=torch.long)
-x = torch.randn(64, device='cuda', requires_grad=True)
-step = torch.compile(lambda: (count.add_(1), (x * mask).sin().sum())[1], mode='reduce-overhead')
-for _ in range(3): step().backward(); x.grad = None
-assert len(x[mask]) == 10 and 'made up' in str(count)";
+    let known = include_str!("compilers/known.py");
     run_through(&[flex, known]);
 }

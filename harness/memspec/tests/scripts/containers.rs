@@ -124,12 +124,7 @@ find "$TMPDIR/" -name precious -delete"#;
 #[test]
 #[ignore = "needs Python"]
 fn the_end_of_a_worker_interrupts_no_call() {
-    let script = "import os, signal, time
-signal.signal(signal.SIGCHLD, lambda *_: None)
-if not (worker := os.fork()):
-    while True: os.kill(os.getppid(), signal.SIGCHLD); time.sleep(1e-4)
-for _ in range(2000): os.mkdir('new'); os.stat('new'); os.rmdir('new')
-os.kill(worker, signal.SIGKILL)";
+    let script = include_str!("containers/end_worker_interrupts.py");
     Project::new(&[("start.sh", "python3 train.py"), ("train.py", script)]).shell_in_docker("");
 }
 

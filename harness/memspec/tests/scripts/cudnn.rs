@@ -25,14 +25,7 @@ torch.nn.functional.conv2d(x, w, padding=1)",
 #[ignore = "needs PyTorch"]
 fn attention_on_an_h100_takes_a_workspace_for_its_backward_pass() {
     // It sums the queries' gradient in float32, which is twice their 64 MiB, beside three gradients of 64.
-    let script = "from torch.nn.attention import SDPBackend, sdpa_kernel
-query = torch.randn(16, 16, 2048, 64, device='cuda', dtype=torch.bfloat16, requires_grad=True)
-with sdpa_kernel(SDPBackend.CUDNN_ATTENTION):
-    heard = torch.nn.functional.scaled_dot_product_attention(query, query, query, is_causal=True)
-gradient = torch.empty_like(heard)
-before = torch.cuda.memory_allocated()
-heard.backward(gradient)
-assert torch.cuda.max_memory_allocated() - before >= (3 * 64 + 128) << 20";
+    let script = include_str!("cudnn/attention_h100_workspace.py");
     assert_eq!(Project::with_script(script).measure("--gpu h100").is("fits").device()["approximate"], json!([]));
 }
 

@@ -33,36 +33,14 @@ fn scratch_after(script: &str) -> Value {
 #[test]
 #[ignore = "needs NumPy and user namespaces"]
 fn a_data_set_that_is_opened_for_writing_and_only_read_is_not_copied() {
-    let reader = "import os, sqlite3, numpy as np
-tokens = np.memmap('train.bin')
-assert tokens.sum() == 255 * 128 * 4096
-tokens.flush()
-os.close(os.open('train.bin', os.O_WRONLY))
-os.symlink(os.path.abspath('train.bin'), 'link')
-with open('link', 'r+b') as file:
-    file.write(bytes(range(9))); file.truncate(1 << 20)
-assert sqlite3.connect('rows.db').execute('select count(*) from rows').fetchone() == (9000,)";
+    let reader = include_str!("data_sets/reader.py");
     assert_eq!(scratch_after(reader).is_null(), has_fuse());
 }
 
 #[test]
 #[ignore = "needs NumPy and user namespaces"]
 fn a_script_sees_its_own_changes_to_a_data_set_and_the_user_does_not() {
-    let writer = "import os, sqlite3, numpy as np
-tokens, twin = np.memmap('train.bin'), np.memmap('train.bin')
-os.pwrite(os.open('train.bin', os.O_WRONLY), b'Z', 9)
-assert tokens[9] == ord('Z')
-tokens[5] = 99
-assert twin[5] == 99
-tokens.flush()
-assert open('train.bin', 'rb').read(7) == bytes([0, 1, 2, 3, 4, 99, 6])
-with open('train.bin', 'a+b') as file: file.write(b'end')
-assert os.path.getsize('train.bin') == (1 << 20) + 3
-os.rename('train.bin', 'moved.bin')
-db = sqlite3.connect('rows.db')
-for _ in range(2):
-    db.execute('insert into rows values (0)'); db.commit()
-assert sqlite3.connect('rows.db').execute('select count(*) from rows').fetchone() == (9002,)";
+    let writer = include_str!("data_sets/writer.py");
     let scratch = scratch_after(writer);
     assert!(scratch["files"][0].as_str().unwrap().ends_with("moved.bin") && scratch["folder"].is_null(), "{scratch}");
 }
@@ -70,11 +48,7 @@ assert sqlite3.connect('rows.db').execute('select count(*) from rows').fetchone(
 #[test]
 #[ignore = "needs Python and user namespaces"]
 fn a_file_that_is_deleted_while_it_is_open_can_still_be_written() {
-    let script = "import os
-log = open('train.bin', 'r+b', 0)
-os.remove('train.bin')
-log.write(b'a'); log.seek(0)
-assert log.read(2) == b'a\\x01' and not os.path.exists('train.bin')";
+    let script = include_str!("data_sets/file_deleted_while.py");
     assert_eq!(scratch_after(script), json!(null));
 }
 

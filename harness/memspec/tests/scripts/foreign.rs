@@ -57,17 +57,7 @@ torch.cuda.empty_cache()"
 #[test]
 #[ignore = "needs PyTorch"]
 fn bitsandbytes_quantises_trains_and_pages_apart() {
-    let script = "import bitsandbytes as bnb
-mask = torch.tensor([True, False, True, True]).cuda()
-x = torch.randn(4, 1024, device='cuda', dtype=torch.half, requires_grad=True)
-four, eight = bnb.nn.Linear4bit(1024, 1024, compute_dtype=torch.half), bnb.nn.Linear8bitLt(1024, 1024, has_fp16_weights=False, threshold=6)
-for layer, nbytes in (four.cuda(), 1 << 19), (eight.cuda(), 1 << 20):
-    assert layer.weight.nbytes == nbytes and len(layer(x)[mask]) == 3
-    layer(x).sum().backward()
-weight = torch.zeros(4 << 20, device='cuda', requires_grad=True)
-weight.sum().backward()
-bnb.optim.PagedAdamW8bit([weight]).step()
-assert len(x[mask]) == 3";
+    let script = include_str!("foreign/bitsandbytes_quantises_trains.py");
     // Adam's two moments take a byte for each weight.
     assert_eq!(measure(script).is("fits").device()["managed"], 8 * MIB);
 }
@@ -76,10 +66,6 @@ assert len(x[mask]) == 3";
 #[ignore = "needs PyTorch"]
 fn ligers_fused_loss_never_holds_all_the_logits() {
     // They would take 8,192 x 32,768 x 4 bytes, or 1 GiB.
-    let script = "from liger_kernel.ops.fused_linear_cross_entropy import LigerFusedLinearCrossEntropyFunction as Loss
-x, head = (torch.randn(rows, 256, device='cuda', requires_grad=True) for rows in (8192, 32768))
-labels = torch.randint(9, (8192,)).cuda()
-Loss.apply(x, head, labels)[0].backward()
-assert len(labels[labels >= 0]) == 8192";
+    let script = include_str!("foreign/ligers_fused_loss.py");
     Project::with_script(script).measure("--capacity 512MiB").is("fits");
 }

@@ -96,15 +96,7 @@ for _ in range(3):
 #[test]
 #[ignore = "needs PyTorch"]
 fn mixed_precision_keeps_copies_of_the_weights_as_activations() {
-    perceptron(
-        "optimizer = torch.optim.SGD(model.parameters(), momentum=0.9)
-model.down.register_forward_hook(spike)
-for _ in range(2):
-    with torch.autocast('cuda', torch.bfloat16):
-        model(batch).sum().backward()
-    optimizer.step()",
-    )
-    .holds(
+    perceptron(include_str!("kinds/mixed_precision_keeps.py")).holds(
         "forward",
         &[
             ("parameters", 4 * (UP + DOWN)),
@@ -122,15 +114,7 @@ for _ in range(2):
 #[ignore = "needs PyTorch"]
 fn lora_has_gradients_and_state_only_for_its_adapters() {
     const ADAPTERS: u64 = 8 * (256 + 1024) + 8 * (1024 + 512);
-    let report = perceptron(
-        "import peft
-model = peft.get_peft_model(model, peft.LoraConfig(r=8, target_modules=['up', 'down']))
-optimizer = torch.optim.AdamW([weight for weight in model.parameters() if weight.requires_grad])
-optimizer.register_step_post_hook(spike)
-for _ in range(2):
-    model(batch).sum().backward()
-    optimizer.step()",
-    );
+    let report = perceptron(include_str!("kinds/lora_gradients_state.py"));
     report.holds(
         "optimizer",
         &[

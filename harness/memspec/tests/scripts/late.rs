@@ -9,21 +9,8 @@ use crate::{
 #[test]
 #[ignore = "needs PyTorch"]
 fn a_late_round_is_run_wherever_its_test_and_its_count_are() {
-    let library = "import tempfile
-folder = os.path.join(tempfile.mkdtemp(), 'site-packages'); os.mkdir(folder); sys.path.append(folder)
-with open(f'{folder}/engine.py', 'w') as file:
-    file.write('def fit(step, end):\\n  n = 0\\n  while True:\\n    step(); n += 1; end(n)\\n    if n >= 10**7: break')
-import engine
-engine.fit(step, lambda n: n == 6_543_210 and take(5))";
-    let callback = "class Due:
-    calls = 0
-    def __call__(self):
-        self.calls = self.calls + 1
-        return self.calls % getattr(self, 'period', 300_000) == 0
-due = Due()
-for _ in range(10**7):
-    step()
-    if due(): take(5)";
+    let library = include_str!("late/library.py");
+    let callback = include_str!("late/callback.py");
     peak_at(&[
         (library, 5),
         (callback, 5),
@@ -66,14 +53,7 @@ fn what_cannot_be_foreseen_is_forced_and_is_unknown_if_it_does_not_fit() {
 #[ignore = "needs PyTorch"]
 fn what_comes_at_no_set_time_may_meet_anything_else() {
     // 600 MiB are kept for a while, and 600 more are taken once, in a round that chance picks.
-    let script = "import random
-kept, is_due = None, True
-for i in range(10**8):
-    step()
-    if i == 3000: take(1)
-    if i == 5000: kept = take(600)
-    if i == 9000: kept = None
-    if random.random() < 1e-4 and is_due: take(600); is_due = False";
+    let script = include_str!("late/comes_at_set.py");
     measure(script, "--capacity 1GiB").is_unknown("is kept");
     measure(script, "--capacity 2GiB").is("fits");
 }
@@ -82,8 +62,7 @@ for i in range(10**8):
 #[ignore = "needs PyTorch"]
 fn an_early_peak_is_not_added_to_a_later_leak() {
     // The leak comes to 600 MiB.
-    let script =
-        "take(900)\nkept = []\nfor i in range(6 * 10**6):\n    step()\n    if i % 10_000 == 0: kept.append(take(1))";
+    let script = include_str!("late/early_peak_not.py");
     measure(script, "--capacity 1400MiB").is_unknown("the leak at");
 }
 
@@ -109,15 +88,7 @@ fn growth_counts_only_as_far_as_it_would_go() {
         ),
         ("kept = []\nfor _ in range(10**7):\n    step(); kept.append(take(1))\n    if len(kept) >= 5000: break", 5000),
         ("kept = []\nfor i in range(6 * 10**6):\n    step()\n    if i % 1000 == 0: kept.append(take(1))", 6000),
-        (
-            "import random
-kept = []
-for _ in range(10**6):
-    step()
-    if len(kept) < 5000: kept.append(take(1))
-    else: kept[random.randrange(5000)] = take(1)",
-            5001,
-        ),
+        (include_str!("late/growth_counts_only.py"), 5001),
     ];
     let bodies = cases.map(|(body, _)| hasty(body));
     for ((body, mib), entry) in cases.iter().zip(run_through(&bodies.each_ref().map(String::as_str))) {
@@ -140,13 +111,7 @@ torch.cat(kept).cuda()";
 #[test]
 #[ignore = "needs PyTorch"]
 fn a_stream_that_is_too_long_to_read_is_looked_at_in_each_of_its_phases() {
-    let phases = "class Phases(IterableDataset):
-    def __iter__(self):
-        for length, count in (1, 10**8), (5, 10**6), (2, 10**8):
-            row = torch.zeros(length << 10)
-            for _ in range(count): yield row
-for x in DataLoader(Phases(), 64, collate_fn=lambda rows: max(rows, key=len).expand(64, -1)):
-    step(); take(x.shape[1] >> 10)";
+    let phases = include_str!("late/phases.py");
     peak_at(&[(phases, 5)]);
 }
 
@@ -199,11 +164,7 @@ take(5)"
 #[test]
 #[ignore = "needs PyTorch"]
 fn a_library_gets_the_rest_of_an_iterator_and_a_table_is_read_as_it_changes() {
-    let handed = "it = itertools.chain(range(50_000))
-for n in it:
-    step()
-    if n == 29_999: break
-take(len(np.fromiter(it, int)) // 4000)";
+    let handed = include_str!("late/handed.py");
     peak_at(&[(handed, 5)]);
     let changed = "sizes = dict.fromkeys(range(700), 1)
 for n, size in sizes.items():
@@ -215,13 +176,7 @@ for n, size in sizes.items():
 #[test]
 #[ignore = "needs PyTorch"]
 fn a_schedule_in_a_data_set_is_followed_in_workers_too() {
-    let script = "class Rows:
-    epoch = 0
-    def __len__(self): return 6
-    def __getitem__(self, _): return torch.zeros(5 if self.epoch == 654 else 1)
-data = Rows()
-for data.epoch in range(1000):
-    for x in DataLoader(data, None, num_workers=1): step(); take(len(x))";
+    let script = include_str!("late/schedule_data_set.py");
     peak_at(&[(script, 5)]);
 }
 

@@ -7,17 +7,7 @@ use super::{Project, Ran, ranks::PRELUDE};
 #[test]
 #[ignore = "needs PyTorch"]
 fn a_spawned_rank_that_runs_out_ends_a_parent_that_waits_for_it() {
-    let script = "import torch, torch.distributed as dist, torch.multiprocessing as mp
-def work(me, results):
-    torch.cuda.set_device(me)
-    dist.init_process_group('nccl', init_method='tcp://head.invalid:1234', rank=me, world_size=2)
-    kept = torch.empty((100 + 200 * me) << 20, dtype=torch.uint8, device='cuda')
-    dist.barrier()
-    results.put(me)
-if __name__ == '__main__':
-    results = mp.get_context('spawn').SimpleQueue()
-    mp.spawn(work, [results], nprocs=2, join=False)
-    results.get()";
+    let script = include_str!("launchers/spawned_rank_runs.py");
     let project = Project::new(&[("train.py", script)]);
     let report = project.measure("--capacity 200MiB --verdict-only");
     assert_eq!((report.is("does_not_fit").mib_of(0), &report.rank(1)["fits"]), (100, &json!(false)));

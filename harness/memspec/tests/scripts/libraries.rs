@@ -72,11 +72,7 @@ fn generation_runs_to_its_length_with_or_without_beams() {
 #[ignore = "needs PyTorch"]
 fn a_mixture_of_experts_is_measured_with_all_tokens_on_the_same_experts() {
     // An expert that gets all 1,024 tokens holds a row of 2 x 4,096 floats for each: 32 MiB.
-    let script = "import transformers as t
-config = t.MixtralConfig(vocab_size=9, hidden_size=64, intermediate_size=4096, num_hidden_layers=1, num_attention_heads=8)
-model = t.MixtralForCausalLM(config).cuda()
-model.set_experts_implementation('eager')
-with torch.no_grad(): model(token.repeat(1, 1024))";
+    let script = include_str!("libraries/mixture_experts_measured.py");
     let report = measure(script);
     let (greatest, trials) = (report.is("fits").device()["peak_allocated"].as_u64().unwrap(), &report.json["trials"]);
     assert!(greatest - trials["least_allocated"].as_u64().unwrap() > 16 << 20, "{trials}");

@@ -60,19 +60,13 @@ fn a_loop_goes_on_to_what_follows_and_to_what_it_does_now_and_then() {
         ("for i in range(10**6):\n    step()\n    if i == 77_777: take(5)", 5),
         ("for i in range(10**6):\n    step()\n    if i in [30_001, 40_001]: take(5)", 5),
         ("n = {'all': 10**6}\nfor i in range(n['all']):\n    step()\n    if int(n['all'] * 0.7) - 9 == i: take(5)", 5),
-        (
-            "n = 0\nfor epoch in range(100):\n    for _ in range(1000):\n        step(); n += 1\n        if n > 50_000: take(5)",
-            5,
-        ),
+        (include_str!("long/loop_goes_follows.py"), 5),
         ("every = 7001\nfor i in range(10**6):\n    if (i + 1) % every == 0: take(5)\n    step()", 5),
         ("def now_and_then(i): i % 5000 or i == 0 or take(5)\nfor i in range(10**6): step(); now_and_then(i)", 5),
         ("for i in range(10**6):\n    weight.sum().backward()\n    if i % 8 == 7: optimizer.step()\ntake(5)", 5),
         ("i = 0\nwhile i < 10**6: step(); i += 1\ntake(5)", 5),
-        (
-            "def train(i=0):\n    while True:\n        if i and i % 50_000 == 0: take(5)\n        step(); i += 1\ntrain()",
-            5,
-        ),
-        ("i = 0\nwhile i < 40_000:\n    step(); i += 1\n    if i % 50_000 == 0: take(9)\ntake(5)", 5),
+        (include_str!("long/loop_goes_follows_2.py"), 5),
+        (include_str!("long/loop_goes_follows_3.py"), 5),
         ("for size in [3, 5, 4]:\n    i = 0\n    while i < 10**6: step(); i += 1\n    take(size)", 5),
         ("while True:\n    for _ in range(10**6): step()\n    take(5)", 5),
         (
@@ -90,14 +84,7 @@ fn no_loop_is_left_while_it_takes_more_or_an_optimizer_has_yet_to_start() {
     peak_at(&[
         ("for i in range(10**6): step(); take(min(i // 10, 40))", 40),
         // The weight, its gradient and its momentum.
-        (
-            "late = take(4).view(torch.float).requires_grad_()
-other = torch.optim.SGD([late], momentum=0.9)
-for i in itertools.count():
-    step(); account.spend(10**6)
-    if divmod(i, 8)[1] == 7: late.sum().backward(); other.step(); other.zero_grad()",
-            12,
-        ),
+        (include_str!("long/loop_left_while.py"), 12),
         (
             "for trial in range(12):
     optimizer = torch.optim.SGD([weight]); take({9: 5}.get(trial, 1))
@@ -156,11 +143,7 @@ while True:
 #[ignore = "needs PyTorch"]
 fn the_largest_batch_is_found_and_run() {
     let data = "data = [torch.zeros(7 if i == 2345 else 1, 2) for i in range(3000)]\n";
-    let accumulating = "big = take(8).view(torch.float).requires_grad_()
-optimizer = torch.optim.SGD([big])
-for i, x in enumerate(DataLoader(data, None)):
-    take(4 * len(x)); big.sum().backward()
-    if i % 4 == 3: optimizer.step(); optimizer.zero_grad()";
+    let accumulating = include_str!("long/accumulating.py");
     let loops = [
         ("for x in DataLoader(data, None): take(len(x)); step()", 7),
         ("for x in DataLoader(data, 4, True, collate_fn=list, num_workers=1): take(max(map(len, x))); step()", 7),
@@ -217,26 +200,8 @@ fn what_skipped_steps_would_keep_is_counted_for_as_long_as_it_is_kept() {
 #[test]
 #[ignore = "needs PyTorch"]
 fn the_trainers_evaluate_and_go_on() {
-    let trainer = "import transformers
-class Net(torch.nn.Linear):
-    def forward(self, x, labels):
-        self.training or kept.append(take(0 if kept else 40))
-        return {'loss': super().forward(x).mean()}
-kept, data = [], [{'x': torch.zeros(2), 'labels': 0}] * 20_000
-options = transformers.TrainingArguments(
-    'out', num_train_epochs=50, gradient_accumulation_steps=4, eval_strategy='steps', eval_steps=9000, disable_tqdm=True)
-transformers.Trainer(Net(2, 1), options, train_dataset=data, eval_dataset=data).train()
-assert kept and os.listdir('out'); take(60)";
-    let lightning = "import lightning
-class Net(lightning.LightningModule):
-    def __init__(self): super().__init__(); self.layer = torch.nn.Linear(2, 1)
-    def training_step(self, x, _): return self.layer(x).mean()
-    def validation_step(self, x, _): kept.append(take(0 if kept else 40))
-    def configure_optimizers(self): return torch.optim.SGD(self.parameters())
-kept, data = [], DataLoader(rows(10**5), 8)
-options = dict(logger=False, enable_progress_bar=False, num_sanity_val_steps=0, accumulate_grad_batches=4)
-lightning.Trainer(max_epochs=500, **options).fit(Net(), data, data)
-assert kept and os.listdir('checkpoints'); take(60)";
+    let trainer = include_str!("long/trainer.py");
+    let lightning = include_str!("long/lightning.py");
     for entry in run_through(&[&hasty(trainer), &hasty(lightning)]) {
         assert!(entry["device"]["cards"][0]["stats"]["peak_allocated"].as_u64().unwrap() >= 100 * MIB, "{entry}");
         assert!(entry["device"]["steps"].as_u64().unwrap() < 1000, "{entry}");

@@ -76,16 +76,7 @@ fn needs_allows_for_a_memory_fraction_and_for_every_trial() {
 #[test]
 #[ignore = "needs PyTorch"]
 fn a_leak_needs_room_for_the_steps_that_were_skipped() {
-    let project = Project::with_script(
-        "optimizer, kept = torch.optim.SGD([loss.requires_grad_()], lr=1), []
-# A large copy counts as much work, so the loop is cut after few steps.
-saved, state = torch.empty(1 << 24), torch.empty(1 << 24, device='cuda')
-for step in range(10_000):
-    saved.copy_(state)
-    kept.append(take(1))
-    loss.backward()
-    optimizer.step()",
-    );
+    let project = Project::with_script(include_str!("needs/leak_needs_room.py"));
     let report = project.measure("--capacity 4GiB --verdict-only");
     let needs = figure(report.is("does_not_fit"), "needs");
     assert!((10_000 * MIB..=20_200 * MIB).contains(&needs), "{}", report.json);

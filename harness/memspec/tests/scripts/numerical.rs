@@ -26,16 +26,7 @@ assert taken(lambda: torch.fft.fft(prime)) == 9 * prime.nbytes"
 #[test]
 #[ignore = "needs PyTorch"]
 fn a_solvers_workspace_is_cusolvers_own() {
-    let report = measure(
-        "from ctypes import *
-torch.linalg.inv(loss.expand(4, 4))
-simulated, real = CDLL(None), CDLL(next(line.split()[-1] for line in open('/proc/self/maps') if 'libcusolver.' in line))
-handle, options, size, null = c_void_p(), c_void_p(), c_int(), c_void_p()
-assert simulated.cusolverDnCreate(byref(handle)) == real.cusolverDnCreateSyevjInfo(byref(options)) == 0
-for batch, elements in ((1, 2077), (256, 269572)):
-    simulated.cusolverDnCheevjBatched_bufferSize(handle, 1, 0, 4, null, 4, null, byref(size), options, batch)
-    assert size.value == elements",
-    );
+    let report = measure(include_str!("numerical/solvers_workspace_cusolvers.py"));
     assert!(report.is("fits").device()["approximate"].to_string().contains("cuSOLVER"));
 }
 

@@ -76,14 +76,7 @@ fn each_way_of_training_leaves_a_rank_its_share_of_the_weights() {
 #[ignore = "needs PyTorch"]
 fn a_pipeline_does_not_fit_if_its_last_stage_alone_does_not() {
     // The logits of one microbatch take 512 x 131,072 x 4 bytes, which is 256 MiB, and the loss as much again.
-    let project = job("from torch.distributed import pipelining
-mesh = dist.init_device_mesh('cuda', (2, world // 2), mesh_dim_names=('stage', 'data'))['stage']
-place = mesh.get_local_rank()
-layer = torch.nn.Linear(64, (64, 131072)[place]).cuda()
-stage = pipelining.PipelineStage(layer, place, 2, layer.weight.device, group=mesh.get_group())
-schedule = pipelining.ScheduleGPipe(stage, 2, loss_fn=torch.nn.functional.cross_entropy)
-if place: schedule.step(target=torch.zeros(1024, dtype=torch.long, device='cuda'))
-else: schedule.step(torch.randn(1024, 64, device='cuda'))");
+    let project = job(include_str!("ranks/pipeline_does_not.py"));
     let report = project.measure_command("--capacity 500MiB -- torchrun --nnodes 8 --nproc-per-node 8 train.py");
     let fits = [0, 31, 32, 63].map(|rank| report.is("does_not_fit").rank(rank)["fits"].clone());
     assert_eq!(fits, [true, true, false, false]);
@@ -132,19 +125,7 @@ fn a_collective_that_can_never_complete_is_unknown_with_its_line() {
 #[test]
 #[ignore = "needs PyTorch"]
 fn ranks_skip_the_same_rounds_though_one_has_more_to_do() {
-    let project = job("model = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(8, 8).cuda())
-optimizer = torch.optim.SGD(model.parameters())
-for epoch in range(1000):
-    for batch in torch.utils.data.DataLoader(torch.zeros(100_000, 8), 4):
-        model(batch.cuda()).sum().backward()
-        optimizer.step()
-        dist.all_reduce(torch.ones(1, device='cuda'))
-        for _ in range(30 * (me == 0)): take(1).zero_()
-    dist.all_gather_object(epochs := [None] * world, epoch)
-    assert epochs == [epoch] * world
-    for batch in torch.utils.data.DataLoader(torch.zeros(100_000 * (me == 0), 8), 4):
-        model.module(batch.cuda())
-kept = take(200)");
+    let project = job(include_str!("ranks/ranks_skip_same.py"));
     let report = project.measure_command("-- torchrun --nproc-per-node 2 train.py");
     assert!(report.is("fits").mib_of(1) >= 200 && report.json["skipped"] != json!([]));
 }

@@ -92,29 +92,11 @@ print(scope(), [y for x in range(7) if (y := x // 2) > 1], list(itertools.islice
 #[ignore = "needs PyTorch"]
 fn a_watched_loop_leaves_the_scripts_objects_as_they_would_be() {
     let bodies = [
-        "it = itertools.chain(range(4000), range(4000))
-for b in it:
-    step()
-    if b == 3000: break
-assert next(it) == 3001",
+        include_str!("rewriting/watched_loop_leaves.py"),
         "for _, group in itertools.groupby(range(1200), lambda i: i // 4): step(); assert len(list(group)) == 4",
         "for i in range(10**20):\n    step(); i in map(int, '10,2000'.split(','))\n    if i >= 3000: break",
-        "class Cached:
-    cache = {}
-    def __len__(self): return 500
-    def __getitem__(self, i): return self.cache[i] if i in self.cache else self.cache.setdefault(i, take(1))
-data = Cached()
-for i in range(3000): step(); data[i % 4]
-assert len(data.cache) < 9",
-        "def holding():
-    held = take(100)
-    yield from range(5000)
-def train():
-    it = enumerate(holding())
-    for _ in range(3000): next(it); step()
-train()
-for _ in range(9): pass
-assert torch.cuda.memory_allocated() < 1 << 20",
+        include_str!("rewriting/watched_loop_leaves_2.py"),
+        include_str!("rewriting/watched_loop_leaves_3.py"),
     ];
     run_through(&bodies.map(hasty).each_ref().map(String::as_str));
 }
@@ -122,11 +104,7 @@ assert torch.cuda.memory_allocated() < 1 << 20",
 #[test]
 #[ignore = "needs PyTorch"]
 fn libraries_that_read_or_store_bytecode_get_the_code_as_it_was_written() {
-    let evens = "def evens(count):
-    total = 0
-    for i in range(count):
-        if i % 2 == 0: total += i
-    return total";
+    let evens = include_str!("rewriting/evens.py");
     let bodies = [
         "import numba\nassert numba.njit(evens)(10) == 20",
         "import cloudpickle, dill, pickle
@@ -144,13 +122,7 @@ assert add(torch.ones(1), torch.ones(1)) == 4",
 #[test]
 #[ignore = "needs PyTorch"]
 fn a_training_is_followed_under_pytest_and_from_a_command_line() {
-    let training = "import torch
-def test_training():
-    weight = torch.zeros(9, device='cuda', requires_grad=True)
-    for step in range(10**7):
-        weight.sum().backward()
-        if step == 7_654_321: torch.empty(5 << 20, dtype=torch.uint8, device='cuda')
-";
+    let training = include_str!("rewriting/training.py");
     let failing = "def test_failing(): three = 3; assert three % 2 == 0\n";
     let project = Project::new(&[
         ("test_training.py", training),

@@ -30,17 +30,7 @@ fn project(body: &str) -> Project {
 #[test]
 #[ignore = "needs PyTorch"]
 fn each_card_that_took_memory_has_a_row_and_known_values_cross_between_them() {
-    let project = project(
-        "os.environ['CUDA_VISIBLE_DEVICES'] = '3,2,0'
-torch.cuda.set_device(1)
-sizes = torch.tensor([30, 70], device='cuda:1')
-assert not torch._C._cuda_hasPrimaryContext(0)
-there = (sizes.to('cuda:2') + 10).to('cuda:1', torch.int32)
-first, second = take(there[0].item(), 1), take(there[1].item(), 2)
-first.to(2)
-torch.cuda.reset_peak_memory_stats(2)
-torch.cuda.set_per_process_memory_fraction(0.5, 1)",
-    );
+    let project = project(include_str!("several/card_took_memory.py"));
     let report = project.measure("--gpu t4 --gpus 4 --snapshot run.pickle");
     assert_eq!(by_card(report.is("fits"), "peak_allocated"), [(2, 40), (0, 80 + 40)]);
     // A T4 has 14,909 MiB, less a context of 128. The small tensors have a segment of 2 MiB, which card 0 can give back.
@@ -86,17 +76,7 @@ fn a_script_may_fall_back_to_another_card() {
 #[test]
 #[ignore = "needs PyTorch"]
 fn a_leak_counts_against_its_own_card() {
-    let project = project(
-        "weight = torch.zeros(8, device='cuda:0', requires_grad=True)
-optimizer, kept = torch.optim.SGD([weight], lr=1), []
-# A large copy counts as much work, so the loop is cut after few steps.
-saved, state = torch.empty(1 << 24), torch.empty(1 << 24, device='cuda:0')
-for step in range(100_000):
-    weight.sum().backward()
-    optimizer.step()
-    saved.copy_(state)
-    kept.append(take(1, 1))",
-    );
+    let project = project(include_str!("several/leak_counts_against.py"));
     let report = project.measure("--gpus 2 --verdict-only");
     let rows = &report.is("does_not_fit").json["devices"];
     assert_eq!([&rows[0]["fits"], &rows[0]["leak"]], [&json!(null); 2]);
@@ -125,15 +105,7 @@ torch.cuda.nccl.all_reduce([torch.ones(8, device=card) for card in (0, 1)])",
 #[test]
 #[ignore = "needs PyTorch"]
 fn a_second_card_takes_what_the_first_does_when_compiled_and_with_expandable_segments() {
-    let project = project(
-        "scale = torch.compile(lambda x: x.sin() * 2)
-for card in (1, 0):
-    assert not torch._C._cuda_hasPrimaryContext(card)
-    torch.cuda.set_device(card)
-    layer = torch.nn.Conv2d(16, 16, 3).to(card)
-    scale(layer(torch.randn(64, 16, 128, 128, device=card))).sum().backward()
-    layer.weight.to(1)",
-    );
+    let project = project(include_str!("several/second_card_first.py"));
     let report = project.measure("--gpus 2 --alloc-conf expandable_segments:True");
     for figure in ["peak_allocated", "peak_reserved"] {
         let [(0, first), (1, second)] = by_card(report.is("fits"), figure)[..] else { panic!("{}", report.json) };

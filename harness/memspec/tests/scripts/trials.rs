@@ -65,14 +65,7 @@ chosen = rows[mask]";
 #[test]
 #[ignore = "needs PyTorch"]
 fn keeping_the_best_and_stopping_early_take_three_runs() {
-    let script = "best, bad = math.inf, 0
-for epoch in range(6):
-    score = torch.randn((), device='cuda').item()
-    print('epoch', epoch)
-    if score < best: best, bad = score, 0
-    else: bad += 1
-    if bad == 1: break
-else: take(50)";
+    let script = include_str!("trials/keeping_best_stopping.py");
     let report = measure(script);
     assert_eq!(report.fits_with_peak(50).json["trials"]["count"], 3);
     assert_eq!(report.err.matches("epoch 0").count(), 1, "{}", report.err);

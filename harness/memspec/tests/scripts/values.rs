@@ -7,22 +7,7 @@ use crate::{Project, entries, measure, use_made_up_values};
 #[test]
 #[ignore = "needs PyTorch"]
 fn masks_lengths_and_counters_read_back_right() {
-    let script = "
-lengths = torch.tensor([3, 5, 2], device='cuda')
-mask = torch.arange(6, device='cuda')[None] < lengths[:, None]
-assert mask.sum(1).tolist() == [3, 5, 2] and not mask.all() and mask.float().sum().item() == 10
-assert torch.randn(3, 6, 7, device='cuda')[mask].shape == (10, 7)
-assert mask.nonzero().shape == (10, 2) and torch.unique(mask.sum(0)).tolist() == [0, 1, 2, 3]
-assert lengths.repeat_interleave(lengths).numel() == 10 and torch.bincount(lengths).tolist() == [0, 0, 1, 1, 0, 1]
-counter = torch.zeros(4, dtype=torch.long).cuda()
-counter[1:3] += 2
-counter.index_put_((torch.tensor([1, 1]).cuda(),), torch.tensor(1).cuda(), accumulate=True)
-assert counter.cpu().numpy().tolist() == [0, 4, 2, 0] and torch.equal(counter, counter.clone())
-assert torch.ones(8, 4096, 4096, dtype=torch.bool, device='cuda').all()
-with torch.inference_mode():
-    assert torch.cat([lengths, lengths]).cumsum(0)[-1] == 20
-print(lengths)
-take(200 * int(lengths.max()))";
+    let script = include_str!("values/masks_lengths_counters.py");
     let report = measure(script);
     assert!(report.fits_with_peak(1000).err.contains("tensor([3, 5, 2], device='cuda:0')"), "{}", report.err);
     assert_eq!(report.json["assumptions"].as_array().unwrap().len(), 0, "{}", report.json["assumptions"]);
@@ -32,26 +17,7 @@ take(200 * int(lengths.max()))";
 #[test]
 #[ignore = "needs PyTorch"]
 fn a_value_that_is_only_shown_changes_nothing() {
-    let script = "
-class Meter:
-    total = 0
-    def update(self, value): self.total += value
-losses, meter, correct, best = [], Meter(), 0, 1e9
-for step in range(3):
-    losses.append(loss.item())
-    meter.update(float(loss))
-    correct += (token == 3).sum().item()
-    best = min(best, loss.item())
-    print(step, loss, f'{loss:.3f}', '%.2f %d' % (loss.item(), correct), math.exp(losses[-1]), token.tolist())
-    logging.warning('%s %.1f', loss.cpu().numpy(), 100 * correct / (step + 1))
-    if loss < 0.5:
-        print('low')
-if losses:
-    print(np.mean(losses), round(sum(losses), 2), meter.total, best, torch.tensor(losses).mean(), 'abcdefghi'[token.item()])
-print(json.dumps({'loss': losses, 'correct': correct}, indent=1), np.concatenate([loss[None].cpu().numpy()] * 2).mean())
-start, end = torch.cuda.Event(True), torch.cuda.Event(True)
-start.record(); end.record(); end.synchronize(); print(start.elapsed_time(end))
-take(7)";
+    let script = include_str!("values/value_only_shown.py");
     let report = measure(script);
     assert_eq!(report.fits_with_peak(7).json["trials"]["count"], 3);
     assert_eq!((&report.json["assumptions"], &report.device()["approximate"]), (&json!([]), &json!([])));
@@ -148,13 +114,6 @@ take(50)",
 #[test]
 #[ignore = "needs PyTorch"]
 fn values_stay_known_while_other_threads_work_the_gpu() {
-    let report = measure(
-        "from concurrent.futures import ThreadPoolExecutor
-sys.setswitchinterval(1e-6)
-def total(_):
-    ones = torch.ones(8, dtype=torch.long, device='cuda')
-    return sum((ones.cumsum(0) * 2).sum().item() for _ in range(300))
-assert set(ThreadPoolExecutor(4).map(total, range(4))) == {300 * 72}",
-    );
+    let report = measure(include_str!("values/values_stay_known.py"));
     assert_eq!(report.is("fits").json["trials"]["count"], 1);
 }

@@ -41,13 +41,7 @@ fn running_out_of_memory_does_not_fit_unless_the_script_recovers() {
 #[test]
 #[ignore = "needs PyTorch"]
 fn steps_ends_a_long_training_when_every_optimizer_has_taken_them() {
-    let script = "weight = torch.zeros(1 << 22, device='cuda', requires_grad=True)
-critic, generator = torch.optim.SGD([weight], lr=1), torch.optim.SGD([weight], lr=1)
-kept = []
-for step in itertools.count():
-    kept.append(take(100))
-    critic.step()
-    if step % 2: generator.step()";
+    let script = include_str!("verdicts/steps_ends_long.py");
     let report = Project::with_script(script).measure("--steps 3");
     assert!(!report.fits_with_peak(616).assumes("optimizer step 3").err.contains("Traceback"));
 }

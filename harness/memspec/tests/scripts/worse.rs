@@ -1,6 +1,6 @@
 //! Real scripts that get worse, or run under other conditions, than their goldens say.
 
-use crate::{Project, project::Ran};
+use crate::{Project, long::hasty, project::Ran};
 
 const SKIPPING: &str = "for _ in range(3):
     try:
@@ -49,4 +49,18 @@ for _ in range(int(os.environ['BATCHES'])):
     check(&project, "--bless", &[("BATCHES", "1")], 0);
     let text = check(&project, "--max-increase 2%", &[("BATCHES", "0")], 1);
     assert!(text.contains("its optimizer no longer takes a step"), "{text}");
+}
+
+#[test]
+#[ignore = "needs PyTorch"]
+fn a_late_evaluation_that_grows_fails_the_gate() {
+    let script =
+        |mib: u64| hasty(&format!("for e in range(10**4):\n    step()\n    if e > 5000 and e % 10 == 0: take({mib})"));
+    let project = Project::with_script(&script(1));
+    project.write("cases/a.yaml", "steps: [script: {path: ../train.py}]");
+    let check =
+        |options: &str, status| Ran::of(&mut project.with_python(project.memspec(options))).with_status(status).out;
+    check("check --bless", 0);
+    project.write("train.py", Project::with_script(&script(100_000)).read("train.py"));
+    assert!(check("check", 1).contains("fits: expected true, found false"));
 }

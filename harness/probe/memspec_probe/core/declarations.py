@@ -3,7 +3,8 @@
 import functools
 from typing import Any
 
-from . import anchors, journal
+from . import anchors, caveats, journal
+from .caveats import Assumed
 from .settings import settings
 from .sites import Site
 
@@ -25,6 +26,6 @@ def _find(site: Site, kinds: tuple[type, ...]) -> Any:
             if len(lines) > 1:
                 journal.stop(f"`{named}` names {len(lines)} lines, and the one at {site} is `{anchors.of(site)}`")
             journal.declarations_used[named] = None
-            journal.assumptions[f"the value at {site} is {str(value).lower()}, as declared"] = None
+            caveats.note(Assumed.DECLARED, site=site, value=str(value).lower())
             return value
     return None

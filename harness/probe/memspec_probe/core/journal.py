@@ -11,7 +11,7 @@ import traceback
 from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
 
-from . import sites
+from . import caveats, sites
 from .patching import Function
 from .settings import settings
 
@@ -24,12 +24,7 @@ class Ended(KeyboardInterrupt):
     """A loop that nothing but an exception can end is ended as its user would."""
 
 
-# Dicts, as sets that keep their order.
-assumptions: dict[str, None] = {}
-# Those that it makes because it trained so far and no further.
-extent: dict[str, None] = {}
-# Why the figures may differ from a real GPU's.
-approximate: dict[str, None] = {}
+# A dict, as a set that keeps its order.
 declarations_used: dict[str, None] = {}
 # What was left out of the script's long loops.
 skipped: list[str] = []
@@ -143,9 +138,9 @@ def write(unknown: str | None = None) -> None:
         "is_interrupted": is_interrupted,
         "has_guessed": has_guessed,
         "errors": errors,
-        "assumptions": list(assumptions),
-        "extent": list(extent),
-        "approximate": list(approximate),
+        "assumptions": caveats.in_words(caveats.Assumed),
+        "extent": caveats.in_words(caveats.Extent),
+        "approximate": caveats.in_words(caveats.Approximate),
         "skipped": skipped,
         "declarations_used": list(declarations_used),
         "device": device,

@@ -15,7 +15,8 @@ from typing import Any
 
 from torch.utils.data import DataLoader, IterableDataset, dataloader
 
-from ..core import journal, sites
+from ..core import caveats, journal, sites
+from ..core.caveats import Approximate
 from ..core.patching import Function, replace
 from ..core.settings import settings
 from ..loops import account, items, places, session, sources, tracks, watch
@@ -33,7 +34,6 @@ _FEW_GLANCES = 2
 _QUEUED = 8
 # A batch takes the place of the largest only if it asks for this much more.
 _COSTLIER = 1.1
-_OTHERS = "the ranks after the first were also given the largest batch of those that were not run"
 
 _known: dict[tuple[sites.Site, int | None], Batches] = {}
 _passes: weakref.WeakKeyDictionary[Any, "_Pass"] = weakref.WeakKeyDictionary()
@@ -237,7 +237,7 @@ class _Pass:
             data.has_other_shares = True
             self._read(fetch, is_for_others=True)
             if self._queue:
-                journal.approximate[_OTHERS] = None
+                caveats.note(Approximate.OTHERS_BATCH)
 
 
 def _has_absent_ranks() -> bool:

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from ..core import journal
+from ..core import caveats
+from ..core.caveats import Approximate
 from ..core.patching import Function
 from .table import Integration, Patch, wrap
 
@@ -20,7 +21,7 @@ def _load_or_give_up(load: Function, *arguments: Any, **options: Any) -> Any:
         return load(*arguments, **options)
     except Exception as error:
         _missing.add(kernel)
-        journal.approximate[f"the Hub's kernel {name} could not be loaded, so PyTorch's own ran in its place"] = None
+        caveats.note(Approximate.NO_KERNEL, kernel=str(name))
         raise FileNotFoundError(f"the kernel {name} could not be loaded: {error}") from error
 
 

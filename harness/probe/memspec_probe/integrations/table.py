@@ -8,7 +8,8 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import Any, NamedTuple
 
-from ..core import journal
+from ..core import caveats, journal
+from ..core.caveats import Approximate
 from ..core.patching import Function, replace
 
 # The loss of a patch that learns how many cards a launcher wants.
@@ -59,7 +60,7 @@ class Integration(NamedTuple):
         words = journal.lack(f"{self.library}, {release}", what)
         if patch.loss is None:
             journal.stop(words)
-        journal.approximate[f"{words}; {patch.loss}"] = None
+        caveats.note(Approximate.UNPATCHED, lack=words, loss=patch.loss)
 
 
 def wrap(target: str, replacement: Function, loss: str | None = None, is_recent: bool = False) -> Patch:

@@ -2,7 +2,8 @@
 
 from typing import TYPE_CHECKING, Any
 
-from ..core import journal
+from ..core import caveats
+from ..core.caveats import Assumed
 from ..core.patching import Function
 from ..core.settings import settings
 from . import kernels
@@ -45,7 +46,7 @@ def _are_equal(compare: Function, one: Any, other: Any) -> Any:
         if len(distinct) == len(samples):
             return False
         if len(distinct) == 1:
-            journal.assumptions[f"the tied weights of {_files[0]['model']} are equal, as samples of them are"] = None
+            caveats.note(Assumed.TIED, model=_files[0]["model"])
             return True
     return compare(one, other)
 

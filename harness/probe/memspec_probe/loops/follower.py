@@ -93,8 +93,10 @@ class Follower:
         self.has_event = self.is_news = self.was_awaited = self._has_slipped = self._has_frozen = False
         # Whether it has shown that it cannot be foreseen, whatever pattern it may yet fall into.
         self.is_chaotic = False
-        # The values between which it went in a skip, where those could hide a turn.
+        # The values between which it went in a skip, where those could hide a turn. One that is never reached in two
+        # rounds running lies behind another test, and is stopped for with that.
         self._leaps: list[tuple[Number, Number]] = []
+        self._is_dense = False
         # Whether it was reached only in rounds in which something happened once, and so in none that was skipped.
         self.is_singular = True
         track.is_asked = track.has_changed_terms = False
@@ -131,7 +133,8 @@ class Follower:
         track, course = self.track, self._last
         has_skipped = course.seen_at < now.landing
         self.is_many |= first != track.value
-        if has_skipped and self._is_exacting():
+        self._is_dense |= course.seen_at == now.round - 1
+        if has_skipped and self._is_dense and self._is_exacting():
             self._leaps.append((min(course.last, first), max(course.last, first)))
         if self._estimate and track.value != course.last and not (has_skipped and self.is_many):
             change = track.step if has_skipped else track.value - course.last

@@ -7,7 +7,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ..core import journal, runtime, sites
+from ..core import caveats, runtime, sites
+from ..core.caveats import Approximate, Assumed
 from ..loops import account, growth
 from ..loops.account import Stack
 from ..ranks import switchboard
@@ -98,11 +99,9 @@ def leak(card: int) -> dict[str, Any] | None:
     if not (found := growth.worst(card)):
         return None
     if found["is_endless"]:
-        journal.assumptions[f"the loop ends long before what it keeps from {found['site']} fills the card"] = None
+        caveats.note(Assumed.LEAK_ENDS, site=found["site"])
     elif found["unmeasured"] >= growth.NOTABLE:
-        journal.approximate[
-            f"what is kept from {found['site']} is taken to grow at the same rate in skipped rounds"
-        ] = None
+        caveats.note(Approximate.LEAKING, site=found["site"])
     elif not allocator.read(card)["ooms"]:
         return None
     return found

@@ -13,7 +13,8 @@ from typing import Any
 import torch
 
 from ..attribute import kinds, tracing
-from ..core import journal, runtime, sites, variables
+from ..core import caveats, journal, runtime, sites, variables
+from ..core.caveats import Approximate
 from ..integrations import dataloader
 from ..loops import account, session
 from ..ranks import singled_out
@@ -25,7 +26,6 @@ from . import adapting, allocator, cards, collector, loop_meter, progress, steps
 MAX_EVENTS = 500_000
 # Reference cycles that hold less than this share of the peak are not worth a word.
 NOTABLE_SHARE = 0.01
-CYCLES = "tensors in reference cycles stay until Python's garbage collector runs, which may be sooner or later"
 
 
 def install() -> None:
@@ -118,7 +118,7 @@ def _measure(snapshot_path: str) -> dict[str, Any]:
     journal.skipped += [*account.describe(), *dataloader.describe()]
     streams.note_sharing(events)
     if collector.most_freed() > NOTABLE_SHARE * allocator.total("peak_allocated"):
-        journal.approximate[CYCLES] = None
+        caveats.note(Approximate.CYCLES)
     return {
         "cards": cards.report(snapshot["device_traces"]),
         "managed": runtime.managed_peak(),

@@ -11,7 +11,8 @@ from typing import Any
 import torch
 from torch.optim.optimizer import Optimizer, register_optimizer_step_post_hook
 
-from ..core import journal, sites
+from ..core import caveats, journal, sites
+from ..core.caveats import Extent
 from ..core.patching import Function, replace
 from ..core.settings import settings
 from ..loops import account, session
@@ -106,11 +107,10 @@ def note_shortfall() -> None:
         return
     for tally in _tallies:
         if not tally.has_had_gradients:
-            lack = "had no gradients at any step" if tally.steps else "never took a step"
-            journal.extent[f"the optimizer made at {tally.made_at}, which {lack}, is not meant to train"] = None
+            caveats.note(Extent.NO_GRADIENTS if tally.steps else Extent.NO_STEP, site=tally.made_at)
     wanted, most = settings.steps, count()
     if wanted and most and most < wanted:
-        journal.extent[f"the script is meant to end after {most} of the {wanted} steps that were asked for"] = None
+        caveats.note(Extent.ENDS_EARLY, steps=most, wanted=wanted)
 
 
 def _tally(optimizer: Optimizer) -> _Tally:
@@ -174,7 +174,7 @@ def _end_if_due(steps: int, fewest: int) -> None:
     if any(account.meter.agree(f"waiting at {steps}", any(reason() for reason in reasons_to_wait))):
         return
     if fewest < wanted:
-        journal.extent[f"an optimizer that had taken only {fewest} of {wanted} steps takes no more"] = None
+        caveats.note(Extent.LAGGING, steps=fewest, wanted=wanted)
     ended_after = steps
-    journal.extent[f"what follows optimizer step {steps}, where the run was ended, takes no more"] = None
+    caveats.note(Extent.ENDED, steps=steps)
     journal.stop(None)

@@ -4,13 +4,9 @@ from typing import Any
 
 import torch
 
-from ..core import journal
+from ..core import caveats
+from ..core.caveats import Approximate
 from ..values.mirror import BELOW, C
-
-_CAUSE = (
-    "record_stream holds a block until another stream's work ends, which here is at once, "
-    "so a real GPU reserves more the further the host runs ahead"
-)
 
 _library = C._dispatch_library("IMPL", "aten", "")
 _recorded: set[int] = set()
@@ -30,4 +26,4 @@ def _record(keys: Any, tensor: torch.Tensor, stream: Any) -> None:
 def note_sharing(trace: list[dict[str, Any]]) -> None:
     """PyTorch ignores a record of the stream on which the block was made."""
     if _recorded and len(_recorded | {event["stream"] for event in trace if event["action"] == "alloc"}) > 1:
-        journal.approximate[_CAUSE] = None
+        caveats.note(Approximate.STREAMS)

@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.distributed import ReduceOp
 
 from ..core import sites
+from ..core.caveats import Assumed
 from ..values import dispatch, mirror, standins, steering
 from ..values.mirror import Guard
 from ..values.operation import is_trained
@@ -18,7 +19,6 @@ from ..values.operation import is_trained
 # A tensor of no more floats is a loss or a norm. It gets stand-ins first, so that all ranks go on to test the same.
 _STATISTICS = 64
 _MOST_ON_HOST = 1 << 28
-_GUESSED = "the ranks that were not run give values like those of the ranks that were"
 _NAMES = {int(number): name for name, number in cast(Any, ReduceOp.RedOpType).__members__.items()}
 _REDUCTIONS: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
     **{"SUM": torch.add, "AVG": torch.add, "PRODUCT": torch.mul, "MIN": torch.minimum, "MAX": torch.maximum},
@@ -138,7 +138,9 @@ def _filled_in(parts: dict[int, Part], members: list[int]) -> list[Part]:
     (first, start), *others = sorted(parts.items(), key=lambda item: item[0])
     agree = others and all(part.length == start.length and torch.equal(part.row(), start.row()) for _, part in others)
     is_made_up = any(mirror.STAND_IN in part.guards for part in parts.values())
-    guards = frozenset() if agree or is_made_up else frozenset([Guard(_GUESSED, sites.users(), tuple(members))])
+    guards = (
+        frozenset() if agree or is_made_up else frozenset([Guard(Assumed.LIKE_RANKS, sites.users(), tuple(members))])
+    )
     slope = _slope(first, start, others) if guards else None
     filled, latest = [], others[0][1] if others else start
     for place in range(len(members)):

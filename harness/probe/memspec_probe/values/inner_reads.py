@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ..core.caveats import Assumed
 from . import mirror, sparse, steering
 from .sparse import Run
 
@@ -27,7 +28,7 @@ thread = _Thread()
 
 def is_checking_phase() -> bool:
     if is_checking := _backward_step() in _CHECKING_PHASE:
-        steering.assume("the loss does not depend on the phase of a vector")
+        steering.assume(Assumed.NO_PHASE)
     return is_checking
 
 
@@ -38,7 +39,7 @@ def _backward_step() -> str | None:
 
 def _solver(run: Run, *_: Any, **__: Any) -> Any:
     """Its status is zero for success."""
-    steering.assume("factorisations succeed")
+    steering.assume(Assumed.FACTORISED)
     return run(0)
 
 
@@ -59,7 +60,7 @@ def _symmetric_solver(run: Run, a: Tensor, hermitian: bool = False, check_errors
 def _equal(run: Run, *_: Any, **__: Any) -> Any:
     result = run(None)
     if _backward_step() in _MULTIPLYING and mirror.is_made_up(result):
-        steering.assume("no factor of a product is zero")
+        steering.assume(Assumed.NO_ZERO_FACTOR)
         _take(result, lambda: torch.tensor(False, device="cpu"))
     return result
 
@@ -88,7 +89,7 @@ def _maximum(run: Run, *_: Any, **__: Any) -> Any:
     """Within `matrix_exp`, this is the norm that chooses the method."""
     result = run(None)
     if thread.is_exponentiating and isinstance(result, tuple) and mirror.is_made_up(result[0]):
-        steering.assume("a matrix exponential takes its longest way")
+        steering.assume(Assumed.LONGEST_EXPONENTIAL)
         _take(result[0], lambda: torch.tensor(_LARGE_NORM, device="cpu"))
     return result
 

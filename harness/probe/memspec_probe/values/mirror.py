@@ -14,6 +14,7 @@ from torch import Tensor
 from torch.multiprocessing.reductions import StorageWeakRef
 
 from ..core import sites
+from ..core.caveats import Assumed
 from ..loops import places
 
 C: Any = torch._C
@@ -32,7 +33,8 @@ _ENTRY_BYTES = 4096
 class Guard(NamedTuple):
     """What a value rests on, such as a common test that is taken to go its ordinary way."""
 
-    words: str
+    # Or else a name, for the two that are the probe's own.
+    kind: Assumed | str
     site: sites.Site | None
     # If these ranks were all run, it would not be needed.
     ranks: tuple[int, ...] = ()

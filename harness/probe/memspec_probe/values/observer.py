@@ -2,7 +2,8 @@
 
 import re
 
-from ..core import journal, runtime, sites
+from ..core import caveats, journal, runtime, sites
+from ..core.caveats import Approximate
 from . import dispatch, sparse
 
 # By the name of a call that is refused.
@@ -20,8 +21,6 @@ _ESTIMATED = {
     r"^cusolver": "cuSOLVER's workspace",
     r"^cusparse": "cuSPARSE's workspace",
 }
-_UNPLANNED = "this cuDNN is too old to plan without a GPU, so its workspaces are missing; PyTorch 2.8 has one that can"
-_BENCHMARKED = "cudnn.benchmark chooses plans by timing them, and on a real card may choose ones with other workspaces"
 
 
 def observe(event: int, call: bytes, address: int, size: int) -> None:
@@ -33,11 +32,11 @@ def observe(event: int, call: bytes, address: int, size: int) -> None:
             dispatch.answer_read(address, size)
         case runtime.Event.WORKSPACE:
             dispatch.note_missing_workspace()
-            journal.approximate[_UNPLANNED] = None
+            caveats.note(Approximate.UNPLANNED)
         case runtime.Event.ESTIMATE:
-            journal.approximate[f"{_named(_ESTIMATED, name) or name} depends on the card, and is an estimate"] = None
+            caveats.note(Approximate.ESTIMATED, workspace=_named(_ESTIMATED, name) or name)
         case runtime.Event.TIME if "conv" in (dispatch.under_way() or ""):
-            journal.approximate[_BENCHMARKED] = None
+            caveats.note(Approximate.BENCHMARKED)
         case runtime.Event.REFUSAL:
             feature = f"{words} ({name})" if (words := _named(_FEATURES, name)) else name
             journal.stop(f"the simulated GPU does not model {feature}, called at {sites.current()}")

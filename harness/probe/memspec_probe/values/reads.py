@@ -7,13 +7,13 @@ import torch
 from torch import Tensor
 from torch._subclasses.fake_tensor import is_fake
 
-from ..core import journal, sites
+from ..core import caveats, sites
+from ..core.caveats import Approximate
 from ..core.patching import Function, replace
 from ..integrations import inductor
 from . import dispatch, mirror, standins, steering
 
 _TUNERS = ("torch._inductor.", "triton.runtime.autotuner")
-_TUNED = "an autotuner chooses kernels by timing them, and on a real card may choose ones that take other memory"
 
 
 def install() -> None:
@@ -77,7 +77,7 @@ def _elapsed(elapsed_time: Function, *events: Any) -> Any:
     """An autotuner may act on a time: all its choices take the same, and it keeps the first."""
     milliseconds = elapsed_time(*events)
     if any(sites.module(frame).startswith(_TUNERS) for frame in sites.frames()):
-        journal.approximate[_TUNED] = None
+        caveats.note(Approximate.TUNED)
         inductor.has_timed |= torch._guards.TracingContext.try_get() is not None
         return milliseconds
     if (given := steering.declared(int, float)) is not None:

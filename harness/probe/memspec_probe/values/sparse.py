@@ -10,7 +10,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ..core import journal
+from ..core import caveats
+from ..core.caveats import Approximate, Assumed
 from . import mirror, steering
 
 # Runs an operation, and answers its reads of made-up values with this number.
@@ -92,8 +93,8 @@ def count_product(address: int) -> None:
 
 
 def _bound() -> None:
-    steering.assume("sparse entries fall in distinct places")
-    journal.approximate["a sparse result is taken to have the most entries that it could, and may have fewer"] = None
+    steering.assume(Assumed.DISTINCT_ENTRIES)
+    caveats.note(Approximate.FULLEST_SPARSE)
 
 
 def _indices(tensor: Tensor) -> list[Tensor]:

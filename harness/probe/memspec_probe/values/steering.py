@@ -11,7 +11,8 @@ from typing import Any, NoReturn
 
 import torch
 
-from ..core import anchors, declarations, journal, sites, syntax
+from ..core import anchors, caveats, declarations, journal, sites, syntax
+from ..core.caveats import Assumed
 from ..loops import account, places, uses
 from ..measure import allocator, steps
 from ..ranks import switchboard
@@ -48,11 +49,11 @@ _loops: collections.defaultdict[str, _Loop] = collections.defaultdict(_Loop)
 
 
 def finite() -> Guard:
-    return Guard("values are finite", sites.current())
+    return Guard(Assumed.FINITE, sites.current())
 
 
 def in_range() -> Guard:
-    return Guard("values are in range", sites.current())
+    return Guard(Assumed.IN_RANGE, sites.current())
 
 
 def rely_on(guards: Iterable[Guard]) -> None:
@@ -60,15 +61,14 @@ def rely_on(guards: Iterable[Guard]) -> None:
     for guard in sorted(guards, key=str):
         if guard == STAND_IN:
             use()
-        elif (words := f"{guard.words}, at {guard.site}") not in journal.assumptions:
+        elif isinstance(guard.kind, Assumed) and caveats.note(guard.kind, site=guard.site):
             switchboard.wish(list(guard.ranks), "others")
             journal.has_guessed |= bool(guard.ranks)
-            journal.assumptions[words] = None
 
 
-def assume(words: str) -> None:
+def assume(kind: Assumed) -> None:
     """Notes what the current line is taken to find."""
-    rely_on([Guard(words, sites.current())])
+    rely_on([Guard(kind, sites.current())])
 
 
 def declared(*kinds: type) -> Any:
@@ -108,7 +108,7 @@ def is_stuck(place: places.Place, has_turned: bool) -> bool:
     loop.turns *= not has_turned
     if not loop.is_stuck():
         return False
-    journal.assumptions[f"the loop that tests a made-up value at {place.site} comes to an end"] = None
+    caveats.note(Assumed.WAIT_ENDS, site=place.site)
     # The same loop may be entered again and again, as for each layer's weights.
     loop.turns, loop.patience = 0, 2
     return True

@@ -52,6 +52,7 @@ pub fn of(run: &Measurement) -> Overview {
         figures: Table::of_labels(lines(run, worst)),
         timelines: timelines(&run.devices, worst),
         breakdown: worst.and_then(|row| row.explanation.as_ref()).map(Explanation::breakdown),
+        reserved_peak: None,
     }
 }
 

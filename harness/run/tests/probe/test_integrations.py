@@ -4,7 +4,7 @@ import sys
 
 import pytest
 from memspec_probe import integrations
-from memspec_probe.core import journal
+from memspec_probe.core import caveats, journal
 from memspec_probe.integrations.table import Integration, wrap
 
 
@@ -29,7 +29,7 @@ def imported(tmp_path, monkeypatch):
         (tmp_path / name).write_text(text)
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setattr(sys, "meta_path", list(sys.meta_path))
-    monkeypatch.setattr(journal, "approximate", {})
+    monkeypatch.setattr(caveats, "_noted", {})
     monkeypatch.setattr(journal, "stop", stop)
     yield imported
     for name in ("shelf", "shelf.parts"):
@@ -38,13 +38,13 @@ def imported(tmp_path, monkeypatch):
 
 def test_a_patch_gets_the_original(imported):
     assert imported("2.0", wrap("shelf.parts:one", lambda one: one() + 1)).one() == 2
-    assert not journal.approximate
+    assert not caveats.in_words(caveats.Approximate)
 
 
 @pytest.mark.parametrize("target", ["shelf.parts:gone", "shelf.parts:Gone.one", "shelf.gone:one"])
 def test_a_missing_name_or_module_is_told_with_what_is_lost(imported, target):
     imported("2.0", wrap(target, print, "so it goes"))
-    [caveat] = journal.approximate
+    [caveat] = caveats.in_words(caveats.Approximate)
     assert "shelf, 2.0" in caveat and "gone" in caveat.lower() and caveat.endswith("so it goes")
 
 
@@ -53,10 +53,10 @@ def test_one_that_nothing_can_do_without_ends_the_run(imported):
         imported("2.0", wrap("shelf.parts:gone", print))
 
 
-@pytest.mark.parametrize(("known", "caveats"), [("10.0", 0), ("2.0", 1), ("1.9", 1)])
-def test_only_an_older_release_may_lack_a_recent_name(imported, known, caveats):
+@pytest.mark.parametrize(("known", "count"), [("10.0", 0), ("2.0", 1), ("1.9", 1)])
+def test_only_an_older_release_may_lack_a_recent_name(imported, known, count):
     imported(known, wrap("shelf.parts:gone", print, "so it goes", is_recent=True))
-    assert len(journal.approximate) == caveats
+    assert len(caveats.in_words(caveats.Approximate)) == count
 
 
 def test_listing_them_imports_none_of_their_libraries():
