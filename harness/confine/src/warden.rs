@@ -31,13 +31,16 @@ impl Warden {
             process::Stdio,
         };
 
-        // A ward may fork between being found and being killed, so they are looked for again.
+        // A ward takes a moment to die, and may fork first. So they are looked for until all are zombies, for some seconds.
         const SCRIPT: &str = r#"trap '' HUP INT QUIT TERM VTALRM
             while read line; do kill -s VTALRM 0; done
-            for look in 1 2 3; do
+            looks=0
+            while [ $((looks += 1)) -le 500 ]; do
                 wards=$(grep -ls "^Max file locks  *$1 " /proc/[0-9]*/limits | cut -d / -f 3)
                 [ -n "$wards" ] || break
                 kill -KILL $wards
+                grep -qs '^State:.[^Z]' $(printf '/proc/%s/status ' $wards) || break
+                sleep 0.005
             done
             kill -KILL 0"#;
         let badge = RandomState::new().hash_one(()) >> 1;

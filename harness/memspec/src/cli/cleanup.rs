@@ -30,6 +30,9 @@ impl Cleanup {
         // Listening comes first, so that no signal finds the folder unwatched.
         #[cfg(unix)]
         let mut signals = signal_hook::iterator::Signals::new(signals_to_heed())?;
+        // An orphan that is killed would otherwise stay a zombie, in a container whose first process reaps none.
+        #[cfg(target_os = "linux")]
+        let _ = rustix::process::set_child_subreaper(Some(rustix::process::getpid()));
         // Many commands need no folder, and the others say for themselves that they can make none.
         let folder = TempDir::with_prefix(PREFIX).ok().map(TempDir::keep);
         let lock = folder.as_deref().and_then(|folder| lock(folder).ok());
@@ -56,6 +59,8 @@ impl Drop for Cleanup {
     fn drop(&mut self) {
         let _whole = process::uninterrupted();
         remove(self.folder.as_deref());
+        #[cfg(target_os = "linux")]
+        while let Ok(Some(_)) = rustix::process::wait(rustix::process::WaitOptions::NOHANG) {}
     }
 }
 

@@ -104,6 +104,6 @@ fn no_child_outlives_the_run() {
     assert_eq!(children.lines().count(), 2);
     for child in children.lines() {
         let state = fs::read_to_string(format!("/proc/{child}/stat")).unwrap_or_default();
-        assert!(!state.contains("(sleep) S"), "{state}");
+        assert!(!state.contains("(sleep)"), "{state}");
     }
 }
