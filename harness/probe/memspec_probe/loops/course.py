@@ -41,6 +41,9 @@ class Course:
     def is_learning(self) -> bool:
         return not (self.is_even or self.strays or self._is_paused) and self.changes > 0 and self._unfitted < 3
 
+    def is_learning_period(self) -> bool:
+        return 0 < len(self.wraps) < 3
+
     def has_stopped(self) -> bool:
         return self._is_paused and not self.is_bursty
 
@@ -78,8 +81,16 @@ class Course:
         return (value - origin[1]) / (at - origin[0]) if is_steady and (self.strays or not self._is_paused) else 0
 
     def pace(self) -> float:
-        """The rise to expect in a round. One that has been stopped only once is taken to go on as it does now."""
-        return self.rise / self.stride if self.is_even and self.strays < 2 else self.drift()
+        """The rise to expect in a round. One that was stopped only once, or has no mean pace, goes on as it does now."""
+        is_as_now = self.is_even and (self.strays < 2 or self._is_sawtooth())
+        return self.rise / self.stride if is_as_now else self.drift()
+
+    def is_regaining_pace(self) -> bool:
+        return self._is_sawtooth() and not self.is_even and self._unfitted < 3
+
+    def _is_sawtooth(self) -> bool:
+        """Whether it is rising, and starts again at times that may not recur."""
+        return bool(self.wraps) and not self.period and self.has_just_changed() and self._change > 0
 
     def at(self, when: int) -> Number:
         return self._value + self.rise * ((self._folded(when) - self._since) // self.stride)

@@ -53,6 +53,7 @@ class Need(NamedTuple):
     @classmethod
     def of(cls, followers: Collection["Follower"], moving: list["Follower"]) -> "Need":
         is_learning = any(it.course.is_learning() or it.track.goals is None for it in moving if it.track.kind in MOVERS)
+        is_learning |= any(it.course.is_learning_period() for it in moving if it.track.is_users_count())
         has_stages = any(it.has_goals_ahead() for it in moving if it.track.kind is Kind.SOURCE and not it.is_foreseen())
         has_rare_count = any(it.sightings < SIGHTINGS for it in followers if it.track.is_users_count())
         telling = (

@@ -99,7 +99,8 @@ class Growth:
     def is_learning(self) -> bool:
         """Whether a stack has just grown, and has yet to show its pace."""
         young = (it for stack, it in self._courses.items() if it.changes < SIGHTINGS and self._steepest[stack])
-        return any(it.has_just_changed() and not it.is_even for it in young)
+        is_regaining = any(it.is_regaining_pace() for it in self._courses.values())
+        return is_regaining or any(it.has_just_changed() and not it.is_even for it in young)
 
     def are_all_held(self, hoards: Iterable[Follower]) -> bool:
         self._find_holders(hoards)
