@@ -5,7 +5,7 @@ import math
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from . import account, places, tracks
+from . import account, estimates, places, tracks
 from .course import Course, Number
 from .estimates import LARGEST_EXPONENT, Estimate
 from .sources import END
@@ -21,6 +21,8 @@ _FEW_WRAPS, _MANY_WRAPS = 6, 128
 # A place that a round reaches more often than this gets no second chance to show a pattern.
 _MANY_HITS = 16
 _SHORT_PERIOD = 16
+# An odd round that is further off changes a count by less than a thousandth.
+_MOST_EVEN_ROUNDS = 1024
 # A turn that is further off stands for none.
 _FARTHEST = 1 << 40
 
@@ -49,6 +51,8 @@ class Need(NamedTuple):
     # Whether a number that is moved on, or that the user tests, has yet to show its pace.
     # Earlier runs of the loop then do not count.
     is_fresh: bool = True
+    # How often in a round each of the user's even counts is changed.
+    hits: frozenset[float] = frozenset()
 
     @classmethod
     def of(cls, followers: Collection["Follower"], moving: list["Follower"]) -> "Need":
@@ -60,11 +64,13 @@ class Need(NamedTuple):
             it for it in followers if it.track.kind in MOVERS or (it.track.place.is_users and it.track.place.acts)
         )
         young = (it for it in telling if it.sightings < SIGHTINGS)
+        counts = (it for it in moving if it.track.is_users_count() and it.track.step and it.course.is_trusted())
         return cls(
             lately=SIGHTINGS if is_learning else 1,
             wraps=_MANY_WRAPS if has_stages else _FEW_WRAPS,
             together=SIGHTINGS if has_rare_count else 1,
             is_fresh=is_learning or any(it.track.rests < SIGHTINGS - 1 for it in young),
+            hits=frozenset(abs(it.course.pace() / (it.track.grain or it.track.step)) for it in counts),
         )
 
 
@@ -90,6 +96,7 @@ class Follower:
         self._edges: dict[bool, list[int]] = {False: [], True: []}
         self._period = 0
         self._aim: int | None = None
+        self._odd: int | None = None
         self._misses = self._guesses = self.absences = 0
         self.has_event = self.is_news = self.was_awaited = self._has_slipped = self._has_frozen = False
         # Whether it has shown that it cannot be foreseen, whatever pattern it may yet fall into.
@@ -237,7 +244,20 @@ class Follower:
         if not self.is_foreseen():
             return self._guess(now)
         is_done = self._is_covered(need) if self.is_recurrent() else self._has_wrapped_enough(need)
-        return None if is_done else self.turn_after(now)
+        return self._odd_round(now, need) if is_done else self.turn_after(now)
+
+    def _odd_round(self, now: int, need: Need) -> int | None:
+        """A count under `step % 128 == 0` seems even in epochs of 391 steps, until one has four pulses."""
+        is_pulsing = self.track.kind is Kind.PULSE and self.is_many and self.track.grain and self.course.is_trusted()
+        if self._odd is None and is_pulsing and (usual := self._pulses_in(now)) in need.hits:
+            ahead = range(now + 1, now + _MOST_EVEN_ROUNDS)
+            self._odd = next((when for when in ahead if self._pulses_in(when) != usual), 0)
+        return self._odd if self._odd and self._odd > now else None
+
+    def _pulses_in(self, when: int) -> int:
+        value, grain, modulus = self.course.at(when - 1), int(self._grain()), int(self.track.modulus)
+        hits, cycle = (self.course.at(when) - value) // grain, modulus // math.gcd(grain, modulus)
+        return sum(int(hits - first) // cycle + 1 for first in self._hits_to_pulses(value))
 
     def _has_wrapped_enough(self, need: Need) -> bool:
         """Of a source or a key that starts again and again, as with each epoch."""
@@ -422,6 +442,8 @@ class Follower:
     def conclude(self, has_end: bool) -> None:
         """After a run with skips: what was not foreseen is open, or else in doubt."""
         track, place, course = self.track, self.track.place, self.course
+        # Stages come at no set time if a count that may call for them was only estimated.
+        place.is_open |= track.kind is Kind.HOARD and bool(place.largest and estimates.sites)
         is_past = track.is_count and self._last.recedes() and self._first.recedes()
         # A few values do not show that one like `step & (step - 1)` will never come back.
         is_past &= not (place.is_users and self._is_equality() and 0 < self._last.changes < _MANY_HITS)

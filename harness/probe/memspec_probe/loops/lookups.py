@@ -81,12 +81,14 @@ def stage(place: Place, stages: Any) -> list[Any]:
 
     So a trial takes the largest each time, which is then given, in a list.
     """
-    is_due = place.is_users and (place.forced or places.follows_chance())
-    if not (is_due and isinstance(stages, SEQUENCES) and len(stages) <= _MOST_GOALS):
+    if not (place.is_users and isinstance(stages, SEQUENCES) and len(stages) <= _MOST_GOALS):
         return []
-    if place.largest is None and (largest := survey(place, list(stages))[1]) is not None:
-        place.largest = [stages[largest]]
-        place.outcomes[False], place.worth_forcing, place.is_open = 1, [True], True
+    if place.largest is None or (not place.largest and (place.forced or places.follows_chance())):
+        largest = survey(place, list(stages))[1]
+        place.largest = [] if largest is None else [stages[largest]]
+    if place.largest:
+        place.outcomes[False], place.worth_forcing = 1, [True]
+        place.is_open |= places.follows_chance()
     return place.largest if place.largest and place.forced and place.decide(False) else []
 
 
