@@ -1,7 +1,7 @@
 //! A signal leaves nothing behind.
 
 use std::{
-    io::Read,
+    io::{BufRead, BufReader, Read},
     os::unix::process::ExitStatusExt,
     process::{Child, Command, Stdio},
     thread,
@@ -11,18 +11,23 @@ use std::{
 use crate::project::{Project, Ran};
 
 /// Says that it has started, and then keeps a child and memspec's standard error for as long as it is let.
-const WAITER: &str = "echo written > model.pt; setsid env -i sleep 600 & echo > signs/started; wait";
+const WAITER: &str = "echo written > model.pt; setsid env -i sleep 600 & echo > started; echo started >&2; wait";
 
 fn project() -> Project {
-    Project::new(&[("wait.sh", WAITER), ("signs/.gitignore", "*")])
+    Project::new(&[("wait.sh", WAITER)])
 }
 
 /// A runner may start its jobs with signals ignored, which `env` undoes.
-fn start(project: &Project, signals: &str, arguments: &[&str]) -> Child {
+fn spawn(project: &Project, signals: &str, arguments: &[&str]) -> Child {
     let mut command = project.with_python(project.command("env", signals));
     command.arg(env!("CARGO_BIN_EXE_memspec")).args(arguments);
-    let mut child = command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-    while !project.path("signs/started").exists() {
+    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
+}
+
+/// Returns once the adapter has started.
+fn start(project: &Project, signals: &str, arguments: &[&str]) -> Child {
+    let mut child = spawn(project, signals, arguments);
+    while !project.path("started").exists() {
         assert_eq!(child.try_wait().unwrap(), None);
         thread::sleep(Duration::from_millis(10));
     }
@@ -84,9 +89,9 @@ fn a_signal_that_is_ignored_stays_ignored() {
 fn an_interrupted_run_leaves_no_scratch_folder() {
     for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGHUP] {
         let project = project();
-        // With the network too, the run that really writes is the first.
-        let run = ["run", "--allow-network", "--allow-writes", "signs", "--", "sh", "wait.sh"];
-        let child = start(&project, "--default-signal", &run);
+        let mut child = spawn(&project, "--default-signal", &["run", "--", "sh", "wait.sh"]);
+        // Its files go to the scratch folder, so only its output shows that it has started.
+        assert!(BufReader::new(child.stderr.as_mut().unwrap()).lines().any(|line| line.unwrap() == "started"));
         ends_cleanly(&project, child, signal);
         assert!(!project.path("model.pt").exists());
     }

@@ -81,7 +81,7 @@ class Course:
         return (value - origin[1]) / (at - origin[0]) if is_steady and (self.strays or not self._is_paused) else 0
 
     def pace(self) -> float:
-        """The rise to expect in a round. One that was stopped only once, or has no mean pace, goes on as it does now."""
+        """The rise to expect in a round. One that was stopped only once, or has no mean pace, goes on as now."""
         is_as_now = self.is_even and (self.strays < 2 or self._is_sawtooth())
         return self.rise / self.stride if is_as_now else self.drift()
 

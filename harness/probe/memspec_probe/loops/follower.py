@@ -386,6 +386,9 @@ class Follower:
         # Items are never thrown away on a guess.
         drift = course.drift() if track.kind is not Kind.HOARD else max(course.pace(), 0)
         debt, factor = drift * rounds if math.isfinite(drift) and not course.has_stayed else 0, 1.0
+        # A number that goes both ways is no countdown, so its mean pace does not take it past 0.
+        if course.falls and course.last * (course.last + track.debt + debt) < 0:
+            debt = 0
         self._has_frozen |= not debt
         if self._estimate and not course.has_stopped():
             has_rhythm = course.is_bursty and not places.last_chance
