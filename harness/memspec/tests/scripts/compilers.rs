@@ -1,7 +1,5 @@
 //! `torch.compile` and Triton's autotuner, and the caches that they keep.
 
-use std::fs;
-
 use crate::{Project, libraries::agrees_with_bare_pytorch, run_through};
 
 #[test]
@@ -21,16 +19,15 @@ def clear(x, size, N: tl.constexpr): tl.store(x + tl.arange(0, N), 0)
 clear[(1,)](take(1), 1)
 x = torch.randn(4096, 4096, device='cuda', requires_grad=True)
 torch.compile(lambda x: (x * x).softmax(0).sum())(x).backward()
-print('graphs reused', torch._dynamo.utils.counters['aot_autograd']['autograd_cache_hit'])";
+print('graphs reused', torch._dynamo.utils.counters['aot_autograd']['autograd_cache_hit'])
+import glob
+assert not glob.glob('theirs/*') and not os.path.exists(os.path.expanduser('~/.triton'))";
     let project = Project::with_script(script);
-    // With the network too, the run that really writes is the first.
-    let [cold, warm] = [(); 2].map(|()| project.measure("--allow-network --allow-writes ."));
+    let [cold, warm] = [(); 2].map(|()| project.measure(""));
     assert!(cold.err.contains("graphs reused 0") && warm.err.contains("graphs reused 1"), "{}", warm.err);
     for figure in ["peak_allocated", "peak_reserved", "device_allocs", "approximate"] {
         assert_eq!(cold.is("fits").is_approximate("autotuner").device()[figure], warm.device()[figure], "{figure}");
     }
-    assert!(fs::read_dir(project.path("theirs")).map_or(true, |mut files| files.next().is_none()));
-    assert!(!project.path("tmp/.triton").exists());
 
     // The gradient goes to the compiled line, though that has moved since its graph was kept.
     project.write("train.py", format!("\n{}take(1024)", project.read("train.py")));

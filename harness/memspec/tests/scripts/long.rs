@@ -114,6 +114,12 @@ kept = take(2); take(3)"
         ("n = 0\nfor x in DataLoader(rows(10**6), 8):\n    step(); n += 1\n    if n % 5000 == 0: take(5)", 5),
         (&format!("{stream}for x in DataLoader(Stream(), 64): step()\ntake(5)"), 5),
         ("n = 0\nwhile n < 900:\n    for x in DataLoader(rows(10**4), 8): step()\n    n += 1\ntake(5)", 5),
+        (
+            "data = DataLoader(range(12), 2, num_workers=2)
+for _ in range(10**5): assert torch.cat(list(data)).tolist() == list(range(12)); step()
+take(5)",
+            5,
+        ),
         // These expect no end, so they must meet none.
         (
             &format!(

@@ -35,6 +35,8 @@ _QUEUED = 8
 # A batch takes the place of the largest only if it asks for this much more.
 _COSTLIER = 1.1
 
+_WithWorkers = dataloader._MultiProcessingDataLoaderIter
+
 _known: dict[tuple[sites.Site, int | None], Batches] = {}
 _passes: weakref.WeakKeyDictionary[Any, "_Pass"] = weakref.WeakKeyDictionary()
 
@@ -42,6 +44,8 @@ _passes: weakref.WeakKeyDictionary[Any, "_Pass"] = weakref.WeakKeyDictionary()
 def install() -> None:
     replace(DataLoader, "__iter__", _begin)
     replace(dataloader._BaseDataLoaderIter, "__next__", _next)
+    replace(_WithWorkers, "_try_put_index", _order_batch)
+    replace(_WithWorkers, "_next_data", _next_from_workers)
     sources.self_moving.update(dataloader._BaseDataLoaderIter.__subclasses__())
     steps.reasons_to_wait.append(lambda: any(it.is_busy() for it in _passes.values()))
 
@@ -72,6 +76,20 @@ def _begin(begin: Function, loader: DataLoader[Any]) -> Any:
 def _next(fetch: Function, iterator: Any) -> Any:
     if (under_way := _passes.get(iterator)) is not None and journal.is_measuring():
         return under_way.serve(functools.partial(fetch, iterator))
+    return fetch(iterator)
+
+
+def _order_batch(order: Function, iterator: Any) -> None:
+    """A watched pass seldom takes a second real batch, so workers make none ahead until it does."""
+    is_plain = type(iterator) is _WithWorkers and not isinstance(iterator._dataset, IterableDataset)
+    if not (tracks.are_wanted and is_plain and iterator._send_idx and not iterator._num_yielded):
+        order(iterator)
+
+
+def _next_from_workers(fetch: Function, iterator: Any) -> Any:
+    if iterator._num_yielded == iterator._send_idx == 1:
+        for _ in range(iterator._prefetch_factor * iterator._num_workers):
+            iterator._try_put_index()
     return fetch(iterator)
 
 

@@ -1,20 +1,45 @@
-//! Goldens and reports that memspec 0.1.0 wrote still open and pass.
+//! Goldens and reports that memspec 0.1.0 and 0.2.0 wrote still open and pass.
 
 use std::{fs, path::Path};
 
 use super::{FORMATS, has};
 use crate::project::{Project, Ran};
 
-fn released() -> Project {
-    let (project, root) = (Project::new(&[]), Path::new(env!("CARGO_MANIFEST_DIR")));
-    for folder in ["", "cases/", "golden/"] {
-        let files = fs::read_dir(root.join("tests/released").join(folder)).unwrap().map(|entry| entry.unwrap().path());
-        for file in files.filter(|file| file.is_file()) {
+const RELEASED: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/released");
+
+fn copy(release: &str, folders: &[&str], project: &Project) {
+    for folder in folders {
+        let files = fs::read_dir(Path::new(RELEASED).join(release).join(folder)).unwrap();
+        for file in files.map(|entry| entry.unwrap().path()).filter(|file| file.is_file()) {
             project.write(&format!("{folder}{}", file.file_name().unwrap().display()), fs::read(&file).unwrap());
         }
     }
-    project.write("run.pickle", fs::read(root.join("../../cases/workloads/growing_batches.pickle")).unwrap());
+}
+
+fn released() -> Project {
+    let project = Project::new(&[]);
+    copy("", &["", "cases/", "golden/"], &project);
+    let snapshot = Path::new(RELEASED).join("../../../../cases/workloads/growing_batches.pickle");
+    project.write("run.pickle", fs::read(snapshot).unwrap());
     project
+}
+
+fn second_release() -> Project {
+    let project = released();
+    copy("0.2.0", &["", "golden/"], &project);
+    project
+}
+
+#[test]
+fn the_report_and_the_goldens_of_the_second_release_open_whole() {
+    let project = second_release();
+    for format in FORMATS {
+        project.run(&format!("merge report.json --format {format}"), 0);
+    }
+    let written: serde_json::Value = serde_json::from_str(&project.read("report.json")).unwrap();
+    assert_eq!(project.json("merge report.json", 0), written);
+    assert_eq!(project.run("diff golden report.json", 0).out, "0 cases changed, 5 unchanged\n");
+    has(&project.run("check --filter replay --filter tensors", 0).out, &["0 cases changed, 4 unchanged"]);
 }
 
 #[test]
@@ -60,6 +85,7 @@ fn an_error_that_its_golden_could_not_record_is_not_tolerated_with_other_figures
 #[test]
 #[ignore = "needs PyTorch"]
 fn its_golden_of_a_script_passes() {
-    let project = released();
-    has(&Ran::of(&mut project.with_python(project.memspec("check"))).with_status(0).out, &["5 unchanged"]);
+    for project in [released(), second_release()] {
+        has(&Ran::of(&mut project.with_python(project.memspec("check"))).with_status(0).out, &["5 unchanged"]);
+    }
 }
