@@ -1,6 +1,6 @@
 //! Each card: what runs on it, what NVML says of it, and who is blamed when it fails.
 
-use std::thread;
+use std::collections::BTreeMap;
 
 use memspec::gpu::Gpu;
 
@@ -8,20 +8,15 @@ use crate::{Project, measure, project::Ran};
 
 #[test]
 #[ignore = "needs PyTorch"]
-fn a_broad_sample_of_operations_runs_on_every_card() {
-    let try_on = |name| {
+fn a_broad_sample_of_operations_runs_on_every_architecture() {
+    let cards = BTreeMap::from_iter(Gpu::all().map(Gpu::profile).map(|card| (card.capability, &card.name)));
+    for name in cards.values() {
         let report =
             Project::new(&[("train.py", include_str!("cards/operations.py"))]).measure(&format!("--gpu {name}"));
         assert_eq!(report.json["verdict"], "fits", "{name}: {}\n{}", report.json["reason"], report.err);
         // cuDNN says so only here, and goes on without the plans that it would have compiled.
         assert!(!report.err.contains("undefined symbol"), "{name}: {}", report.err);
-    };
-    let names: Vec<_> = Gpu::names().collect();
-    thread::scope(|scope| {
-        for share in names.chunks(names.len().div_ceil(2)) {
-            scope.spawn(move || share.iter().copied().for_each(try_on));
-        }
-    });
+    }
 }
 
 #[test]

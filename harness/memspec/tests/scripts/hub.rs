@@ -69,6 +69,7 @@ impl Hub {
     fn measure(&self, script: &str, options: &str, variables: &[(&str, &str)]) -> Report {
         self.project.write("train.py", script);
         self.project.write("requests.jsonl", "");
+        self.project.share_rewritten_code();
         let memspec = self.project.memspec(&format!("run --format json {options} -- python3 train.py"));
         let Ran { out, err, .. } = Ran::of(deny(self.denied, self.using(memspec)).envs(variables.iter().copied()));
         Report { json: serde_json::from_str(&out).unwrap_or_else(|_| panic!("{out}{err}")), err }

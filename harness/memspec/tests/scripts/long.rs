@@ -220,7 +220,7 @@ fn a_script_that_needs_every_batch_gets_them() {
     let counting = "seen = set()
 for i, x in enumerate(DataLoader(rows(2000), 2)): x.cuda() + 1; seen |= {i}
 assert len(seen) == 1000";
-    assert!(measure(counting, "").is("fits").err.contains("run again whole"));
+    assert!(measure(counting, "").is("fits").err.contains("starting again, whole"));
     let gathering =
         "rows = torch.cat([x.cuda() + 1 for x in DataLoader(torch.zeros(16_384, 4096), 16)])[:, :2]\nrows @ rows.T";
     assert!(measure(gathering, "").is("fits").device()["peak_allocated"].as_u64().unwrap() > 16_384 * 16_384 * 4);

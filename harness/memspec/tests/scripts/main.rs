@@ -41,7 +41,10 @@ mod worse;
 
 use std::{
     fs,
-    os::unix::{fs::MetadataExt, process::CommandExt},
+    os::unix::{
+        fs::{MetadataExt, symlink},
+        process::CommandExt,
+    },
     process::Command,
 };
 
@@ -78,7 +81,16 @@ impl Project {
         self.measure_command(&format!("{options} -- python3 train.py"))
     }
 
+    /// Rewriting a large library takes longer than most tests do, so they keep its code in one place.
+    fn share_rewritten_code(&self) {
+        let (shared, own) = (concat!(env!("CARGO_TARGET_TMPDIR"), "/rewritten"), self.path("tmp/.cache/memspec"));
+        fs::create_dir_all(shared).and_then(|()| fs::create_dir_all(&own)).unwrap();
+        // It is there from an earlier run of this project, or is made now.
+        let _ = symlink(shared, own.join("rewritten"));
+    }
+
     fn measure_command(&self, arguments: &str) -> Report {
+        self.share_rewritten_code();
         let ran = Ran::of(&mut self.with_python(self.memspec(&format!("run --format json {arguments}"))));
         let json: Value = serde_json::from_str(&ran.out).unwrap_or_else(|_| panic!("{}{}", ran.out, ran.err));
         assert_eq!(ran.status, i32::from(json["verdict"] != "fits"), "{json}");

@@ -127,7 +127,7 @@ fn a_training_is_followed_under_pytest_and_from_a_command_line() {
     let project = Project::new(&[
         ("test_training.py", training),
         ("test_failing.py", failing),
-        ("inline.sh", &format!("python3 -c \"{training}test_training()\"")),
+        ("inline.sh", r#"python3 -c "$(cat test_training.py; echo 'test_training()')""#),
     ]);
     project.measure_command("-- python3 -m pytest test_training.py").fits_with_peak(5);
     project.measure_command("-- sh inline.sh").fits_with_peak(5);
