@@ -20,8 +20,13 @@ pub fn run(shell: &Shell, data: Option<&Path>, libraries: &Libraries, torch_leve
     replay::run(shell, data.map(std::path::absolute).transpose()?.as_deref())?;
     matrix::run(shell, libraries, torch_levels)?;
     let Some(python) = libraries.with(shell, "transformers")? else { return Ok(()) };
-    scripts::run(shell, &python)?;
-    trainings::run(shell, &python)
+    // Each keeps only one core busy.
+    let apart = shell.clone();
+    std::thread::scope(|scope| {
+        let python = &python;
+        let trained = scope.spawn(move || trainings::run(&apart, python));
+        scripts::run(shell, python).and(trained.join().expect("it does not panic"))
+    })
 }
 
 /// A folder with the workloads' snapshots.
