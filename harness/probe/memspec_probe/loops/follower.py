@@ -198,6 +198,9 @@ class Follower:
         self._seen, self._seen_lately = self._seen + 1, self._seen_lately + 1
         if self.track.kind is Kind.GAP:
             for outcome in (False, True) if events > 1 else (bool(self.track.outcome),):
+                # `step - last >= 1000` starts afresh where a skip lands, and may then miss what it would have met.
+                is_off_beat = self._period > 0 and (when - self._edges[outcome][-1]) % self._period != 0
+                self._has_slipped |= is_off_beat and self.track.place.is_users
                 self._edges[outcome] = [*self._edges[outcome][-2:], when]
             match self._edges[False], self._edges[True]:
                 case [a, b, c], [d, e, f] if b - a == c - b == e - d == f - e:
