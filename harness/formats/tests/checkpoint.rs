@@ -16,7 +16,8 @@ const FILES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../cases/checkpoint
 static SAMPLES: LazyLock<Vec<Vec<u8>>> = LazyLock::new(|| {
     let names = "conv.pt conv-legacy.pt conv-deflated.pt conv.safetensors module.pt training.ckpt sparse.pt \
                  quantized.pt rare.pt blocks.gguf blocks-big-endian.gguf exported/tied.pt2 exported/subclass.pt2 \
-                 pickled/protocol-2.pkl pickled/protocol-5.pkl bitsandbytes/nf4-in-bfloat16.safetensors";
+                 pickled/protocol-2.pkl pickled/protocol-5.pkl bitsandbytes/nf4-in-bfloat16.safetensors \
+                 numpy/weight.npy numpy/plain.npz";
     names.split(' ').map(sample).collect()
 });
 
@@ -118,6 +119,16 @@ proptest! {
         pickle in damaged(["module.pt", "sparse.pt", "quantized.pt", "rare.pt"].map(bare_pickle).into()),
     ) {
         assert_sound(&legacy(&pickle, 4096));
+    }
+
+    #[test]
+    fn a_damaged_graph_is_refused_or_bounded(file in damaged(vec![sample("onnx/inside.onnx")])) {
+        match read(&file) {
+            Ok(contents) if contents.external.is_empty() => {
+                prop_assert!(contents.storages.iter().sum::<u64>() <= 8 * file.len() as u64);
+            }
+            outcome => prop_assert!(!matches!(outcome, Err(Error::Io(_)))),
+        }
     }
 
     #[test]

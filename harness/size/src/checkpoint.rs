@@ -1,13 +1,16 @@
 //! A whole checkpoint, put together from the headers of its files.
 
 use std::{
-    collections::{BTreeSet, HashMap, HashSet},
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
     io::{BufReader, Read},
 };
 
 use anyhow::{Context, Result, bail, ensure};
 use indicatif::ProgressBar;
-use memspec_formats::checkpoint::{Extras, Index, Remark, Tensor, bitsandbytes};
+use memspec_formats::checkpoint::{
+    Extras, Index, Kind, Remark, Tensor, bitsandbytes,
+    packings::{self, Packed},
+};
 use serde::de::IgnoredAny;
 
 use super::{
@@ -20,6 +23,8 @@ use super::{
 /// For elements and for bytes. Far beyond any model, and low enough that no figure made from them overflows.
 const MAX_TOTAL: u128 = 1 << 52;
 const PIPELINE: &str = "model_index.json";
+const MAX_CONFIG_BYTES: u64 = 16 << 20;
+pub(super) const BITSANDBYTES: &str = "bitsandbytes";
 
 #[derive(Default)]
 pub struct Checkpoint {
@@ -31,6 +36,7 @@ pub struct Checkpoint {
     pub(super) aliases: Vec<String>,
     pub(super) remarks: Vec<Remark>,
     pub(super) extras: Extras,
+    pub(super) packed: Vec<Packed>,
     /// About the choice of files and their index.
     pub(super) notes: Vec<String>,
 }
@@ -47,6 +53,7 @@ impl Checkpoint {
             }
         };
         let (mut checkpoint, mut names, mut packed) = (Self::default(), HashSet::new(), HashMap::new());
+        let mut folders = BTreeMap::new();
         for set in &sets {
             let shards = checkpoint.read_set(source, set, progress)?;
             // Sets that share a tensor's name are versions of one model, and not parts of it.
@@ -60,13 +67,27 @@ impl Checkpoint {
                 }
             }
             // The tensors of a set in a subfolder get that folder as the first part of their names.
-            let prefix = select::split(set.name()).0.replace('/', ".");
+            let folder = select::split(set.name()).0;
+            let (prefix, first) = (folder.replace('/', "."), checkpoint.tensors.len());
             for mut shard in shards {
                 packed.extend(shard.1.packed.drain(..).map(|(name, state)| (format!("{prefix}{name}"), state)));
                 checkpoint.add(shard, &prefix);
             }
+            folders.entry(folder).or_insert(first..first).end = checkpoint.tensors.len();
         }
         bitsandbytes::recognize(&mut checkpoint.tensors, &packed);
+        let packed = checkpoint.tensors.iter().filter(|tensor| tensor.kind == Kind::Packed);
+        checkpoint.packed.extend(Some(Packed::of(BITSANDBYTES, packed)).filter(|packed| packed.weights.is_some()));
+        for (folder, range) in folders {
+            let tensors = &mut checkpoint.tensors[range];
+            if tensors.iter().any(packings::may_be_packed) {
+                checkpoint.packed.extend(packings::recognize(
+                    tensors,
+                    &config(source, folder),
+                    &folder.replace('/', "."),
+                ));
+            }
+        }
         checkpoint.aliases.retain(|name| !bitsandbytes::is_own_alias(name));
         checkpoint.notes.extend(notes::added_up(&sets));
         checkpoint.notes.extend(notes::files_left_out(&source.scope, &sets, &checkpoint.files));
@@ -125,6 +146,12 @@ impl Checkpoint {
         self.extras.merge(contents.extras);
         self.files.push(file);
     }
+}
+
+/// Null if there is none that can be read. A packing that needed it is then reported as unknown.
+fn config(source: &Source, folder: &str) -> serde_json::Value {
+    let file = source.open(&format!("{folder}config.json")).ok();
+    file.and_then(|file| serde_json::from_reader(BufReader::new(file.take(MAX_CONFIG_BYTES))).ok()).unwrap_or_default()
 }
 
 /// The checkpoints in the subfolders that a diffusers pipeline lists, if this is one.

@@ -8,7 +8,7 @@ use memspec_reference::{
 };
 use serde::Serialize;
 
-use super::Checkpoint;
+use super::{Checkpoint, checkpoint::BITSANDBYTES, notes};
 
 /// What is to be done with a checkpoint.
 #[derive(Default)]
@@ -85,6 +85,19 @@ impl Plan {
     /// The optimizer is PyTorch's with its defaults. Its state takes the place of any that was saved.
     pub(super) fn train(&self, checkpoint: &Checkpoint) -> Result<Option<Training>> {
         let Some(optimizer) = self.optimizer else { return Ok(None) };
+        // bitsandbytes' weights stay frozen while the rest trains.
+        for packed in checkpoint.packed.iter().filter(|packed| packed.method != BITSANDBYTES) {
+            ensure!(
+                packed.is_unpacked_by_cast && self.dtype.is_some(),
+                "weights that {} packed cannot be trained; {}",
+                notes::quoted(&packed.method),
+                if packed.is_unpacked_by_cast {
+                    "add `--dtype bfloat16` to unpack them"
+                } else {
+                    "measure the training of adapters with `memspec run`"
+                }
+            );
+        }
         let trained = || checkpoint.tensors.iter().filter(|tensor| self.trains(tensor));
         let sizes = || trained().map(|tensor| self.nbytes(tensor));
         let (states, has_temporary) = match optimizer {
@@ -109,7 +122,7 @@ impl Plan {
         let has_gradient = match tensor.kind {
             Kind::Float => true,
             Kind::Blocks => self.dtype.is_some(),
-            Kind::Packed | Kind::Scales => false,
+            Kind::Packed => false,
             Kind::Other => DType::named(&tensor.view.dtype).is_some_and(DType::is_complex),
         };
         has_gradient && (tensor.role == Role::Parameter || tensor.role == Role::Unknown && !seems_a_buffer(tensor))

@@ -9,7 +9,7 @@ use memspec_core::{
     units::{grouped, human},
     words::{counted, shortened},
 };
-use memspec_formats::checkpoint::{Index, Kind, Remark, Role, Tensor};
+use memspec_formats::checkpoint::{Index, Remark, Role, Tensor, packings::Packed};
 
 use super::{
     select::{self, Scope, Set},
@@ -20,7 +20,7 @@ use super::{
 const MAX_NAMED: usize = 3;
 
 /// A name that stays inside its backticks, so that a note is safe as Markdown.
-fn quoted(name: &str) -> String {
+pub(super) fn quoted(name: &str) -> String {
     if name.is_empty() { "one with no name".into() } else { format!("`{}`", shortened(name, 120).replace('`', "'")) }
 }
 
@@ -122,7 +122,6 @@ pub(super) fn contents(tensors: &[Tensor], aliases: &[String], remarks: &[Remark
         tensors.is_empty().then(|| "The checkpoint holds no tensors.".into()),
         listing("Tied weights count once. These are further names", aliases.iter().map(String::as_str)),
         state.map(|bytes| format!("{} of the data is an optimizer's state.", human(bytes))),
-        packed(tensors),
         listing(
             "These shared a storage with an earlier tensor, which pickle wrote again; torch.save would not",
             copied,
@@ -135,16 +134,19 @@ pub(super) fn contents(tensors: &[Tensor], aliases: &[String], remarks: &[Remark
     notes.into_iter().flatten().collect()
 }
 
-fn packed(tensors: &[Tensor]) -> Option<String> {
-    let sum = |kind, figure: fn(&Tensor) -> u64| tensors.iter().filter(|it| it.kind == kind).map(figure).sum::<u64>();
-    let (weights, scales) = (sum(Kind::Packed, |it| it.nelement), sum(Kind::Scales, |it| it.nbytes));
-    let (nbytes, scales) = (grouped(sum(Kind::Packed, |it| it.nbytes) + scales), grouped(scales));
-    (weights > 0).then(|| {
-        let weights = counted(weights as usize, "weight");
-        format!(
-            "bitsandbytes keeps {weights} in {nbytes} bytes. Its scales take {scales} of those, and add no elements."
-        )
-    })
+pub(super) fn packed(Packed { method, weights, nbytes, scale_bytes, .. }: &Packed) -> String {
+    let (method, nbytes, scales) = (quoted(method), grouped(*nbytes), grouped(*scale_bytes));
+    match weights.map(|weights| counted(weights as usize, "weight")) {
+        Some(weights) => {
+            format!(
+                "{method} keeps {weights} in {nbytes} bytes. Its scales take {scales} of those, and add no elements."
+            )
+        }
+        None => format!(
+            "The count of elements is not that of the weights: {method} packed some in a way that memspec cannot tell \
+             from the files and their config.json. The bytes are right."
+        ),
+    }
 }
 
 /// Views that dragged their whole storage into the file, the most wasteful first, and storages with no tensor.

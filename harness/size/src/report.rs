@@ -97,6 +97,7 @@ impl Report {
                 checkpoint.notes.clone(),
                 notes::unused_storage(&usage::of(tensors, storages)),
                 notes::contents(tensors, aliases, remarks),
+                checkpoint.packed.iter().map(notes::packed).collect(),
                 other::notes(&other_bytes, extras, file_bytes),
                 limits(&checkpoint, plan, training.is_some()),
             ]
@@ -145,10 +146,12 @@ fn best_depth(tensors: &[Tensor]) -> usize {
 }
 
 fn approximations(checkpoint: &Checkpoint, plan: &Plan, trains: bool) -> Vec<String> {
-    let is_gguf = plan.dtype.is_none() && checkpoint.files.iter().any(|file| file.format == Format::Gguf);
+    let has = |format| checkpoint.files.iter().any(|file| file.format == format);
+    let is_gguf = plan.dtype.is_none() && has(Format::Gguf);
     let guesses = trains && checkpoint.tensors.iter().any(|tensor| tensor.role == Role::Unknown);
     said([
         (is_gguf, "The GPU's figures are for PyTorch's allocator; llama.cpp has its own, and adds a KV cache."),
+        (has(Format::Onnx), "The GPU's figures are for PyTorch's allocator; ONNX Runtime has its own."),
         (guesses, "The file does not mark its parameters, so all floats but the usual buffers count as trained."),
     ])
 }
@@ -163,7 +166,7 @@ fn limits(checkpoint: &Checkpoint, plan: &Plan, trains: bool) -> Vec<String> {
         (is_quantized, "A cast is not quantization, which adds scales and leaves some layers as they are."),
         (trains, "Activations are not included."),
         (trains && has(|it| it.role == Role::OptimizerState), "For training, the new state replaces the saved one."),
-        (plan.dtype.is_some() && is_packed, "The cast leaves bitsandbytes' weights and their scales as they are."),
+        (plan.dtype.is_some() && is_packed, "The cast leaves the packed weights and their scales as they are."),
         (trains && (is_packed || has_blocks), "Quantized tensors are not trained."),
     ])
 }

@@ -6,17 +6,21 @@ use std::collections::BTreeMap;
 use anyhow::{Result, ensure};
 
 /// In order of preference.
-const EXTENSIONS: [&[&str]; 6] = [
+const EXTENSIONS: [&[&str]; 8] = [
     &["safetensors", "sft"],
     &["bin", "pt", "pth", "ckpt", "tar"],
     &["gguf"],
     &["pt2"],
     &["distcp"],
+    &["onnx"],
     &["pkl", "pickle"],
+    &["npz", "npy"],
 ];
 const GGUF: usize = 2;
 const DISTRIBUTED: usize = 4;
-const PICKLE: usize = 5;
+const ONNX: usize = 5;
+/// From here on, the formats mostly hold other things than weights.
+const PICKLE: usize = 6;
 
 /// The name of a distributed checkpoint's metadata, or the end of it for one rank's.
 pub(super) const METADATA: &str = ".metadata";
@@ -100,12 +104,24 @@ impl<'a> Key<'a> {
     fn usual_rank(&self) -> Option<(bool, usize, usize)> {
         let (base, variant) = self.stem.split_once('.').unwrap_or((&self.stem, ""));
         let stem = USUAL_STEMS.iter().position(|&usual| usual == base)?;
-        (self.format < GGUF && !is_number(variant)).then_some((!variant.is_empty(), self.format, stem))
+        ((self.format < GGUF || self.format == ONNX) && !is_number(variant)).then_some((
+            !variant.is_empty(),
+            self.format,
+            stem,
+        ))
     }
 
-    /// Pickles and a trainer's bookkeeping lie beside many checkpoints, and are seldom what is meant.
+    /// Exports, data and bookkeeping lie beside many checkpoints, and are seldom what is meant.
     fn is_last_resort(&self) -> bool {
-        self.format == PICKLE || matches!(&*self.stem, "scheduler" | "scaler") || self.stem.starts_with("rng_state")
+        self.format >= ONNX
+            || matches!(&*self.stem, "scheduler" | "scaler")
+            || self.stem.starts_with("rng_state")
+            || self.format == GGUF && self.stem.starts_with("imatrix")
+    }
+
+    /// What llama.cpp loads beside a model, to give it images or sound.
+    fn is_projector(&self) -> bool {
+        self.format == GGUF && self.stem.contains("mmproj")
     }
 }
 
@@ -145,7 +161,7 @@ pub(super) fn split(path: &str) -> (&str, &str) {
 }
 
 pub(super) fn is_checkpoint(path: &str) -> bool {
-    Key::of(split(path).1).is_some_and(|key| key.format != PICKLE)
+    Key::of(split(path).1).is_some_and(|key| key.format < PICKLE)
 }
 
 /// How many shards there are in all, if this is one of several.
@@ -174,8 +190,12 @@ pub(super) fn choose(files: &[String]) -> Result<Vec<Set>> {
     }
     ensure!(
         !folders.is_empty(),
-        "found no .safetensors, .gguf, .bin, .pt, .pth, .ckpt, .pt2, .distcp or .pkl file in it or one folder down"
+        "found no .safetensors, .gguf, .bin, .pt, .pth, .ckpt, .pt2, .distcp, .onnx, .pkl, .npz or .npy file in it or \
+         one folder down"
     );
+    if folders.values().flat_map(BTreeMap::keys).any(|key| !key.is_projector()) {
+        folders.retain(|_, sets| !sets.keys().all(Key::is_projector));
+    }
     let folders = folders.remove("").map_or_else(|| folders.into_values().collect(), |own| vec![own]);
     Ok(folders.into_iter().flat_map(best).map(|(key, files)| set(&key, files)).collect())
 }
@@ -234,7 +254,12 @@ mod tests {
             ),
             ("model.pt2 best.pt", "best.pt"),
             ("args.pkl final/model.pt2", "final/model.pt2"),
-            ("weights.pkl", "weights.pkl"),
+            ("weights.pkl mean.npy", "weights.pkl"),
+            ("mmproj-F16.gguf Q4/m.gguf", "Q4/m.gguf"),
+            ("mmproj-F16.gguf m.gguf imatrix.gguf", "m.gguf mmproj-F16.gguf"),
+            ("mmproj-F16.gguf", "mmproj-F16.gguf"),
+            ("onnx/model.onnx onnx/model_fp16.onnx", "onnx/model.onnx"),
+            ("model.onnx embeddings.npy final/model.pt", "final/model.pt"),
         ];
         for (files, expected) in table {
             let sets = choose(&Vec::from_iter(files.split(' ').map(String::from))).unwrap();

@@ -1,14 +1,20 @@
 //! The headers of a checkpoint's files, read in parallel.
 
-use std::io::{Seek, SeekFrom};
+use std::{
+    collections::BTreeMap,
+    io::{Seek, SeekFrom},
+};
 
 use anyhow::{Context, Result};
 use indicatif::ProgressBar;
-use memspec_formats::checkpoint::{self, Contents, Format};
+use memspec_formats::checkpoint::{self, Contents, Error, Format};
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::source::Source;
+use super::{
+    select,
+    source::{Reader, Source},
+};
 
 #[derive(Debug, Serialize)]
 pub struct File {
@@ -20,13 +26,32 @@ pub struct File {
 
 pub(super) type Shard = (File, Contents);
 
+/// After the named files come those of their external data, which list no tensors themselves.
 pub(super) fn read_shards(source: &Source, names: &[String], progress: &ProgressBar) -> Result<Vec<Shard>> {
-    each(source, names, progress, |name| {
-        let mut file = source.open(name)?;
-        let contents = checkpoint::read(&mut file)?;
-        let (file_bytes, disk_bytes) = (file.seek(SeekFrom::End(0))?, source.disk_bytes(name)?);
-        Ok((File { name: name.into(), format: contents.format, file_bytes, disk_bytes }, contents))
-    })
+    let mut shards = each(source, names, progress, |name| read_shard(source, name, checkpoint::read))?;
+    let external = shards.iter().flat_map(|(file, contents)| {
+        contents.external.iter().map(|(name, &needed)| (format!("{}{name}", select::split(&file.name).0), needed))
+    });
+    let external = BTreeMap::from_iter(external);
+    let data = each(source, &Vec::from_iter(external.keys().cloned()), progress, |name| {
+        read_shard(source, name, |file| match (file.seek(SeekFrom::End(0))?, external[name]) {
+            (length, needed) if length < needed => Err(Error::Truncated { length, needed }),
+            _ => Ok(Contents::new(Format::Onnx)),
+        })
+    });
+    shards.extend(data.context("cannot read the model's external data")?);
+    Ok(shards)
+}
+
+fn read_shard(
+    source: &Source,
+    name: &str,
+    list: impl FnOnce(&mut Box<dyn Reader>) -> Result<Contents, Error>,
+) -> Result<Shard> {
+    let mut file = source.open(name)?;
+    let contents = list(&mut file)?;
+    let (file_bytes, disk_bytes) = (file.seek(SeekFrom::End(0))?, source.disk_bytes(name)?);
+    Ok((File { name: name.into(), format: contents.format, file_bytes, disk_bytes }, contents))
 }
 
 /// Stops at an error, and gives that of the first file that has one.

@@ -64,18 +64,18 @@ pub fn recognize(tensors: &mut [Tensor], states: &HashMap<String, State>) {
             let room = tensor.nbytes.saturating_mul(2);
             let said = states.get(&tensor.name).and_then(|state| super::nelement("", &state.shape).ok());
             tensor.nelement = said.filter(|&said| said <= room && room - said < MAX_PER_ELEMENT).unwrap_or(room);
-            mark(tensor, Kind::Packed, dtype);
+            mark(tensor, dtype);
         } else if let Some(&at) = rows.get(&tensor.name).filter(|_| tensor.view.dtype == "int8") {
             scales.insert(at, tensor.name.clone());
             dtypes.insert(tensor.name.clone(), "int8".into());
-            mark(tensor, Kind::Packed, "int8");
+            mark(tensor, "int8");
         }
     }
     for (at, tensor) in tensors.iter_mut().enumerate() {
         let weight = scales.get(&at).map(String::as_str).or_else(|| weight_of(&tensor.name));
         if let Some((weight, dtype)) = weight.and_then(|weight| dtypes.get_key_value(weight)) {
             (tensor.name, tensor.nelement) = (weight.clone(), 0);
-            mark(tensor, Kind::Scales, dtype);
+            mark(tensor, dtype);
         }
     }
 }
@@ -92,8 +92,8 @@ fn weight_of(name: &str) -> Option<&str> {
     in_state.or_else(|| ends.iter().find_map(|end| name.strip_suffix(end)))
 }
 
-fn mark(tensor: &mut Tensor, kind: Kind, dtype: &str) {
-    (tensor.kind, tensor.role, tensor.view.dtype) = (kind, Role::Fixed, dtype.into());
+fn mark(tensor: &mut Tensor, dtype: &str) {
+    (tensor.kind, tensor.role, tensor.view.dtype) = (Kind::Packed, Role::Fixed, dtype.into());
 }
 
 fn short(dtype: &str) -> String {

@@ -8,7 +8,10 @@ mod extras;
 mod gguf;
 mod index;
 mod json;
+mod numpy;
 mod objects;
+mod onnx;
+pub mod packings;
 mod safetensors;
 mod sniff;
 mod torch;
@@ -17,6 +20,7 @@ mod zip;
 
 use std::{
     cell::RefCell,
+    collections::BTreeMap,
     io::{self, Read, Seek, SeekFrom},
 };
 
@@ -47,6 +51,8 @@ pub fn read(file: &mut (impl Read + Seek)) -> Result<Contents> {
         Format::TorchZip | Format::TorchExport | Format::Distributed => torch::read_zip(whole),
         Format::TorchLegacy => torch::read_legacy(whole),
         Format::Pickle => torch::read_pickles(whole),
+        Format::Onnx => onnx::read(whole),
+        Format::Numpy => numpy::read_array(whole),
     }
 }
 
@@ -63,6 +69,10 @@ pub enum Format {
     Distributed,
     /// What `pickle.dump` writes.
     Pickle,
+    /// A model, or a file of its external data.
+    Onnx,
+    /// `.npy` or `.npz`.
+    Numpy,
 }
 
 /// What one file holds, in the order in which its library loads it.
@@ -78,6 +88,8 @@ pub struct Contents {
     pub extras: Extras,
     /// By the names of the weights, for [`bitsandbytes::recognize`].
     pub packed: Vec<(String, bitsandbytes::State)>,
+    /// The files beside this one that hold some of its storages, each with the least length that it must have.
+    pub external: BTreeMap<String, u64>,
     budget: Budget,
 }
 
@@ -109,12 +121,10 @@ pub struct View {
 pub enum Kind {
     /// Real floating-point numbers that PyTorch can cast.
     Float,
-    /// GGUF's quantized blocks, which stand for such numbers.
+    /// Quantized blocks and their scales, which a cast turns into such numbers.
     Blocks,
-    /// bitsandbytes' weights, which stay as they are.
+    /// Quantized weights and their scales, which stay as they are.
     Packed,
-    /// What bitsandbytes needs beside them.
-    Scales,
     Other,
 }
 
@@ -172,8 +182,8 @@ type Result<T, E = Error> = std::result::Result<T, E>;
 
 impl Contents {
     pub fn new(format: Format) -> Self {
-        let (tensors, storages, remarks, extras, packed, budget) = Default::default();
-        Self { format, tensors, storages, remarks, extras, packed, budget }
+        let (tensors, storages, remarks, extras, packed, external, budget) = Default::default();
+        Self { format, tensors, storages, remarks, extras, packed, external, budget }
     }
 
     fn add(&mut self, tensor: Tensor) -> Result<&mut Tensor> {

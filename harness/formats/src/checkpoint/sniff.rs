@@ -1,6 +1,6 @@
 //! Tells a file's format from its first bytes, or says what it is instead.
 
-use super::Format;
+use super::{Format, numpy};
 use crate::pickle;
 
 /// Enough to reach a tar archive's mark.
@@ -15,6 +15,9 @@ pub(super) fn format(start: &[u8]) -> Result<Format, &'static str> {
         [_, _, _, _, 0, 0, 0, 0, b'{', ..] => Ok(Format::Safetensors),
         [b'G', b'G', b'U', b'F', ..] => Ok(Format::Gguf),
         [b'P', b'K', 3, 4, ..] => Ok(Format::TorchZip),
+        _ if start.starts_with(numpy::MAGIC) => Ok(Format::Numpy),
+        // ONNX has no mark. It starts with its version, and then one of its other first fields.
+        [0x08, 1..0x40, 0x12 | 0x1a | 0x22 | 0x28 | 0x32 | 0x3a | 0x42, ..] => Ok(Format::Onnx),
         // Before the number may come a protocol, or a protocol and a frame.
         _ if [0, 2, 11].iter().any(|&at| TORCH_MAGIC.iter().any(|magic| has(start, at, magic))) => {
             Ok(Format::TorchLegacy)
@@ -56,10 +59,9 @@ pub(super) fn foreign(start: &[u8]) -> &'static str {
             "this is a tar archive; unpack it or, if PyTorch 0.1 wrote it, load it and save it again"
         }
         _ if begins(&[b"\x1f\x8b", b"\x28\xb5\x2f\xfd", b"\xfd7zXZ", b"BZh"]) => "this is compressed; unpack it first",
-        _ if begins(&[b"\x89HDF"]) => "this is HDF5; only PyTorch's formats, safetensors and GGUF are read",
-        _ if begins(&[b"\x93NUMPY"]) => "this is a NumPy array; only PyTorch's formats, safetensors and GGUF are read",
+        _ if begins(&[b"\x89HDF"]) => "this is HDF5, which is not read; save the weights as safetensors",
         _ if begins(&[b"lmgg", b"fmgg", b"tjgg"]) => "this is GGML, the format before GGUF; convert it first",
         _ if start.iter().all(|&byte| byte == 0) => "it starts with zeros, as an unfinished download may",
-        _ => "it starts like none of PyTorch's formats, safetensors and GGUF",
+        _ => "it starts like none of PyTorch's formats, safetensors, GGUF, ONNX and NumPy's",
     }
 }

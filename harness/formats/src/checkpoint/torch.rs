@@ -3,7 +3,7 @@
 use super::{
     Contents, Error, Extra, Format, Result, Role, bitsandbytes,
     budget::{Budget, Skimmed},
-    export, objects, require_length, sniff,
+    export, numpy, objects, require_length, sniff,
     window::Window,
     zip::{self, Archive},
 };
@@ -20,6 +20,9 @@ pub(super) fn read_zip(file: Window) -> Result<Contents> {
         return Ok(contents);
     }
     let archive = Archive::open(file)?;
+    if !archive.arrays.is_empty() {
+        return numpy::read_archive(archive);
+    }
     if export::is_export(&archive) {
         return export::read(archive);
     }
@@ -30,7 +33,7 @@ pub(super) fn read_zip(file: Window) -> Result<Contents> {
 /// The storages of `data.pkl` are `data/0`, `data/1` and so on. The saved object is given `name` and `role`.
 pub(super) fn add_archive(mut archive: Archive, contents: &mut Contents, name: &str, role: Role) -> Result<()> {
     if !archive.has("data.pkl") {
-        return Err(Error::Foreign("this is a zip archive that neither torch.save nor torch.export wrote"));
+        return Err(Error::Foreign("this is a zip archive that none of torch.save, torch.export and np.savez wrote"));
     }
     let (first, mut records) = (contents.tensors.len(), Vec::new());
     // Only TorchScript has constants.

@@ -1,4 +1,4 @@
-//! PyTorch's zip archives, which keep their records in one folder.
+//! PyTorch's zip archives, which keep their records in one folder, and NumPy's, which hold only arrays.
 
 use std::{
     collections::HashMap,
@@ -22,6 +22,8 @@ pub(super) struct Archive<'a> {
     zip: ZipArchive<Window<'a>>,
     /// By their paths from the folder.
     records: HashMap<String, Record>,
+    /// The paths in order, if this is one of NumPy's.
+    pub arrays: Vec<String>,
 }
 
 #[derive(Clone, Copy)]
@@ -42,17 +44,22 @@ impl<'a> Archive<'a> {
     pub fn open(file: Window<'a>) -> Result<Self> {
         let mut buffer = vec![0; rawzip::RECOMMENDED_BUFFER_SIZE];
         let zip = ZipLocator::new().locate_in_reader(file, &mut buffer, file.length).map_err(|(_, error)| error)?;
-        let (mut records, mut entries) = (HashMap::new(), zip.entries(&mut buffer));
+        let (mut records, mut entries) = (Vec::new(), zip.entries(&mut buffer));
         while let Some(entry) = entries.next_entry()? {
             let (place, method, crc) = (entry.wayfinder(), entry.compression_method(), entry.crc32());
             let path = String::from_utf8_lossy(entry.file_path().as_ref()).into_owned();
-            let name = path.split_once('/').map_or(&*path, |(_, name)| name);
-            records.insert(name.to_owned(), Record { place, method, crc, is_claimed: false });
+            records.push((path, Record { place, method, crc, is_claimed: false }));
             if records.len() > 2 * MAX_TENSORS {
                 return Err(Error::TooManyTensors);
             }
         }
-        Ok(Self { zip, records })
+        let mut arrays = Vec::new();
+        if records.iter().all(|(path, _)| path.ends_with(".npy")) {
+            arrays.extend(records.iter().map(|(path, _)| path.clone()));
+        } else {
+            records.iter_mut().for_each(|(path, _)| drop(path.drain(..path.find('/').map_or(0, |slash| slash + 1))));
+        }
+        Ok(Self { zip, records: records.into_iter().collect(), arrays })
     }
 
     pub fn has(&self, name: &str) -> bool {
@@ -98,6 +105,13 @@ impl<'a> Archive<'a> {
         Ok(bytes)
     }
 
+    /// The first bytes of a record, up to `count`.
+    pub fn start(&self, record: Record, count: u64) -> Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        self.unpacked(record)?.take(count).read_to_end(&mut bytes).map_err(blame)?;
+        Ok(bytes)
+    }
+
     pub fn skim(&self, record: Record, budget: &mut Budget) -> Result<Skimmed> {
         if record.size() <= MAX_HEADER_BYTES {
             let discard =
@@ -113,14 +127,17 @@ impl<'a> Archive<'a> {
         Ok(self.zip.get_ref().part(start..end))
     }
 
+    fn unpacked(&self, record: Record) -> Result<Box<dyn Read + 'a>> {
+        match record.method {
+            CompressionMethod::STORE => Ok(Box::new(self.raw(record)?)),
+            CompressionMethod::DEFLATE => Ok(Box::new(DeflateDecoder::new(self.raw(record)?))),
+            _ => Err(Error::Foreign("this zip archive is compressed in a way that PyTorch cannot read")),
+        }
+    }
+
     /// A checksum that does not match explains whatever else went wrong.
     fn checked<T>(&self, record: Record, read: impl FnOnce(&mut dyn Read) -> Result<T>) -> Result<T> {
-        let reader: Box<dyn Read> = match record.method {
-            CompressionMethod::STORE => Box::new(self.raw(record)?),
-            CompressionMethod::DEFLATE => Box::new(DeflateDecoder::new(self.raw(record)?)),
-            _ => return Err(Error::Foreign("this zip archive is compressed in a way that PyTorch cannot read")),
-        };
-        let mut reader = CrcReader::new(reader.take(record.size()));
+        let mut reader = CrcReader::new(self.unpacked(record)?.take(record.size()));
         let outcome = match read(&mut reader) {
             Err(Error::Io(error)) => return Err(blame(error)),
             outcome => outcome,

@@ -16,7 +16,7 @@ use crate::{
 /// Reading a header is mostly waiting for a disk or a server.
 const FILES_AT_ONCE: usize = 8;
 
-/// Sizes a checkpoint from its headers: PyTorch's formats, safetensors or GGUF
+/// Sizes a checkpoint from its headers: PyTorch's formats, safetensors, GGUF, ONNX or NumPy's
 #[derive(Args)]
 #[command(after_help = "For hf://, `hf auth login` or HF_TOKEN gives access to private and gated models, HF_ENDPOINT \
     names a mirror, and HF_HUB_OFFLINE=1 reads only the cache.")]

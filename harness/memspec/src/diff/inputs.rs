@@ -63,15 +63,17 @@ impl<'a> Inputs<'a> {
     }
 }
 
-/// A script may read anything, and a checkpoint's index, metadata or shard leads to the files in its folder.
+/// A script may read anything. A checkpoint's index, metadata, shard or graph leads to the files in its folder, and any
+/// checkpoint to its configuration.
 fn may_read(operation: &Operation, named: &Path, other: &Path) -> bool {
     let name = named.file_name().unwrap_or_default().to_string_lossy();
     match operation {
         Operation::Script(_) => true,
         Operation::Checkpoint { .. } => {
-            let is_part =
-                [".json", ".metadata", ".distcp"].iter().any(|end| name.ends_with(end)) || name.contains("-of-");
-            is_part && named.parent().is_some_and(|folder| other.starts_with(folder))
+            let is_part = [".json", ".metadata", ".distcp", ".onnx"].iter().any(|end| name.ends_with(end))
+                || name.contains("-of-");
+            other == named.with_file_name("config.json")
+                || is_part && named.parent().is_some_and(|folder| other.starts_with(folder))
         }
         _ => false,
     }

@@ -2,6 +2,8 @@
 
 mod contents;
 mod hub;
+mod other_formats;
+mod packings;
 
 use std::fs;
 
@@ -17,9 +19,14 @@ fn sample(name: &str) -> Vec<u8> {
 
 /// A file of float32 vectors, each given by its name and its bytes.
 fn safetensors(tensors: &[(&str, u64)]) -> Vec<u8> {
+    of_entries(tensors.iter().map(|&(name, nbytes)| (name, "F32", vec![nbytes / 4], nbytes)))
+}
+
+/// A safetensors file of tensors that are given by their names, dtypes, shapes and bytes.
+fn of_entries<'a>(tensors: impl Iterator<Item = (&'a str, &'a str, Vec<u64>, u64)>) -> Vec<u8> {
     let (mut header, mut end) = (json!({}), 0);
-    for &(name, nbytes) in tensors {
-        header[name] = json!({"dtype": "F32", "shape": [nbytes / 4], "data_offsets": [end, end + nbytes]});
+    for (name, dtype, shape, nbytes) in tensors {
+        header[name] = json!({"dtype": dtype, "shape": shape, "data_offsets": [end, end + nbytes]});
         end += nbytes;
     }
     let header = header.to_string();

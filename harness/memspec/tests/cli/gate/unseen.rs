@@ -76,6 +76,8 @@ fn a_checkpoint_is_not_unchanged_when_a_file_that_it_leads_to_changed() {
         ("run/.metadata", "run/__0_0.distcp"),
         ("run/__0_0.distcp", "run/__0.metadata"),
         ("run/model.safetensors.index.json", "run/shards/a.safetensors"),
+        ("run/model.onnx", "run/weights"),
+        ("run/model.safetensors", "run/config.json"),
     ] {
         let case = format!("name: train\nsteps: [checkpoint: {{path: ../{named}}}]");
         let project = Project::new(&[("cases/a.yaml", &case), ("golden/a.yaml.golden", SCRIPT_GOLDEN), (named, "")]);
