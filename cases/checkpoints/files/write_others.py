@@ -1,4 +1,4 @@
-"""Writes `numpy/`, `onnx/` and `mlx/` with those libraries, and prints the elements and the bytes in each file."""
+"""Writes `arrays/` with NumPy, `graphs/` with ONNX and `mlx-packed/` with MLX, and prints each file's sizes."""
 
 import json
 from collections.abc import Iterable
@@ -23,9 +23,9 @@ def place(name: str, arrays: Iterable[Any]) -> str:
 
 def write_numpy() -> None:
     weight, counts = np.zeros((5, 3), ">f2", order="F"), np.arange(7)
-    np.save(place("numpy/weight.npy", [weight]), weight)
-    np.savez(place("numpy/plain.npz", [weight, counts]), weight=weight, counts=counts, labels=np.array(["cat", "dog"]))
-    np.savez_compressed(place("numpy/compressed.npz", [weight, counts]), weight=weight, counts=counts)
+    np.save(place("arrays/weight.npy", [weight]), weight)
+    np.savez(place("arrays/plain.npz", [weight, counts]), weight=weight, counts=counts, labels=np.array(["cat", "dog"]))
+    np.savez_compressed(place("arrays/compressed.npz", [weight, counts]), weight=weight, counts=counts)
 
 
 def write_onnx() -> None:
@@ -39,9 +39,9 @@ def write_onnx() -> None:
     nibbles = helper.make_tensor("nibbles", TensorProto.INT4, [5], [1, 2, 3, 4, 5])
     graph = helper.make_graph(nodes, "model", [], [], [numpy_helper.from_array(weight, "fc.weight"), nibbles])
     model = helper.make_model(graph, producer_name="memspec")
-    onnx.save(model, place("onnx/inside.onnx", [weight, shape, inner]))
-    outside = place("onnx/outside.onnx", [weight, shape, inner])
-    (HERE / "onnx/outside.data").unlink(missing_ok=True)
+    onnx.save(model, place("graphs/inside.onnx", [weight, shape, inner]))
+    outside = place("graphs/outside.onnx", [weight, shape, inner])
+    (HERE / "graphs/outside.data").unlink(missing_ok=True)
     onnx.save(model, outside, save_as_external_data=True, location="outside.data", size_threshold=256)
 
 
@@ -50,8 +50,8 @@ def write_mlx() -> None:
     schemes = {"group_size": 64, "bits": 3, "layers.1": {"group_size": 32, "bits": 6}}
     mlx.nn.quantize(model, 64, 3, class_predicate=lambda name, layer: schemes.get(name, hasattr(layer, "weight")))
     arrays = dict(tree_flatten(model.parameters()))
-    mx.save_safetensors(place("mlx/model.safetensors", arrays.values()), arrays)
-    (HERE / "mlx/config.json").write_text(json.dumps({"quantization": schemes}) + "\n")
+    mx.save_safetensors(place("mlx-packed/model.safetensors", arrays.values()), arrays)
+    (HERE / "mlx-packed/config.json").write_text(json.dumps({"quantization": schemes}) + "\n")
 
 
 if __name__ == "__main__":

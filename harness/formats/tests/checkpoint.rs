@@ -122,7 +122,7 @@ proptest! {
     }
 
     #[test]
-    fn a_damaged_graph_is_refused_or_bounded(file in damaged(vec![sample("onnx/inside.onnx")])) {
+    fn a_damaged_graph_is_refused_or_bounded(file in damaged(vec![sample("graphs/inside.onnx")])) {
         match read(&file) {
             Ok(contents) if contents.external.is_empty() => {
                 prop_assert!(contents.storages.iter().sum::<u64>() <= 8 * file.len() as u64);

@@ -8,7 +8,7 @@ use memspec_core::{
     gpu::{Gpu, Profile},
 };
 
-pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
+pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(1800);
 
 #[derive(Clone)]
 pub struct Job {

@@ -72,7 +72,7 @@ pub struct JobOptions {
     /// Declare a value that the simulation cannot know, as in 'train.py:[if loss < best]=false' or train.py:12=false; may be repeated
     #[arg(long, value_name = "FILE:[CODE]=VALUE")]
     assume: Vec<Declaration>,
-    /// End the measurement as unknown after this long, for all its launches together [default: 600]
+    /// End the measurement as unknown after this long, for all its launches together [default: 1800]
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     timeout: Option<Duration>,
 }

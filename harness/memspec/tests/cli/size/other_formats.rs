@@ -10,7 +10,7 @@ fn totals(report: &Value) -> [&Value; 3] {
 
 #[test]
 fn arrays_of_numbers_are_tensors() {
-    let size = |name| project(&[("file", sample(&format!("numpy/{name}")))]).json("size file", 0);
+    let size = |name| project(&[("file", sample(&format!("arrays/{name}")))]).json("size file", 0);
     assert_eq!(totals(&size("weight.npy")), [1, 15, 30]);
     assert_eq!(totals(&size("compressed.npz")), [2, 22, 86]);
     let report = size("plain.npz");
@@ -21,8 +21,9 @@ fn arrays_of_numbers_are_tensors() {
 
 #[test]
 fn a_graph_counts_its_constants_its_branches_and_its_external_data() {
-    let project = project(&["onnx/inside.onnx", "onnx/outside.onnx", "onnx/outside.data"].map(|it| (it, sample(it))));
-    let [inside, outside] = ["inside", "outside"].map(|name| project.json(&format!("size onnx/{name}.onnx"), 0));
+    let project =
+        project(&["graphs/inside.onnx", "graphs/outside.onnx", "graphs/outside.data"].map(|it| (it, sample(it))));
+    let [inside, outside] = ["inside", "outside"].map(|name| project.json(&format!("size graphs/{name}.onnx"), 0));
     for report in [&inside, &outside] {
         assert_eq!(totals(report), [4, 128 + 2 + 3 + 5, 512 + 16 + 6 + 3]);
     }
@@ -31,7 +32,7 @@ fn a_graph_counts_its_constants_its_branches_and_its_external_data() {
 
 #[test]
 fn a_graph_that_lost_data_is_refused() {
-    let (inside, outside) = (sample("onnx/inside.onnx"), sample("onnx/outside.onnx"));
+    let (inside, outside) = (sample("graphs/inside.onnx"), sample("graphs/outside.onnx"));
     let mut escaping = outside.clone();
     let at = outside.windows(12).position(|name| name == b"outside.data").unwrap();
     escaping[at..][..3].copy_from_slice(b"../");

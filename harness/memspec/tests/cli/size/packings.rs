@@ -46,8 +46,8 @@ fn packed_weights_count_as_weights() {
 
 #[test]
 fn each_of_mlxs_layers_has_its_own_bits() {
-    let project = project(&["mlx/model.safetensors", "mlx/config.json"].map(|name| (name, sample(name))));
-    for path in ["mlx", "mlx/model.safetensors"] {
+    let project = project(&["mlx-packed/model.safetensors", "mlx-packed/config.json"].map(|name| (name, sample(name))));
+    for path in ["mlx-packed", "mlx-packed/model.safetensors"] {
         let report = project.json(&format!("size {path}"), 0);
         // Two of Linear(64, 4), and the bias of one.
         assert_eq!([&report["nelement"], &report["nbytes"]], [2 * 256 + 4, 400]);
