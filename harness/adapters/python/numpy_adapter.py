@@ -203,7 +203,7 @@ class NumpyCase(protocol.Case):
 if __name__ == "__main__":
     abilities = {
         "operations": NumpyCase.operations,
-        "facts": [*TENSOR_FACTS, "host_allocated", "rss_growth"],
+        "facts": [*TENSOR_FACTS, "host_allocated", "peak_host_allocated", "rss_growth"],
         "timed": True,
     }
     protocol.send({"protocol": 1, "name": "numpy", "version": np.__version__, **abilities})

@@ -111,7 +111,7 @@ class Storages:
     """Numbers storages and sums their host bytes. One leaves the sum when the library frees it, so a leak shows."""
 
     def __init__(self) -> None:
-        self.host_bytes = 0
+        self.host_bytes = self.peak_host_bytes = 0
         self._serial = itertools.count()
         self._alive: dict[int, tuple[int, object]] = {}
 
@@ -125,6 +125,7 @@ class Storages:
         if key not in self._alive:
             self._alive[key] = next(self._serial), weakref.ref(storage, freed)
             self.host_bytes += host_bytes
+            self.peak_host_bytes = max(self.peak_host_bytes, self.host_bytes)
         return self._alive[key][0]
 
 
@@ -220,6 +221,10 @@ class Case:
             for key in arguments.keys() & {"other", "mask", "source"}:
                 arguments[key] = self.names.get(arguments[key], number(arguments[key]))
             result = self.carry_out(operation, [self.names[name] for name in of], arguments)
+            if operation == "reset_peaks":
+                self.storages.peak_host_bytes = self.storages.host_bytes
+            elif result is not None and not self.stopwatch:
+                self.identify(result)  # For the peak, before it or what it replaces is dropped.
             if out is not None:
                 result, self.names[out] = self.names.get(out), result
             if result is not None:
@@ -230,8 +235,9 @@ class Case:
         return {"error": self.refusal(error), "message": str(error).partition("\n")[0] or type(error).__name__}
 
     def _answer(self, name: str, subject: Any) -> Any:
+        on_host = {"host_allocated": self.storages.host_bytes, "peak_host_allocated": self.storages.peak_host_bytes}
         try:
-            return self.storages.host_bytes if name == "host_allocated" else self.fact(name, subject)
+            return on_host[name] if name in on_host else self.fact(name, subject)
         except Unsupported as why:
             return {"unsupported": str(why)}
 

@@ -98,7 +98,7 @@ MODULE_FACTS: dict[str, Callable[[nn.Module], int]] = {
     "buffer_bytes": lambda module: sum(x.nbytes for x in module.buffers()),
 }
 FACTS = [*TENSOR_FACTS, *STRIDED_FACTS, *MODULE_FACTS, *STATISTICS, *PINNED_FACTS, *BLOCK_FACTS]
-FACTS += ["values", "host_allocated", "rss_growth"]
+FACTS += ["values", "host_allocated", "peak_host_allocated", "rss_growth"]
 FEATURES = ["meta", "pin_memory"]
 # Their results' sizes depend on values, or they write where the indices say.
 READING_OPERATIONS = {"to_sparse", "to_sparse_csr", "to_dense", "coalesce"}

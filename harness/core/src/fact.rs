@@ -131,9 +131,11 @@ facts! {
     Retries: Count, Machine, Asked, Exact;
     Ooms: Count, Machine, Asked, Exact;
     HostAllocated: Bytes, Machine, Running, Observable, peak("Host", "on the host between steps");
+    PeakHostAllocated: Bytes, Machine, Asked, Observable;
     PinnedAllocated: Bytes, Machine, Running, Exact;
     PinnedReserved: Bytes, Machine, Running, Exact, peak("Pinned", "of pinned memory reserved");
     RssGrowth: Bytes, Machine, Measured, Observable;
+    Growth: Bytes, Machine, Asked, Observable;
 }
 
 impl Fact {

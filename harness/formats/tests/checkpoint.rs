@@ -17,7 +17,7 @@ static SAMPLES: LazyLock<Vec<Vec<u8>>> = LazyLock::new(|| {
     let names = "conv.pt conv-legacy.pt conv-deflated.pt conv.safetensors module.pt training.ckpt sparse.pt \
                  quantized.pt rare.pt blocks.gguf blocks-big-endian.gguf exported/tied.pt2 exported/subclass.pt2 \
                  pickled/protocol-2.pkl pickled/protocol-5.pkl bitsandbytes/nf4-in-bfloat16.safetensors \
-                 numpy/weight.npy numpy/plain.npz";
+                 arrays/weight.npy arrays/plain.npz";
     names.split(' ').map(sample).collect()
 });
 

@@ -92,9 +92,10 @@ fn lifetime_on_the_device_is_held_without_pytorchs_rounding() {
         with_own_ways(call, answer);
     });
     let failures = judged(SLICE, &frees_early, Level::Observable).failures;
-    assert_eq!(failures[0].message, "requested: expected 4,000, found 0 (-4,000)");
+    assert!(failures[0].message.ends_with("requested is 0, and they have 4,000"), "{failures:?}");
 
-    for (expected, outcome) in [("4608", Failed), ("{max: 4095}", Failed), ("{min: 4096, max: 5000}", Passed)] {
+    // PyTorch does not have these, or they are budgets, so the library's own 4,000 is held to them.
+    for (expected, outcome) in [("4608", Failed), ("4000", Passed), ("{max: 4095}", Passed), ("{min: 4096}", Failed)] {
         let steps = SLICE.replace("{allocated: 4096}", &format!("{{allocated: {expected}}}"));
         assert_eq!(judged(&steps, &answering(with_own_ways), Level::Observable).outcome, outcome, "{expected}");
     }
@@ -125,7 +126,11 @@ fn a_layout_is_held_by_what_follows_from_it() {
     expect: {strides: [1, 2], contiguous: false, values: [0, 2, 1, 3]}";
     assert_eq!(outcomes(copy, compacts), [Failed, Passed]);
     let flattened = format!("{copy}\n  - flatten: {{out: z, of: y}}\n    expect: {{shares: []}}");
-    assert_eq!(outcomes(&flattened, compacts), [Failed, Failed]);
+    assert_eq!(outcomes(&flattened, compacts), [Failed, Passed]);
+    let viewed = format!(
+        "{copy}\n  - permute: {{out: z, of: y, dims: [1, 0]}}\n  - flatten: {{out: z, of: z}}\n    expect: {{shares: [y]}}"
+    );
+    assert_eq!(outcomes(&viewed, compacts), [Failed, Failed]);
 
     let ignores_order = stepping(|call| {
         if let Operation::Transpose { dim0, dim1 } = &mut call.operation {
@@ -160,7 +165,7 @@ fn only_refusals_that_come_of_layouts_and_pools_are_a_librarys_own_choice() {
 }
 
 #[test]
-fn sharing_is_held_wherever_there_are_bytes_to_share() {
+fn a_copy_may_share_until_it_is_written() {
     let aliases = stepping(|call| {
         if let Operation::Clone { .. } = call.operation {
             call.operation = Operation::Detach;
@@ -172,7 +177,67 @@ fn sharing_is_held_wherever_there_are_bytes_to_share() {
         )
     };
     assert_eq!(outcomes(&steps(0), aliases), [Failed, Passed]);
-    assert_eq!(outcomes(&steps(1), aliases), [Failed, Failed]);
+    assert_eq!(outcomes(&steps(1), aliases), [Failed, Passed]);
+    for written in ["x", "y"] {
+        let steps = format!("{}\n  - fill: {{of: {written}, value: 1}}", steps(1));
+        assert_eq!(outcomes(&steps, aliases), [Failed, Failed]);
+    }
+}
+
+#[test]
+fn less_memory_than_pytorchs_is_no_failure_and_more_is() {
+    let steps = "
+  - zeros: {out: row, shape: [1, 1024], device: cuda}
+  - repeat: {out: rows, of: row, repeats: [1024, 1]}
+    expect: {storage_nbytes: 4MiB, allocated: 4100KiB, peak_allocated: 4100KiB}";
+    let broadcasts = stepping(|call| {
+        if let Operation::Repeat { .. } = call.operation {
+            call.operation = Operation::Expand { shape: vec![1024, 1024] };
+        }
+    });
+    assert_eq!(outcomes(steps, broadcasts), [Failed, Passed]);
+    let excused = judged(steps, &broadcasts, Level::Observable).excused;
+    assert_eq!(Vec::from_iter(excused.iter().map(|it| (it.line, it.is_leaner))), [(4, true); 3]);
+    let peaks_higher = answering(|_, answer| set(answer, Fact::PeakAllocated, Value::Number(8 << 20)));
+    assert_eq!(outcomes(steps, peaks_higher), [Failed, Failed]);
+}
+
+#[test]
+fn an_expectation_is_held_or_said_to_be_excused() {
+    let peakless = answering(|_, answer| drop(answer.facts.0.remove(&Fact::PeakAllocated)));
+    for (expect, library, outcome, excused) in [
+        ("peak_allocated: {max: 1}", stepping(|_| ()), Failed, 0),
+        ("peak_reserved: {max: 1MiB}", stepping(|_| ()), Failed, 0),
+        ("peak_allocated: {max: 1MiB}", peakless, Unsupported, 0),
+        ("peak_allocated: 512", peakless, Passed, 1),
+        ("strides: [1]", answering(with_own_ways), Passed, 1),
+        ("strides: [2]", stepping(|_| ()), Failed, 0),
+        ("allocated: 40", answering(with_own_ways), Passed, 0),
+        ("reserved: 40", answering(with_own_ways), Passed, 0),
+        ("reserved: 41", answering(with_own_ways), Failed, 0),
+    ] {
+        let steps = format!("\n  - zeros: {{out: x, shape: [10], device: cuda}}\n    expect: {{nbytes: 40, {expect}}}");
+        let report = judged(&steps, &library, Level::Observable);
+        assert_eq!((report.outcome, report.excused.len()), (outcome, excused), "{expect}");
+    }
+}
+
+#[test]
+fn growth_finds_a_library_that_keeps_something_of_each_round() {
+    thread_local!(static KEPT: std::cell::Cell<u64> = const { std::cell::Cell::new(0) });
+    let leaks = answering(|call, answer| {
+        KEPT.set(KEPT.get() + u64::from(matches!(call.operation, Operation::Clone { .. })));
+        let bytes = answer.facts.number(Fact::HostAllocated).filter(|&bytes| bytes > 0);
+        set(answer, Fact::HostAllocated, Value::Number(bytes.map_or(0, |bytes| bytes + 8 * KEPT.get())));
+    });
+    let steps = "
+  - zeros: {out: x, shape: [4]}
+  - loop: {times: 10, steps: [clone: x]}
+    expect: {growth: 0}";
+    assert_eq!(outcomes(steps, leaks), [Failed, Failed]);
+    assert_eq!(judged(steps, &leaks, Level::Exact).failures[0].message, "growth: expected 0, found +64");
+    let silent = answering(|_, answer| drop(answer.facts.0.remove(&Fact::HostAllocated)));
+    assert_eq!(outcomes(steps, silent), [Unsupported, Unsupported]);
 }
 
 #[test]

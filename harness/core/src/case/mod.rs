@@ -1,8 +1,10 @@
 //! The case language.
 
+mod call;
 mod declaration;
 mod expect;
 mod json;
+mod matrix;
 mod names;
 mod operation;
 mod parse;
@@ -10,11 +12,12 @@ mod python;
 mod ranks;
 mod schema;
 mod script;
+mod steps;
 
 use std::{fmt, path::PathBuf};
 
 pub use declaration::Declaration;
-pub use expect::{Expect, Expectation, Expected};
+pub use expect::{Change, Expect, Expectation, Expected};
 use memspec_reference::{
     Release,
     allocator::{Settings, Ties},
@@ -36,6 +39,7 @@ pub struct Case {
     pub device: Device,
     /// Whether a target that cannot run the case may still pass the run.
     pub optional: bool,
+    /// As they run, with every round of a loop.
     pub steps: Vec<Step>,
     /// Where the built-in suite's data files lie, if the case is from there.
     pub unpacked: Option<std::sync::Arc<tempfile::TempDir>>,
@@ -76,6 +80,18 @@ pub struct Step {
     pub line: u32,
     pub call: Call,
     pub expect: Expect,
+    /// The names by which later expectations refer to it.
+    pub labels: Vec<String>,
+    /// Whether it is in a loop's third round, or a later one.
+    pub is_repeat: bool,
+    /// A loop ends with an `inspect` that has the loop's expectations, and the number of its rounds here.
+    pub ends_rounds: Option<u64>,
+}
+
+impl Step {
+    pub fn new(line: u32, call: Call, expect: Expect) -> Self {
+        Self { line, call, expect, labels: Vec::new(), is_repeat: false, ends_rounds: None }
+    }
 }
 
 /// Something wrong with a case file.

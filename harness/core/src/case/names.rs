@@ -20,6 +20,7 @@ pub(super) fn check(steps: &[Step]) -> Result<()> {
             scope.apply(&step.call).map_err(|message| Error::at(step.line, message))?;
         }
         scope.check_facts(step)?;
+        scope.labels.extend(step.labels.iter().map(String::as_str));
     }
     Ok(())
 }
@@ -30,6 +31,7 @@ type Checked<T = ()> = std::result::Result<T, String>;
 struct Scope<'a> {
     live: BTreeMap<&'a str, About>,
     deleted: BTreeSet<&'a str>,
+    labels: BTreeSet<&'a str>,
 }
 
 impl<'a> Scope<'a> {
@@ -100,8 +102,14 @@ impl<'a> Scope<'a> {
                 Ok(subject) => return Err(refuse(format!("`{fact}` describes a {}, not a {subject}", about[0]))),
                 Err(why) => return Err(refuse(format!("`{fact}` describes a {}, but {why}", about[0]))),
             }
-            if let Expected::Exactly(Value::Names(names)) = &expectation.expected {
-                names.iter().try_for_each(|name| self.look_up(name).map(drop)).map_err(refuse)?;
+            match &expectation.expected {
+                Expected::Exactly(Value::Names(names)) => {
+                    names.iter().try_for_each(|name| self.look_up(name).map(drop)).map_err(refuse)?
+                }
+                Expected::Changed(change) if !self.labels.contains(change.since.as_str()) => {
+                    return Err(refuse(format!("no earlier step has `as: {}`", change.since)));
+                }
+                _ => {}
             }
         }
         Ok(())

@@ -235,6 +235,15 @@ impl Operation {
         self.signature().1
     }
 
+    pub(crate) fn has_result(&self) -> bool {
+        !matches!(self.product(), Product::Nothing | Product::Figures(_))
+    }
+
+    /// Whether it changes the elements of `of`.
+    pub(crate) fn writes(&self) -> bool {
+        matches!(self, Self::Fill { .. } | Self::MaskedScatter { .. })
+    }
+
     /// Whether a target carries it out. A checkpoint, a trace and a script are the work of the judge's sources.
     pub fn runs_on_target(&self) -> bool {
         !matches!(self.product(), Product::Figures(_))

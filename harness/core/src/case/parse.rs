@@ -3,15 +3,20 @@
 use std::{collections::HashMap, path::Path, str::FromStr};
 
 use memspec_reference::{
-    Location, Release,
+    Release,
     allocator::{ConfError, Settings, SimulatedDevice},
 };
 
-use super::{AllocConf, Call, Case, Device, Expect, Mistake, Operation, Step, names, script};
+use super::{
+    AllocConf, Case, Device, Mistake,
+    matrix::{self, Combination},
+    names,
+    steps::{self, Allowance},
+};
 use crate::{
     units::human,
     words,
-    yaml::{self, Content, Entry, Error, Node, Result},
+    yaml::{self, Content, Error, Node, Result},
 };
 
 /// `file` names the cases that do not name themselves, and appears in messages. It is not read.
@@ -34,7 +39,10 @@ fn not_text(decoded: &str) -> Error {
 }
 
 fn cases(file: &Path, text: &str) -> Result<Vec<Case>> {
-    let cases = yaml::documents(text).map(|node| case(file, node?)).collect::<Result<Vec<_>>>()?;
+    let (mut cases, allowance) = (Vec::new(), &mut Allowance::default());
+    for node in yaml::documents(text) {
+        cases.extend(document(file, node?, allowance)?);
+    }
     let mut lines = HashMap::new();
     for case in &cases {
         if let Some(first) = lines.insert(&case.name, case.line) {
@@ -47,20 +55,26 @@ fn cases(file: &Path, text: &str) -> Result<Vec<Case>> {
     Ok(cases)
 }
 
-fn case(file: &Path, node: Node) -> Result<Case> {
+fn document(file: &Path, mut node: Node, allowance: &mut Allowance) -> Result<Vec<Case>> {
+    let [matrix] = if let Content::Map(map) = &mut node.content { map.take(&["matrix"]) } else { [None] };
+    let Some(matrix) = matrix else { return Ok(vec![case(file, node, allowance)?]) };
+    let combinations = matrix::combinations(matrix, &node, allowance)?;
+    let titled = |Combination { title, case: node }| match case(file, node, allowance) {
+        Ok(case) => Ok(Case { name: format!("{}[{title}]", case.name), ..case }),
+        Err(error) => {
+            Err(Error { message: format!("with {}: {}", words::shortened(&title, 160), error.message), ..error })
+        }
+    };
+    combinations.into_iter().map(titled).collect()
+}
+
+fn case(file: &Path, node: Node, allowance: &mut Allowance) -> Result<Case> {
     let line = node.line;
     let mut map = node.into_map("a case: a map with `steps`")?;
     let [name, about, pytorch, device_node, optional, steps] =
         map.take(&["name", "about", "pytorch", "device", "optional", "steps"]);
-    map.allow(&[])?;
-    let steps = match steps {
-        Some(Node { content: Content::List(steps), .. }) if !steps.is_empty() => steps,
-        Some(other) if !matches!(other.content, Content::List(_) | Content::Null) => {
-            return Err(other.mismatch("a list of steps, each after a `- `"));
-        }
-        _ => return Err(Error::at(line, "the case has no steps")),
-    };
-    let steps = steps.into_iter().map(step).collect::<Result<Vec<_>>>()?;
+    map.allow(&["matrix"])?;
+    let steps = steps::parse(steps, (line, "case"), allowance)?;
     names::check(&steps)?;
     let release = pytorch.map(release).transpose()?;
     let stem = || file.file_stem().unwrap_or_default().to_string_lossy().into_owned();
@@ -121,122 +135,4 @@ impl AllocConf {
             Err(error) => Err(error.to_string()),
         }
     }
-}
-
-fn step(node: Node) -> Result<Step> {
-    let line = node.line;
-    let node = match node.content {
-        Content::Text(word) => Node::keyed(line, &word, Node { line, content: Content::Null }),
-        _ => node,
-    };
-    let mut map = node.into_map("a step: an operation and its arguments")?;
-    let [expect] = map.take(&["expect"]);
-    let mut entries = map.entries.into_iter();
-    let operation =
-        entries.next().ok_or_else(|| Error::at(line, "the step has no operation; is there a `-` too many?"))?;
-    if let Some(extra) = entries.next() {
-        let unknown = words::unknown("key", &extra.key, ["expect"]);
-        return Err(Error::at(extra.line, format!("a step has one operation, here `{}`: {unknown}", operation.key)));
-    }
-    Ok(Step { line, call: call(operation)?, expect: expect.map_or(Ok(Expect::default()), Expect::parse)? })
-}
-
-fn call(Entry { line, key: word, value }: Entry) -> Result<Call> {
-    let arguments = match value.content {
-        Content::Map(_) | Content::Null => value,
-        _ => Node::keyed(line, "of", value),
-    };
-    let mut arguments = arguments.into_map("arguments")?;
-    let [out, of, pin_memory] = arguments.take(&["out", "of", "pin_memory"]);
-    for entry in &mut arguments.entries {
-        match entry.key.as_str() {
-            "expect" => {
-                return Err(Error::at(
-                    entry.line,
-                    format!("`expect` belongs beside `{word}`, not among its arguments"),
-                ));
-            }
-            "command" => script::split_command(&mut entry.value)?,
-            "layers" => nest_layers(&mut entry.value)?,
-            _ => {}
-        }
-    }
-    let mut call = Call {
-        operation: Node::keyed(line, &word, arguments.into_node(line)).read()?,
-        out: out.map(|out| out.read()).transpose()?,
-        of: of.as_ref().map_or(Ok(vec![]), names)?,
-    };
-    pin_memory.map(|flag| pin(&mut call.operation, &flag)).transpose()?;
-    match call.operation {
-        Operation::View { ref shape, dtype } if shape.is_some() == dtype.is_some() => {
-            Err(Error::at(line, "`view` takes either `shape` or `dtype`"))
-        }
-        Operation::Cat { .. } | Operation::Stack { .. } if of.is_none() => Err(Error::at(line, "`of` is missing")),
-        Operation::Script(ref script) => script.check().map_err(|message| Error::at(line, message)).map(|()| call),
-        _ => Ok(call),
-    }
-}
-
-fn pin(operation: &mut Operation, flag: &Node) -> Result<()> {
-    let word = operation.name();
-    let misplaced =
-        || Error::at(flag.line, format!("`{word}` takes no `pin_memory`; the `pin_memory` step pins a copy"));
-    let location = operation.pinnable().ok_or_else(misplaced)?;
-    *location = match (flag.read()?, *location) {
-        (false, given) => given,
-        (true, None | Some(Location::Cpu)) => Some(Location::Pinned),
-        (true, Some(Location::Cuda)) => Some(Location::PinnedCuda),
-        (true, _) => return Err(Error::at(flag.line, "a meta tensor has no memory to pin")),
-    };
-    Ok(())
-}
-
-/// A name, or a list of them.
-pub(super) fn names(node: &Node) -> Result<Vec<String>> {
-    if matches!(node.content, Content::List(_)) { node.read() } else { Ok(vec![node.read()?]) }
-}
-
-/// Rewrites each `{layer: Linear, bias: false, repeat: 2}` as `{layer: {Linear: {bias: false}}, repeat: 2}`.
-fn nest_layers(list: &mut Node) -> Result<()> {
-    /// How the names of the common classes that hold nothing begin.
-    const WEIGHTLESS: [&str; 11] = [
-        "Dropout",
-        "MaxPool",
-        "AvgPool",
-        "AdaptiveAvgPool",
-        "ReLU",
-        "GELU",
-        "SiLU",
-        "Tanh",
-        "Sigmoid",
-        "Softmax",
-        "Flatten",
-    ];
-    const KEYS: [&str; 5] = ["layer", "layers", "repeat", "name", "tied_to"];
-    let Content::List(entries) = &mut list.content else { return Err(list.mismatch("a list of layers")) };
-    for node in entries {
-        let line = node.line;
-        let Content::Map(map) = &mut node.content else { return Err(node.mismatch("a map with `layer` or `layers`")) };
-        let [mut layer, mut layers, repeat, name, tied_to] = map.take(&KEYS);
-        let arguments = std::mem::take(map);
-        match (&mut layer, &mut layers) {
-            (Some(class), None) => {
-                let name: String = class.read()?;
-                if WEIGHTLESS.iter().any(|part| name.starts_with(part)) {
-                    return Err(Error::at(
-                        class.line,
-                        format!("`{name}` has no parameters or buffers, so leave it out"),
-                    ));
-                }
-                *class = Node::keyed(class.line, &name, arguments.into_node(line));
-            }
-            (None, Some(group)) if tied_to.is_none() => arguments.allow(&[]).and_then(|()| nest_layers(group))?,
-            (None, Some(_)) => return Err(Error::at(line, "a group has no `weight` to tie")),
-            (Some(_), Some(_)) => return Err(Error::at(line, "an entry has `layer` or `layers`, not both")),
-            (None, None) => return Err(Error::at(line, "`layer` or `layers` is missing")),
-        }
-        let values = KEYS.into_iter().zip([layer, layers, repeat, name, tied_to]);
-        map.entries.extend(values.filter_map(|(key, value)| Some(Entry { line, key: key.into(), value: value? })));
-    }
-    Ok(())
 }

@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 use strum::VariantNames;
 
 use super::Operation;
-use crate::fact::{Fact, Refusal, Type};
+use crate::fact::{About, Fact, Refusal, Type};
 
 pub fn schema() -> String {
     let schema = json!({
@@ -23,11 +23,18 @@ pub fn schema() -> String {
                 "ties": derived::<Ties>(),
             })),
             "optional": derived::<bool>(),
-            "steps": {"type": "array", "minItems": 1, "items": step()},
+            "matrix": {"type": "object", "additionalProperties": {"type": "array", "minItems": 1}},
+            "steps": {"type": "array"},
         },
+        // In a case with a matrix, a `{name}` may stand for anything.
+        "if": {"required": ["matrix"]},
+        "else": {"properties": {"steps": {"$ref": "#/definitions/steps"}}},
         "required": ["steps"],
         "additionalProperties": false,
-        "definitions": {"layers": {"type": "array", "items": layer()}},
+        "definitions": {
+            "steps": {"type": "array", "minItems": 1, "items": step()},
+            "layers": {"type": "array", "items": layer()},
+        },
     });
     format!("{schema:#}\n")
 }
@@ -93,13 +100,19 @@ fn step() -> Value {
         }
         keys.insert(name, arguments);
     }
+    keys.insert("loop".into(), object(json!({"times": derived::<u64>(), "steps": {"$ref": "#/definitions/steps"}})));
+    keys.insert("as".into(), derived::<String>());
     keys.insert("expect".into(), expect());
     json!({"anyOf": [{"enum": words}, object(keys.into())]})
 }
 
 fn expect() -> Value {
     let range = object(json!({"min": derived::<u64>(), "max": derived::<u64>()}));
+    let change = object(json!({"since": derived::<String>(), "by": {"anyOf": [derived::<i64>(), range]}}));
     let value = |fact: Fact| match fact.value_type() {
+        Type::Bytes | Type::Count if fact.about() == [About::Machine] => {
+            json!({"anyOf": [derived::<u64>(), range, change]})
+        }
         Type::Bytes | Type::Count => json!({"anyOf": [derived::<u64>(), range]}),
         Type::Flag => derived::<bool>(),
         Type::Dtype => derived::<DType>(),

@@ -113,7 +113,7 @@ impl MemoryStep {
 
 impl Memory {
     pub fn of(case: &CaseReport) -> Self {
-        let steps = case.steps.iter().map(MemoryStep::of).collect();
+        let steps = case.listed_steps().map(|(_, step)| MemoryStep::of(step)).collect();
         let peaks =
             Fact::PEAKS.iter().map(|&Peak { fact, .. }| (fact, case.highest(fact))).filter(|&(_, bytes)| bytes > 0);
         Self { name: case.name.clone(), peaks: peaks.collect(), steps, approximate: case.approximate.clone() }

@@ -240,8 +240,8 @@ pub(crate) fn stage(file: &Path, text: &str) -> io::Result<tempfile::TempPath> {
 }
 
 fn failure(change: &Change, case: &CaseReport) -> Failure {
-    let step = change.parting.as_ref().map(|parting| parting.step).filter(|&step| step <= case.steps.len());
-    let line = step.map_or(case.line, |step| case.steps[step - 1].line);
+    let parted = change.parting.as_ref().and_then(|parting| case.listed_steps().nth(parting.step - 1));
+    let (step, line) = parted.map_or((None, case.line), |(number, step)| (Some(number), step.line));
     let message = match change.kind {
         ChangeKind::New => "the case has no golden".into(),
         _ => format!("differs from its golden: {}", change.headline()),

@@ -1,16 +1,20 @@
 //! The judge's own record of which names are alive, and on which storages.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use crate::{
     case::{Call, Operation, Product},
-    fact::About,
+    fact::{About, Fact},
 };
 
 #[derive(Default)]
 pub(super) struct Bindings {
     names: HashMap<String, Binding>,
     holders: HashMap<u64, BTreeSet<String>>,
+    /// The bytes of the live storages whose place is known, each with the figure that counts it.
+    sizes: HashMap<u64, (Fact, u64)>,
+    totals: BTreeMap<Fact, u128>,
+    families: u64,
     /// The names that the last step unbound, with their storages.
     dropped: Vec<(String, u64)>,
 }
@@ -18,6 +22,8 @@ pub(super) struct Bindings {
 struct Binding {
     about: About,
     storages: Vec<u64>,
+    /// A tensor and its views have the same.
+    family: u64,
 }
 
 impl Bindings {
@@ -46,6 +52,17 @@ impl Bindings {
         self.holders.get(&storage).into_iter().flatten().map(String::as_str)
     }
 
+    /// A name on this one's storage that is no view of the same tensor.
+    pub fn copy_sharing_with(&self, name: &str) -> Option<&str> {
+        let Binding { storages, family, .. } = self.names.get(name)?;
+        storages.iter().flat_map(|&storage| self.holders(storage)).find(|&other| self.names[other].family != *family)
+    }
+
+    /// The least that a figure can be.
+    pub fn bytes_in(&self, figure: Fact) -> u128 {
+        self.totals.get(&figure).copied().unwrap_or(0)
+    }
+
     /// A name that the last step unbound, and another that keeps its storage alive.
     pub fn pinned(&self) -> Option<(&str, &str)> {
         self.dropped.iter().find_map(|(name, storage)| Some((name.as_str(), self.holders(*storage).next()?)))
@@ -61,18 +78,29 @@ impl Bindings {
         }
     }
 
-    /// Follows a step that succeeded.
-    pub fn apply(&mut self, call: &Call, storages: Vec<u64>) {
+    /// Follows a step that succeeded. `size` is that of its result's storage, with the figure that counts it.
+    pub fn apply(&mut self, call: &Call, storages: Vec<u64>, size: Option<(Fact, u64)>) {
         self.dropped.clear();
         if matches!(call.operation, Operation::Del) {
             call.of.iter().for_each(|name| self.unbind(name));
         }
         if let (Some(out), Some(about @ (About::Tensor | About::Module))) = (&call.out, self.subject_of(call)) {
+            self.families += 1;
+            let bases = call.of.iter().filter_map(|name| self.names.get(name));
+            let mut bases = bases.filter(|base| base.storages.iter().any(|storage| storages.contains(storage)));
+            let base = bases.next().filter(|_| call.operation.product() != Product::Fresh);
+            let family = base.map_or(self.families, |base| base.family);
             self.unbind(out);
+            if let (&[storage], Some((figure, bytes))) = (&storages[..], size)
+                && !self.sizes.contains_key(&storage)
+            {
+                self.sizes.insert(storage, (figure, bytes));
+                *self.totals.entry(figure).or_default() += u128::from(bytes);
+            }
             for &storage in &storages {
                 self.holders.entry(storage).or_default().insert(out.clone());
             }
-            self.names.insert(out.clone(), Binding { about, storages });
+            self.names.insert(out.clone(), Binding { about, storages, family });
         }
     }
 
@@ -83,6 +111,9 @@ impl Bindings {
                 holders.remove(&name);
                 if holders.is_empty() {
                     self.holders.remove(&storage);
+                    if let Some((figure, bytes)) = self.sizes.remove(&storage) {
+                        *self.totals.entry(figure).or_default() -= u128::from(bytes);
+                    }
                 }
             }
             self.dropped.push((name.clone(), storage));

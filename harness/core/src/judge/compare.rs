@@ -2,9 +2,9 @@
 
 use memspec_reference::{DType, Scalar};
 
-use super::Bindings;
+use super::bindings::Bindings;
 use crate::{
-    case::{Expectation, Expected},
+    case::{Change, Expectation, Expected},
     fact::{Fact, Facts, Refusal, Value},
     report::{Cause, Failure},
     target::Answer,
@@ -27,7 +27,7 @@ pub(super) fn fact(expectation: &Expectation, found: &Value, facts: &Facts, bind
             let nearest = match *expected {
                 Expected::Exactly(Value::Number(number)) => number,
                 Expected::Within { min, max } => found.clamp(min.unwrap_or(0), max.unwrap_or(u64::MAX)),
-                Expected::Exactly(_) => {
+                Expected::Exactly(_) | Expected::Changed(_) => {
                     return Some(mismatch(&fact.to_string(), expected.to_string(), grouped(found), None));
                 }
             };
@@ -41,6 +41,40 @@ pub(super) fn fact(expectation: &Expectation, found: &Value, facts: &Facts, bind
         _ => (None, None),
     };
     Some(Failure { reason, ..mismatch(&fact.to_string(), expected.to_string(), found.to_string(), difference) })
+}
+
+pub(super) fn change(fact: Fact, change: &Change, earlier: u64, found: u64) -> Option<Failure> {
+    let by = i128::from(found) - i128::from(earlier);
+    let nearest = by.clamp(change.min.map_or(i128::MIN, i128::from), change.max.map_or(i128::MAX, i128::from));
+    let since = if fact == Fact::Growth { "the second round".into() } else { format!("`{}`", change.since) };
+    let figure = if fact == Fact::Growth { "the live bytes" } else { "it" };
+    let reason = Some(format!("{figure} went from {} after {since} to {}", grouped(earlier), grouped(found)));
+    let expected = Expected::Changed(Box::new(change.clone())).to_string();
+    let failure =
+        Failure { reason, difference: Some(by - nearest), ..mismatch(fact.name(), expected, signed(by), None) };
+    (by != nearest).then_some(failure)
+}
+
+/// For any fact but `values`.
+pub(super) fn meets(expected: &Expected, found: &Value) -> bool {
+    match (expected, found) {
+        (Expected::Exactly(expected), _) => expected == found,
+        (Expected::Within { min, max }, Value::Number(found)) => {
+            (min.unwrap_or(0)..=max.unwrap_or(u64::MAX)).contains(found)
+        }
+        _ => false,
+    }
+}
+
+/// Whether it is fewer bytes, or more names on one storage.
+pub(super) fn is_leaner(expected: &Expected, found: &Value) -> bool {
+    match (expected, found) {
+        (Expected::Exactly(Value::Number(expected)), Value::Number(found)) => found < expected,
+        (Expected::Exactly(Value::Names(expected)), Value::Names(found)) => {
+            found.len() > expected.len() && expected.iter().all(|name| found.binary_search(name).is_ok())
+        }
+        _ => false,
+    }
 }
 
 fn mismatch(fact: &str, expected: String, found: String, difference: Option<i128>) -> Failure {

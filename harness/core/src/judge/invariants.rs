@@ -2,10 +2,10 @@
 
 use memspec_reference::allocator::BLOCK_SIZE;
 
-use super::Bindings;
+use super::bindings::Bindings;
 use crate::{
     case::{Call, Product},
-    fact::{Fact, Fact::*, Facts},
+    fact::{Fact, Fact::*, Facts, Value},
     level::Level,
     report::{Cause, Failure},
     target::Answer,
@@ -42,15 +42,40 @@ pub(super) fn figures(facts: &Facts, nothing_is_bound: bool, level: Level) -> im
     named.into_iter().filter_map(|(invariant, problem)| Some(broken(invariant, problem?))).chain(ordered)
 }
 
-/// `bindings` are those from before the step. Who shares a storage of no bytes cannot be observed.
+/// A library may take less than PyTorch, but not less than the storages that it has itself reported.
+pub(super) fn counted(fact: Fact, found: &Value, bindings: &Bindings) -> Option<Failure> {
+    let named = bindings.bytes_in(match fact {
+        PeakAllocated => Requested,
+        PeakHostAllocated => HostAllocated,
+        other => other,
+    });
+    let problem = || format!("{fact} is {found}, and they have {}", grouped(named as i128));
+    matches!(*found, Value::Number(bytes) if u128::from(bytes) < named)
+        .then(|| broken("the live storages are counted", problem()))
+}
+
+/// `bindings` are those from before the step. Who shares a storage of no bytes cannot be observed, and nor can a copy that
+/// shares its input's until one of them is written.
 pub(super) fn sharing(call: &Call, answer: &Answer, bindings: &Bindings, level: Level) -> Option<Failure> {
     if !level.is_exact() && answer.facts.number(StorageNbytes) == Some(0) {
         return None;
+    }
+    if call.operation.writes() {
+        let written = call.of.first()?;
+        let copy = bindings
+            .copy_sharing_with(written)
+            .filter(|_| !level.is_exact() && answer.facts.number(Nelement) != Some(0))?;
+        return Some(broken("a write reaches no copy", format!("{copy} is on {written}'s storage")));
     }
     let (out, product) = (call.out.as_ref()?, call.operation.product());
     let is_an_inputs = |storage| call.of.iter().any(|input| bindings.storages_of(input).contains(&storage));
     answer.storages().into_iter().find_map(|storage| match product {
         Product::View | Product::ViewOrCopy if is_an_inputs(storage) => None,
+        Product::Fresh
+            if !level.is_exact() && call.inputs().any(|input| bindings.storages_of(input).contains(&storage)) =>
+        {
+            None
+        }
         Product::View => {
             // A sparse base has several storages, and PyTorch copies them for most of its views.
             let base = call.of.first().filter(|base| bindings.storages_of(base).len() == 1)?;

@@ -1,11 +1,13 @@
 //! What of a case and its steps goes into the report.
 
+use std::collections::BTreeSet;
+
 use crate::{
     case::{Case, Step},
     fact::{Fact, Role, Value},
     report::{CaseReport, Ending, Outcome, StepReport},
     target::Answer,
-    words::shortened,
+    words::{counted, shortened},
 };
 
 pub(super) fn blank(case: &Case) -> CaseReport {
@@ -21,6 +23,7 @@ pub(super) fn blank(case: &Case) -> CaseReport {
         known: None,
         failures: Vec::new(),
         unsupported: None,
+        excused: BTreeSet::new(),
         approximate: None,
         complete: true,
         steps: Vec::with_capacity(case.steps.len()),
@@ -28,13 +31,18 @@ pub(super) fn blank(case: &Case) -> CaseReport {
     }
 }
 
-pub(super) fn record(Step { line, call, .. }: &Step, answer: &Answer) -> StepReport {
+pub(super) fn record(Step { line, call, is_repeat, ends_rounds, .. }: &Step, answer: &Answer) -> StepReport {
     let names = call.out.clone().unwrap_or_else(|| call.of.join(", "));
     let figures = |roles| Fact::with_roles(roles).filter_map(|fact| Some((fact, answer.facts.number(fact)?))).collect();
+    let (name, code) = match ends_rounds {
+        Some(rounds) => ("loop", format!("# after {}", counted(*rounds as usize, "round"))),
+        None => (call.operation.name(), call.to_string()),
+    };
     StepReport {
         line: *line,
-        label: format!("{} {}", call.operation.name(), shortened(&names, 80)).trim_end().into(),
-        code: shortened(&call.to_string(), 2000).into(),
+        label: format!("{name} {}", shortened(&names, 80)).trim_end().into(),
+        code: shortened(&code, 2000).into(),
+        is_repeat: *is_repeat,
         error: answer.refusal.as_ref().map(|&(refusal, _)| refusal),
         figures: figures(&[Role::Size, Role::Running, Role::Highest]),
         measured: figures(&[Role::Measured]),

@@ -1,94 +1,138 @@
 //! What each step of a case asks of a target, at a level.
 //!
-//! A case says what PyTorch does. Some of that follows only from PyTorch's layouts and pools, which a library may choose
-//! otherwise. The reference goes through the case to tell which part that is, and the observable level asks for the rest.
+//! At the observable level the reference goes through the case, to tell which expectations say what PyTorch does. Of those,
+//! a library may choose other layouts and pools, and may take less memory. Any other is the author's own, and is held as written.
 
 use std::borrow::Cow;
 
-use memspec_reference::{Error, allocator::SimulatedDevice};
+use memspec_reference::{Error, Location, allocator::SimulatedDevice};
 
+use super::compare;
 use crate::{
-    case::{Call, Case, Expect, Expectation, Expected, Step},
+    case::{Call, Case, Expectation, Expected, Step},
     fact::{About, Fact, Refusal, Value},
     level::Level,
     target::Interpreter,
 };
 
+/// The figures of which less is better.
+const COSTS: [Fact; 5] =
+    [Fact::StorageNbytes, Fact::Requested, Fact::PeakAllocated, Fact::HostAllocated, Fact::PeakHostAllocated];
+
 pub(super) struct Terms<'a> {
     pub call: Cow<'a, Call>,
-    pub expect: Cow<'a, Expect>,
+    pub error: Option<Refusal>,
     /// Whether the target may carry the step out or refuse it. Its result is dropped, so the names stay as the case has them.
     pub either_way: bool,
+    pub facts: Vec<Term<'a>>,
+    /// The figure that has to include the storage of the step's result, where that is known.
+    pub counted_in: Option<Fact>,
+}
+
+pub(super) struct Term<'a> {
+    pub expectation: Cow<'a, Expectation>,
+    pub hold: Hold,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Hold {
+    AsWritten,
+    /// The target may take less memory, or share more.
+    OrLeaner,
+    /// It is not asked.
+    Excused,
 }
 
 impl<'a> Terms<'a> {
-    pub fn of(case: &'a Case, level: Level) -> Vec<Self> {
-        match level {
-            Level::Exact => case.steps.iter().map(Self::exact).collect(),
-            Level::Observable => {
-                let mut pytorch = Some(Interpreter::new(&case.device, SimulatedDevice::new));
-                case.steps.iter().map(|step| Self::observable(step, &mut pytorch)).collect()
-            }
-        }
+    /// Each step with its terms, which are worked out as they are needed.
+    pub fn of(case: &'a Case, level: Level) -> impl Iterator<Item = (&'a Step, Self)> {
+        let mut pytorch = (!level.is_exact()).then(|| Interpreter::new(&case.device, SimulatedDevice::new));
+        case.steps.iter().map(move |step| match level {
+            Level::Observable if step.call.operation.runs_on_target() => (step, Self::observable(step, &mut pytorch)),
+            _ => (step, Self::exact(step)),
+        })
     }
 
-    pub fn exact(step: &'a Step) -> Self {
-        Self { call: Cow::Borrowed(&step.call), expect: Cow::Borrowed(&step.expect), either_way: false }
+    pub fn exact(Step { call, expect, .. }: &'a Step) -> Self {
+        let facts = expect.facts.iter().map(|expectation| Term::of(expectation, Hold::AsWritten)).collect();
+        Self { call: Cow::Borrowed(call), error: expect.error, either_way: false, facts, counted_in: None }
     }
 
     /// Whether a target could fail them, invariants apart.
     pub fn ask_something(&self) -> bool {
-        !self.expect.facts.is_empty() || (self.expect.error.is_some() && !self.either_way)
+        self.asked().next().is_some() || (self.error.is_some() && !self.either_way)
+    }
+
+    pub fn asked(&self) -> impl Iterator<Item = Fact> {
+        self.facts.iter().filter(|term| term.hold != Hold::Excused).map(|term| term.expectation.fact)
     }
 
     /// `pytorch` is emptied once the reference cannot follow the case.
-    fn observable(step: &'a Step, pytorch: &mut Option<Interpreter>) -> Self {
-        let Step { call, expect, .. } = step;
-        if !call.operation.runs_on_target() {
-            return Self::exact(step);
-        }
+    fn observable(Step { call, expect, .. }: &'a Step, pytorch: &mut Option<Interpreter>) -> Self {
         let error = pytorch.as_mut().and_then(|pytorch| pytorch.attempt(call).err());
+        let is_pytorchs_refusal = match (expect.error, &error) {
+            (Some(Refusal::OutOfMemory), Some(Error::OutOfMemory(_))) => true,
+            (Some(Refusal::Invalid), Some(Error::Layout(_))) => true,
+            // The reference has lost the case, and cannot say that PyTorch would have room.
+            (Some(Refusal::OutOfMemory), _) => pytorch.is_none(),
+            _ => false,
+        };
         if error.is_some() != expect.error.is_some() {
             *pytorch = None;
         }
-        let either_way = match expect.error {
-            Some(Refusal::OutOfMemory) => true,
-            Some(Refusal::Invalid) => matches!(error, Some(Error::Layout(_))),
-            None => false,
+        let call =
+            if is_pytorchs_refusal { Cow::Owned(Call { out: None, ..call.clone() }) } else { Cow::Borrowed(call) };
+        let term = |expectation: &'a Expectation| match expectation.fact.about() {
+            about if is_pytorchs_refusal && about != [About::Machine] => Term::of(expectation, Hold::Excused),
+            _ => Term::observable(expectation, |fact| pytorch.as_ref()?.value(fact, &call)),
         };
-        let call = if either_way { Cow::Owned(Call { out: None, ..call.clone() }) } else { Cow::Borrowed(call) };
-        let facts = expect.facts.iter().filter(|kept| !either_way || kept.fact.about().contains(&About::Machine));
-        let figure = |fact| pytorch.as_ref()?.figure(fact, &call);
-        let mut facts: Vec<_> = facts.filter_map(|expectation| observable_part(expectation, figure)).collect();
-        facts.dedup_by(|a, b| a.fact == b.fact && a.expected == b.expected);
-        Self { call, expect: Cow::Owned(Expect { error: expect.error, facts }), either_way }
+        let mut facts: Vec<_> = expect.facts.iter().map(term).collect();
+        facts.dedup_by(|a, b| {
+            a.expectation.fact == b.expectation.fact && a.expectation.expected == b.expectation.expected
+        });
+        let counted_in = match call.out.as_ref().and_then(|out| pytorch.as_ref()?.location(out)) {
+            Some(Location::Cpu) => Some(Fact::HostAllocated),
+            Some(Location::Cuda) => Some(Fact::Requested),
+            _ => None,
+        };
+        Self { call, error: expect.error, either_way: is_pytorchs_refusal, facts, counted_in }
     }
 }
 
-/// `figure` gives the reference's figures after the step.
-fn observable_part(expectation: &Expectation, figure: impl Fn(Fact) -> Option<u64>) -> Option<Expectation> {
-    match expectation.fact {
-        // Nothing can be read, written or kept alive through a storage of no bytes.
-        Fact::Shares if figure(Fact::StorageNbytes) == Some(0) => None,
-        // When a block that another stream has used comes back is up to the pool.
-        Fact::Allocated | Fact::Requested if figure(Fact::Active) > figure(Fact::Allocated) => None,
-        // Cases state lifetime on the device by this figure, so it is kept, less PyTorch's rounding where that is known.
-        Fact::Allocated => Some(match figure(Fact::Allocated).zip(figure(Fact::Requested)) {
-            Some((allocated, requested)) => {
-                let expected = less(&expectation.expected, allocated - requested);
-                Expectation { fact: Fact::Requested, expected, ..*expectation }
+impl<'a> Term<'a> {
+    fn of(expectation: &'a Expectation, hold: Hold) -> Self {
+        Self { expectation: Cow::Borrowed(expectation), hold }
+    }
+
+    /// `pytorch` gives the reference's facts after the step.
+    fn observable(expectation: &'a Expectation, pytorch: impl Fn(Fact) -> Option<Value>) -> Self {
+        let Expectation { fact, ref expected, .. } = *expectation;
+        let figure = |fact| if let Value::Number(number) = pytorch(fact)? { Some(number) } else { None };
+        let is_held = Level::Observable.holds(fact);
+        let is_own = match expected {
+            Expected::Changed(_) => true,
+            // A range of the memory in use is a budget, whatever PyTorch takes.
+            Expected::Within { .. } if is_held || fact.about() == [About::Machine] => true,
+            _ if is_held && !COSTS.contains(&fact) => fact != Fact::Shares,
+            _ => pytorch(fact).is_some_and(|value| !compare::meets(expected, &value)),
+        };
+        let hold = match (fact, figure(fact)) {
+            _ if is_own => Hold::AsWritten,
+            // Nothing can be read, written or kept alive through a storage of no bytes.
+            (Fact::Shares, _) if figure(Fact::StorageNbytes) == Some(0) => Hold::Excused,
+            (Fact::Shares, _) => Hold::OrLeaner,
+            // When a block that another stream has used comes back is up to the pool.
+            (Fact::Allocated | Fact::Requested, _) if figure(Fact::Active) > figure(Fact::Allocated) => Hold::Excused,
+            // Cases state lifetime on the device by this figure, so it is kept, less PyTorch's rounding.
+            (Fact::Allocated, Some(_)) => {
+                let expected = pytorch(Fact::Requested).map_or(expected.clone(), Expected::Exactly);
+                let unrounded = Expectation { fact: Fact::Requested, expected, ..*expectation };
+                return Self { expectation: Cow::Owned(unrounded), hold: Hold::OrLeaner };
             }
-            None => expectation.clone(),
-        }),
-        fact => Level::Observable.holds(fact).then(|| expectation.clone()),
-    }
-}
-
-fn less(expected: &Expected, rounding: u64) -> Expected {
-    let less = |bytes: u64| bytes.saturating_sub(rounding);
-    match *expected {
-        Expected::Exactly(Value::Number(bytes)) => Expected::Exactly(Value::Number(less(bytes))),
-        Expected::Within { min, max } => Expected::Within { min: min.map(less), max: max.map(less) },
-        Expected::Exactly(_) => expected.clone(),
+            (_, Some(_)) if COSTS.contains(&fact) => Hold::OrLeaner,
+            _ if is_held || matches!(fact, Fact::Allocated | Fact::PeakAllocated) => Hold::AsWritten,
+            _ => Hold::Excused,
+        };
+        Self::of(expectation, hold)
     }
 }

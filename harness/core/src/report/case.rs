@@ -1,6 +1,9 @@
 //! One case's part of a report.
 
-use std::{collections::BTreeMap, fmt};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -33,6 +36,9 @@ pub struct CaseReport {
     /// The first thing that the target could not do or tell.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unsupported: Option<Unsupported>,
+    /// The expectations that the level excused the target from, each once.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub excused: BTreeSet<Excused>,
     /// Why the device's figures are approximate, with what a script's run assumed. Without it they are exact.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub approximate: Option<String>,
@@ -99,6 +105,16 @@ pub struct Unsupported {
     pub reason: String,
 }
 
+/// An expectation that says what PyTorch does, where a library may do otherwise.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+pub struct Excused {
+    pub line: u32,
+    /// Or `error`.
+    pub fact: String,
+    /// Whether the target took less memory than that. If not, it was not asked.
+    pub is_leaner: bool,
+}
+
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct StepReport {
     pub line: u32,
@@ -106,6 +122,9 @@ pub struct StepReport {
     pub label: String,
     /// The equivalent line of PyTorch.
     pub code: String,
+    /// Whether it is in a loop's third round, or a later one. Goldens and tables leave those out.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_repeat: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<Refusal>,
     /// The sizes of the step's tensor or module, and the memory in use after it.
@@ -178,6 +197,11 @@ impl CaseReport {
         let unsupported = || self.unsupported.as_ref().map(|gap| format!("unsupported: {}", gap.reason));
         let failure = || self.failures.last().map(Failure::explained);
         known.or_else(unsupported).or_else(failure).unwrap_or("it did not run to its end".into())
+    }
+
+    /// The steps that goldens and tables have, each with its number among all.
+    pub fn listed_steps(&self) -> impl Iterator<Item = (usize, &StepReport)> {
+        (1..).zip(&self.steps).filter(|(_, step)| !step.is_repeat)
     }
 
     /// The highest value that a recorded fact had after any step.

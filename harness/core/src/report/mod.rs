@@ -23,7 +23,7 @@ pub mod text;
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
-pub use case::{CaseReport, Cause, Ending, Failure, Outcome, StepReport, Unsupported};
+pub use case::{CaseReport, Cause, Ending, Excused, Failure, Outcome, StepReport, Unsupported};
 pub use change::{Change, ChangeKind, ConditionChange, Delta, EndingChange, Parting, StepDelta};
 pub use diff::{Diff, TimingChange, Unseen};
 pub use holders::{Holders, HoldersChange, Line, Shift, When};

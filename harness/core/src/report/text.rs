@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use super::{CaseReport, Cause, Change, Diff, Outcome, Palette, Report, StepReport, change::ticked};
+use super::{CaseReport, Cause, Change, Diff, Excused, Outcome, Palette, Report, StepReport, change::ticked};
 use crate::{
     fact::Fact,
     table,
@@ -29,6 +29,11 @@ pub fn write(report: &Report, verbose: bool, palette: Palette, out: &mut dyn Wri
     let optional = report.cases.iter().filter(|case| is_optional_gap(case) && case.known.is_none()).count();
     if optional > 0 && !verbose {
         writeln!(out, "unsupported: {}; --verbose says which, and why", counted(optional, "optional case"))?;
+    }
+    let excused = report.cases.iter().map(|case| case.excused.len()).sum();
+    if excused > 0 && !verbose {
+        let excused = counted(excused, "expectation");
+        writeln!(out, "excused: {excused} of what PyTorch does, and a library need not; --verbose says which")?;
     }
     match &report.golden {
         Some(diff) => {
@@ -115,6 +120,10 @@ pub(super) fn write_case(case: &CaseReport, verbose: bool, palette: Palette, out
     if let Some(unsupported) = &case.unsupported {
         writeln!(out, "  at {file}:{}\n    unsupported: {}", unsupported.line, printable(&unsupported.reason))?;
     }
+    for Excused { line, fact, is_leaner } in case.excused.iter().filter(|_| verbose) {
+        let why = if *is_leaner { "the target takes less than PyTorch" } else { "a library may choose otherwise" };
+        writeln!(out, "  excused at line {line}: {}, since {why}", printable(fact))?;
+    }
     case.known.iter().try_for_each(|why| writeln!(out, "  a known difference: {}", printable(why)))?;
     if let Some(cause) = &case.approximate {
         writeln!(out, "  device figures are approximate: {}", printable(cause))?;
@@ -138,7 +147,7 @@ fn write_code(steps: &[StepReport], out: &mut dyn Write) -> io::Result<()> {
 fn write_memory(case: &CaseReport, out: &mut dyn Write) -> io::Result<()> {
     let columns = case.columns();
     let heading = ["line".into(), "step".into()].into_iter().chain(columns.iter().map(Fact::to_string));
-    let rows = case.steps.iter().map(|step| {
+    let rows = case.listed_steps().map(|(_, step)| {
         let figures = columns.iter().map(|fact| step.figures.get(fact).copied().map(grouped).unwrap_or_default());
         [step.line.to_string(), printable(&shortened(&step.title(), 60))].into_iter().chain(figures).collect()
     });

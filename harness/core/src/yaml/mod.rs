@@ -28,13 +28,13 @@ impl Error {
     }
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Node {
     pub line: u32,
     pub content: Content,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub enum Content {
     Null,
     Bool(bool),
@@ -45,14 +45,14 @@ pub enum Content {
     Map(Map),
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Map {
     pub entries: Vec<Entry>,
     /// Keys that are valid here, but were [taken](Map::take) to be read separately.
     taken: &'static [&'static str],
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Entry {
     pub line: u32,
     pub key: String,
@@ -63,6 +63,16 @@ impl Node {
     /// A map of one entry.
     pub fn keyed(line: u32, key: &str, value: Node) -> Self {
         Map { entries: vec![Entry { line, key: key.into(), value }], taken: &[] }.into_node(line)
+    }
+
+    /// How many values it holds. Long text counts as several.
+    pub fn weight(&self) -> usize {
+        1 + match &self.content {
+            Content::Text(text) => text.len() / size_of::<Self>(),
+            Content::List(items) => items.iter().map(Self::weight).sum(),
+            Content::Map(map) => map.entries.iter().map(|entry| entry.value.weight()).sum(),
+            _ => 0,
+        }
     }
 
     pub fn read<'a, T: Deserialize<'a>>(&'a self) -> Result<T> {

@@ -177,7 +177,7 @@ impl Builder {
             .filter_map(|(fact, value)| Some((fact, value.ok()?)));
         let facts =
             known.map(|(fact, value)| Expectation { line: 0, fact, expected: Expected::Exactly(value) }).collect();
-        self.case.steps.push(Step { line: 0, call, expect: Expect { error, facts } });
+        self.case.steps.push(Step::new(0, call, Expect { error, facts }));
         result
     }
 

@@ -2,10 +2,9 @@
 
 use crate::project::Project;
 
-/// Its `strides` are not PyTorch's.
 const CASES: &str = "
 name: strides
-steps: [{zeros: {out: x, shape: [1, 4]}, expect: {nbytes: 16, strides: [0, 1]}}]
+steps: [{zeros: {out: x, shape: [1, 4]}, expect: {nbytes: 16, strides: [4, 1]}}]
 ---
 name: bytes
 steps: [{zeros: {out: x, shape: [4], device: cuda}, expect: {nbytes: 16}}]
@@ -14,7 +13,7 @@ steps: [{zeros: {out: x, shape: [4], device: cuda}, expect: {nbytes: 16}}]
 #[test]
 fn every_format_names_the_level() {
     let project = Project::new(&[("cases/a.yaml", CASES)]);
-    assert_eq!(project.json("check", 1).get("level"), None);
+    assert_eq!(project.json("check", 0).get("level"), None);
     assert_eq!(project.json("check --level observable", 0)["level"], "observable");
     let remark = "on reference at the observable level: 2 passed";
     for (format, words) in
@@ -23,6 +22,8 @@ fn every_format_names_the_level() {
         let out = project.run(&format!("check --level observable --format {format}"), 0).out;
         assert!(out.contains(words), "{out}");
     }
+    assert!(project.run("check --level observable", 0).out.contains("excused: 1 expectation of what PyTorch does"));
+    assert!(project.run("check --level observable --verbose", 0).out.contains("excused at line 3: strides"));
     assert!(project.run("check --level loose", 2).err.contains("exact, observable"));
     assert_eq!(project.json("fuzz --level observable --programs 4", 0)["level"], "observable");
 }
@@ -42,7 +43,7 @@ fn a_known_difference_can_be_of_one_level() {
     let list = "- why: Another stride.\n  cases: {a.yaml: [strides]}\n";
     let project = Project::new(&[("cases/a.yaml", CASES), ("both.yaml", list)]);
     project.write("exact.yaml", format!("{list}  level: exact\n"));
-    project.run("check --known exact.yaml", 0);
+    assert!(project.run("check --known exact.yaml", 1).out.contains("it passes, but is listed"));
     project.run("check --known exact.yaml --level observable", 0);
     assert!(project.run("check --known both.yaml --level observable", 1).out.contains("it passes, but is listed"));
 }

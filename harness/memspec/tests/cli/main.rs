@@ -25,6 +25,7 @@ mod partial;
 mod pools;
 mod project;
 mod python_adapters;
+mod repetition;
 mod replay;
 mod setup;
 mod size;

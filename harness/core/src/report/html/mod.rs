@@ -80,6 +80,7 @@ fn case_section(case: &CaseReport, open: bool) -> Markup {
             @if let Some(about) = &case.about { p .about { (printable(&about.split_whitespace().collect::<Vec<_>>().join(" "))) } }
             @for failure in &case.failures { (problem(case, failure.line, &failure.explained())) }
             @if let Some(gap) = &case.unsupported { (problem(case, gap.line, &format!("unsupported: {}", gap.reason))) }
+            @for excused in &case.excused { p .note { "The level excuses " code { (printable(&excused.fact)) } " at line " (excused.line) "." } }
             @if let Some(why) = &case.known { p .note { "A known difference: " (printable(why)) } }
             @if let Some(cause) = case.approximate.as_ref().filter(|_| !is_portrayed) { p .note { "Device figures are approximate: " (printable(cause)) "." } }
             @for step in &case.steps {
@@ -112,12 +113,12 @@ fn memory_plot(case: &CaseReport) -> Markup {
 }
 
 fn steps(case: &CaseReport) -> Markup {
-    let columns = case.columns();
+    let (columns, more) = (case.columns(), case.steps.len() - case.listed_steps().take(MAX_ROWS).count());
     html! {
         div .scroll { table {
             thead { tr { th { "step" } th .text { "in PyTorch" } @for fact in &columns { th { (fact) } } } }
             tbody {
-                @for (step, number) in case.steps.iter().zip(1..=MAX_ROWS) {
+                @for (number, step) in case.listed_steps().take(MAX_ROWS) {
                     tr .bad[case.failures.iter().any(|failure| failure.step == Some(number))] {
                         td { (number) }
                         td .text { code { (printable(&step.code)) } @if let Some(error) = step.error { " " em { (error) } } }
@@ -126,6 +127,6 @@ fn steps(case: &CaseReport) -> Markup {
                 }
             }
         } }
-        @if case.steps.len() > MAX_ROWS { p .note { "… and " (counted(case.steps.len() - MAX_ROWS, "more step")) "." } }
+        @if more > 0 { p .note { "… and " (counted(more, "more step")) "." } }
     }
 }

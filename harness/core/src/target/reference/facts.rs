@@ -1,12 +1,13 @@
 //! Reads facts off the reference.
 
-use memspec_reference::{Machine, Sparse, Tensor, nn::Module};
+use memspec_reference::{Sparse, Tensor, nn::Module};
 
-use super::{Object, gap};
+use super::{Interpreter, Object, gap};
 use crate::fact::{Fact, Gap, Value};
 
 /// `None` for a fact that the reference does not have.
-pub(super) fn find(fact: Fact, machine: &Machine, subject: Option<&Object>) -> Option<Result<Value, Gap>> {
+pub(super) fn find(fact: Fact, run: &Interpreter, subject: Option<&Object>) -> Option<Result<Value, Gap>> {
+    let machine = &run.machine;
     let stats = machine.allocator().stats();
     Some(Ok(Value::Number(match fact {
         Fact::Allocated => stats.allocated,
@@ -21,6 +22,7 @@ pub(super) fn find(fact: Fact, machine: &Machine, subject: Option<&Object>) -> O
         Fact::Retries => stats.retries,
         Fact::Ooms => stats.ooms,
         Fact::HostAllocated => machine.host_allocated(),
+        Fact::PeakHostAllocated => run.peak_host_allocated,
         Fact::PinnedAllocated => machine.pinned().allocated,
         Fact::PinnedReserved => machine.pinned().reserved,
         _ => match subject? {

@@ -9,7 +9,9 @@ use std::{
     time::{Duration, Instant},
 };
 
-use memspec_reference::{Error, Gpu, Machine, Sparse, Storage, Tensor, allocator::SimulatedDevice, nn::Module};
+use memspec_reference::{
+    Error, Gpu, Location, Machine, Sparse, Storage, Tensor, allocator::SimulatedDevice, nn::Module,
+};
 
 use super::{Answer, Run, Target};
 use crate::{
@@ -39,6 +41,8 @@ pub struct Interpreter {
     machine: Machine,
     names: HashMap<String, Object>,
     check_credit: usize,
+    /// With a step's inputs and its result together, and none of its temporaries, which no library shows.
+    peak_host_allocated: u64,
 }
 
 enum Object {
@@ -66,9 +70,7 @@ impl Run for Interpreter {
         let mut storages = tensor.into_iter().flat_map(Object::storages).map(Storage::id);
         Ok(Answer {
             refusal,
-            facts: Facts(
-                wanted.iter().filter_map(|&fact| Some((fact, facts::find(fact, &self.machine, subject)?))).collect(),
-            ),
+            facts: Facts(wanted.iter().filter_map(|&fact| Some((fact, facts::find(fact, self, subject)?))).collect()),
             storage: storages.next(),
             other_storages: storages.collect(),
             approximation: self.machine.approximation().map(String::from),
@@ -101,7 +103,12 @@ impl Interpreter {
     /// `gpu` makes a GPU of a given capacity.
     pub fn new<G: Gpu + 'static>(device: &Device, gpu: impl FnOnce(u64) -> G) -> Self {
         let gpu = gpu(device.capacity.unwrap_or(SimulatedDevice::DEFAULT_CAPACITY));
-        Self { machine: Machine::new(gpu, device.settings()), names: HashMap::new(), check_credit: 0 }
+        Self {
+            machine: Machine::new(gpu, device.settings()),
+            names: HashMap::new(),
+            check_credit: 0,
+            peak_host_allocated: 0,
+        }
     }
 
     pub fn reserved(&self) -> u64 {
@@ -110,14 +117,19 @@ impl Interpreter {
 
     pub(crate) fn attempt(&mut self, call: &Call) -> Result<(), Error> {
         let result = self.carry_out(call)?;
+        self.peak_host_allocated = self.peak_host_allocated.max(self.machine.host_allocated());
         self.names.extend(call.out.clone().zip(result));
         Ok(())
     }
 
-    /// A numeric fact about the machine, or about the subject of the step that was last carried out.
-    pub(crate) fn figure(&self, fact: Fact, call: &Call) -> Option<u64> {
-        let subject = call.subject().and_then(|name| self.names.get(name));
-        if let Ok(Value::Number(number)) = facts::find(fact, &self.machine, subject)? { Some(number) } else { None }
+    /// A fact about the machine, or about the subject of the step that was last carried out.
+    pub(crate) fn value(&self, fact: Fact, call: &Call) -> Option<Value> {
+        facts::find(fact, self, call.subject().and_then(|name| self.names.get(name)))?.ok()
+    }
+
+    /// Where a dense tensor lies.
+    pub(crate) fn location(&self, name: &str) -> Option<Location> {
+        self.tensor(name).ok().map(Tensor::location)
     }
 
     fn check_allocator(&mut self) -> Result<(), Gap> {

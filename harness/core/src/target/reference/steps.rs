@@ -27,7 +27,10 @@ impl Interpreter {
             RecordStream { stream } => self.first(call)?.storage().record_stream(*stream)?,
             EmptyCache => machine.allocator().empty_cache(),
             EmptyHostCache => machine.empty_host_cache(),
-            ResetPeaks => machine.allocator().reset_peaks(),
+            ResetPeaks => {
+                machine.allocator().reset_peaks();
+                self.peak_host_allocated = 0;
+            }
             Launch { stream } => machine.allocator().device_mut().launch(stream.unwrap_or_default()),
             Synchronize { stream: Some(stream) } => machine.allocator().device_mut().synchronize(*stream),
             Synchronize { stream: None } => machine.allocator().device_mut().synchronize_all(),
@@ -164,7 +167,7 @@ impl Interpreter {
         if let Object::Sparse(sparse) = self.names.get(name)? { Some(sparse) } else { None }
     }
 
-    fn tensor(&self, name: &str) -> Result<&reference::Tensor> {
+    pub(super) fn tensor(&self, name: &str) -> Result<&reference::Tensor> {
         match self.names.get(name) {
             Some(Object::Tensor(tensor)) => Ok(tensor),
             _ => Err(Error::Invalid(format!("no tensor is named `{name}`"))),

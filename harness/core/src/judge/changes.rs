@@ -1,0 +1,68 @@
+//! Keeps the figures of labelled steps, for the expectations that are relative to one.
+
+use std::collections::{BTreeSet, HashMap};
+
+use memspec_reference::Location;
+
+use crate::{
+    case::{Call, Case, Expected, Operation, Step},
+    fact::{Fact, Facts, Figures, Gap, Value},
+};
+
+#[derive(Default)]
+pub(super) struct Changes<'a> {
+    /// The facts that the case expects a change of.
+    followed: BTreeSet<Fact>,
+    /// The figures that add up to the live bytes, for `growth`: that of each place where the case puts a tensor.
+    live: BTreeSet<Fact>,
+    figures: HashMap<&'a str, Figures>,
+}
+
+impl<'a> Changes<'a> {
+    pub fn of(case: &Case) -> Self {
+        let expectations = case.steps.iter().flat_map(|step| &step.expect.facts);
+        let followed: BTreeSet<_> =
+            expectations.filter(|it| matches!(it.expected, Expected::Changed(_))).map(|it| it.fact).collect();
+        let mut live = BTreeSet::new();
+        if followed.contains(&Fact::Growth) {
+            live.extend(case.steps.iter().filter_map(|step| place(&step.call)));
+        }
+        Self { followed, live, figures: HashMap::new() }
+    }
+
+    /// What to ask of a step besides its expectations.
+    pub fn wanted(&self, step: &Step) -> impl Iterator<Item = Fact> {
+        self.followed.iter().filter(|_| !step.labels.is_empty()).chain(&self.live).copied()
+    }
+
+    /// Adds the live bytes to the facts, as the figure of which `growth` is the change.
+    pub fn follow(&mut self, step: &'a Step, facts: &mut Facts) {
+        if self.followed.contains(&Fact::Growth) {
+            let part = |&fact| {
+                let rounded = || facts.number(Fact::Allocated).filter(|_| fact == Fact::Requested);
+                let missing = || Gap::Unsupported(format!("the target does not report `{fact}`"));
+                facts.number(fact).or_else(rounded).ok_or_else(missing)
+            };
+            let live = self.live.iter().try_fold(0_u64, |sum, fact| Ok(sum.saturating_add(part(fact)?)));
+            facts.0.insert(Fact::Growth, live.map(Value::Number));
+        }
+        for label in &step.labels {
+            let figures = self.followed.iter().filter_map(|&fact| Some((fact, facts.number(fact)?)));
+            self.figures.insert(label, figures.collect());
+        }
+    }
+
+    pub fn earlier(&self, label: &str, fact: Fact) -> Option<u64> {
+        self.figures.get(label)?.get(&fact).copied()
+    }
+}
+
+/// The figure that counts a result which the step puts in a place of its own choosing.
+fn place(Call { of, operation, .. }: &Call) -> Option<Fact> {
+    match (operation, operation.location().map(Location::device)) {
+        (Operation::Alloc { .. }, _) | (_, Some(Location::Cuda)) => Some(Fact::Requested),
+        (_, Some(Location::Cpu)) => Some(Fact::HostAllocated),
+        (_, None) if of.is_empty() && operation.has_result() => Some(Fact::HostAllocated),
+        _ => None,
+    }
+}
