@@ -12,6 +12,7 @@ _MOST_REMEMBERED = 32
 _SLOWER = 8
 # Bursts that come by no chance keep close to their mean pace.
 _FASTER = 1.5
+_NEAR = 0.05
 LARGEST_EXPONENT = 200
 
 # Those of the counts that were estimated.
@@ -41,6 +42,8 @@ class Estimate:
         times = rounds // sorted(self._gaps)[len(self._gaps) // 4]
         if times or likely:
             sites[site] = None
+        if self._is_next_turn():
+            likely = 0
         if account.settings.trial.way == "usual" or account.settings.trial.is_mild:
             return likely, 1
         if account.settings.trial.way == "low":
@@ -49,6 +52,11 @@ class Estimate:
             return 0, math.exp(min(times * math.log(ratio), LARGEST_EXPONENT))
         most = max(times * changes[(len(changes) - 1) * 3 // 4], likely)
         return min(most, likely * _FASTER) if has_rhythm and likely > 0 else most, 1
+
+    def _is_next_turn(self) -> bool:
+        """`due *= 2` under `step >= due` waits ever longer, and moves only in the rounds that are run for its test."""
+        ratio, gaps = self._ratio(), self._gaps
+        return ratio is not None and math.isclose(gaps[-1], gaps[-2] * ratio, rel_tol=_NEAR)
 
     def _ratio(self) -> float | None:
         """That of a count which is multiplied."""

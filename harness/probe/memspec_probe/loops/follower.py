@@ -202,6 +202,10 @@ class Follower:
                 is_off_beat = self._period > 0 and (when - self._edges[outcome][-1]) % self._period != 0
                 self._has_slipped |= is_off_beat and self.track.place.is_users
                 self._edges[outcome] = [*self._edges[outcome][-2:], when]
+            match self._edges[True]:
+                # Turns that come ever further apart are few, so each is sought.
+                case [a, b, c] if c == when and c - b >= 1.2 * (b - a) > _SHORT_PERIOD:
+                    self._guesses = 0
             match self._edges[False], self._edges[True]:
                 case [a, b, c], [d, e, f] if b - a == c - b == e - d == f - e:
                     self._period = b - a
