@@ -207,19 +207,14 @@
       [cuda-003, cuda-007, cuda-015, cuda-026, cuda-058, cuda-060, cuda-082, cuda-088, cuda-092, cuda-099]
 
 - why: burn's tensors are values, and none is written in place.
-  unsupported: "has no `fill`"
-- why: burn's tensors are values, and none is written in place.
-  unsupported: "has no `masked_scatter`"
+  unsupported: ["has no `fill`", "has no `masked_scatter`"]
 - why: burn keeps its layouts to itself, so it has no operation that reads or sets one.
-  unsupported: "has no `view`"
-- why: burn keeps its layouts to itself, so it has no operation that reads or sets one.
-  unsupported: "has no `contiguous`"
-- why: burn keeps its layouts to itself, so it has no operation that reads or sets one.
-  unsupported: "has no `as_strided`"
-- why: burn keeps its layouts to itself, so it has no operation that reads or sets one.
-  unsupported: "has no `empty_strided`"
-- why: burn keeps its layouts to itself, so it has no operation that reads or sets one.
-  unsupported: "unknown field `memory_format`"
+  unsupported:
+    - "has no `view`"
+    - "has no `contiguous`"
+    - "has no `as_strided`"
+    - "has no `empty_strided`"
+    - "unknown field `memory_format`"
 - why: burn has no `diagonal`.
   unsupported: "has no `diagonal`"
 - why: burn has no tensor of 0 dimensions.
@@ -227,17 +222,11 @@
 - why: Layers are in another crate, which the adapter does not use.
   unsupported: "has no `module`"
 - why: burn gives each thread a stream, and the adapter has one thread.
-  unsupported: "has no `launch`"
-- why: burn gives each thread a stream, and the adapter has one thread.
-  unsupported: "has no `record_stream`"
-- why: burn gives each thread a stream, and the adapter has one thread.
-  unsupported: "unknown field `stream`"
+  unsupported: ["has no `launch`", "has no `record_stream`", "unknown field `stream`"]
 - why: burn has no complex dtypes, no integers below 8 bits, and no floats below 16 bits.
   unsupported: "has no such dtype"
 - why: A tensor's rank and kind are part of its type, and its sizes are unsigned, so such a step would not compile.
-  unsupported: "burn's types allow no"
-- why: A tensor's rank and kind are part of its type, and its sizes are unsigned, so such a step would not compile.
-  unsupported: "invalid value: integer"
+  unsupported: ["burn's types allow no", "invalid value: integer"]
 - why: The adapter is compiled for up to 6 dimensions.
   unsupported: "over 6 dimensions"
 - why: This device does not compute with 8- and 16-bit integers or with bfloat16.
@@ -251,8 +240,6 @@
 - why: burn has no meta device.
   unsupported: "has no meta device"
 - why: burn has no sparse tensors.
-  unsupported: "has no `to_sparse"
-- why: burn has no sparse tensors.
-  unsupported: "has no `sparse_"
-- why: burn has no sparse tensors.
-  unsupported: "has no `values`"
+  unsupported: ["has no `to_sparse", "has no `sparse_", "has no `values`"]
+- why: The adapter has none of the operations that compute and train.
+  unsupported: ["has no `matmul`", "has no `requires_grad_`"]

@@ -96,48 +96,35 @@
     releases/older.yaml: [in-2.11-float8-overflows-to-nan]
 
 - why: The adapter is built for the host, and candle has no caching allocator.
-  unsupported: "has no device"
-- why: The adapter is built for the host, and candle has no caching allocator.
-  unsupported: "has no `alloc`"
-- why: The adapter is built for the host, and candle has no caching allocator.
-  unsupported: "does not report `reserved`"
-- why: The adapter is built for the host, and candle has no caching allocator.
-  unsupported: "does not report `allocated`"
-- why: The adapter is built for the host, and candle has no caching allocator.
-  unsupported: "does not report `requested`"
+  unsupported:
+    - "has no device"
+    - "has no `alloc`"
+    - "does not report `reserved`"
+    - "does not report `allocated`"
+    - "does not report `requested`"
 - why: Layers are in another crate, which the adapter does not use.
   unsupported: "has no `module`"
 - why: candle has no bool, and so no masks.
-  unsupported: "has no such dtype: bool"
-- why: candle has no bool, and so no masks.
-  unsupported: "has no `logical_not`"
-- why: candle has no bool, and so no masks.
-  unsupported: "has no `masked_"
+  unsupported: ["has no such dtype: bool", "has no `logical_not`", "has no `masked_"]
 - why: candle has no int8, uint16, uint64, sub-byte integer or complex dtypes, and computes with only one float below 16 bits.
   unsupported: "has no such dtype"
 - why: candle has no operation that makes this view or sets strides.
-  unsupported: "has no `view`"
-- why: candle has no operation that makes this view or sets strides.
-  unsupported: "has no `diagonal`"
-- why: candle has no operation that makes this view or sets strides.
-  unsupported: "has no `as_strided`"
-- why: candle has no operation that makes this view or sets strides.
-  unsupported: "has no `empty_strided`"
-- why: candle has no operation that makes this view or sets strides.
-  unsupported: "has no slices with a step"
-- why: candle has no operation that makes this view or sets strides.
-  unsupported: "has no channels-last"
+  unsupported:
+    - "has no `view`"
+    - "has no `diagonal`"
+    - "has no `as_strided`"
+    - "has no `empty_strided`"
+    - "has no slices with a step"
+    - "has no channels-last"
 - why: candle's sizes are unsigned, so a negative one cannot be put to it.
-  unsupported: "has no negative sizes"
-- why: candle's sizes are unsigned, so a negative one cannot be put to it.
-  unsupported: "does not fit candle's types"
+  unsupported: ["has no negative sizes", "does not fit candle's types"]
 - why: candle has no pinned memory.
   unsupported: "has no `pin_memory`"
 - why: candle has no meta device.
   unsupported: "has no meta device"
 - why: candle has no sparse tensors.
-  unsupported: "has no `to_sparse"
-- why: candle has no sparse tensors.
-  unsupported: "has no `sparse_"
-- why: candle has no sparse tensors.
-  unsupported: "has no `values`"
+  unsupported: ["has no `to_sparse", "has no `sparse_", "has no `values`"]
+- why: The adapter has none of the operations that compute and train.
+  unsupported: ["has no `matmul`", "has no `requires_grad_`"]
+- why: The adapter keeps no peak for the host.
+  unsupported: "does not report `peak_host_allocated`"

@@ -1,6 +1,7 @@
 """What the Python adapters share: the conversation with memspec, the case's names, and the count of host memory."""
 
 import gc
+import importlib
 import itertools
 import json
 import math
@@ -23,6 +24,7 @@ T = TypeVar("T")
 NOT_FINITE = {".inf": math.inf, "-.inf": -math.inf, ".nan": math.nan}
 MAX_VALUES = 1 << 22
 MAX_ALIGNMENT = 4096
+NAMING_ARGUMENTS = {"other", "mask", "source", "weight", "bias", "target", "key", "value", "module", "gradient"}
 # How libraries refuse values. A `TypeError`, `AttributeError` or `KeyError` says that the call itself was miswritten.
 REFUSALS = (ArithmeticError, AssertionError, IndexError, MemoryError, RuntimeError, ValueError)
 
@@ -73,6 +75,11 @@ def missing(package: str, error: ImportError) -> NoReturn:
 def number(value: Any) -> Any:
     """A number from the wire, or nested lists of them."""
     return [number(item) for item in value] if isinstance(value, list) else NOT_FINITE.get(value, value)
+
+
+def looked_up(arguments: Json, names: dict[str, Any]) -> Json:
+    """With what each name among them stands for."""
+    return {key: names.get(it, number(it)) if key in NAMING_ARGUMENTS else it for key, it in arguments.items()}
 
 
 def index(text: str) -> Any:
@@ -185,9 +192,15 @@ class Case:
         """`None` for a fact that the subject does not have."""
         raise NotImplementedError
 
+    def host_bytes(self, fact: str) -> int:
+        return self.storages.host_bytes if fact == "host_allocated" else self.storages.peak_host_bytes
+
     def locate(self) -> int:
         """The process that will carry out the next step."""
         return os.getpid()
+
+    def close(self) -> None:
+        """Undoes what a case that stopped short has left in the library."""
 
     def step(self, operation: str, arguments: Json, wanted: list[str]) -> Json:
         if operation not in self.operations:
@@ -218,9 +231,9 @@ class Case:
                 for name in of:
                     del self.names[name]
         elif operation != "inspect":
-            for key in arguments.keys() & {"other", "mask", "source"}:
-                arguments[key] = self.names.get(arguments[key], number(arguments[key]))
-            result = self.carry_out(operation, [self.names[name] for name in of], arguments)
+            if operation == "activation_checkpoint":
+                arguments |= {"out": out, "of": of}
+            result = self.carry_out(operation, [self.names[name] for name in of], looked_up(arguments, self.names))
             if operation == "reset_peaks":
                 self.storages.peak_host_bytes = self.storages.host_bytes
             elif result is not None and not self.stopwatch:
@@ -235,9 +248,8 @@ class Case:
         return {"error": self.refusal(error), "message": str(error).partition("\n")[0] or type(error).__name__}
 
     def _answer(self, name: str, subject: Any) -> Any:
-        on_host = {"host_allocated": self.storages.host_bytes, "peak_host_allocated": self.storages.peak_host_bytes}
         try:
-            return on_host[name] if name in on_host else self.fact(name, subject)
+            return self.host_bytes(name) if name.endswith("host_allocated") else self.fact(name, subject)
         except Unsupported as why:
             return {"unsupported": str(why)}
 
@@ -252,17 +264,21 @@ class Server:
     def __init__(self) -> None:
         self._to_parent: int | None = None
         self._modules_frozen = 0
+        self._imports: set[str] = set()
 
     def serve(self, start: Callable[[Json], Case]) -> None:
+        case: Any = None
         line = sys.stdin.buffer.readline()
         while line:
             try:
                 match json.loads(line):
                     case {"start": _} if self._to_parent is not None:
-                        os.write(self._to_parent, line)
+                        os.write(self._to_parent, " ".join(self._imports).encode() + b"\n" + line)
                         os._exit(0)
                     case {"start": device}:
                         self._freeze()
+                        if case:
+                            case.close()
                         case = start(device)
                         send({})
                     case {"step": step, "facts": wanted, **rest}:
@@ -297,10 +313,18 @@ class Server:
             return
         os.close(to_parent)
         with os.fdopen(from_child, "rb") as pipe:
-            line = pipe.readline()
+            imports, line = pipe.readline().decode().split(), pipe.readline()
         status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
         if status < 0:
             os.kill(os.getpid(), -status)
         if status:
             os._exit(status)
+        for module in imports:
+            self.load(module)
         raise Forked(line)
+
+    def load(self, module: str) -> None:
+        """Imports one that is slow to import, and has the parent of a fork do so too, for the cases to come."""
+        if module not in self._imports:
+            self._imports.add(module)
+            importlib.import_module(module)

@@ -1,8 +1,11 @@
 """PyTorch as a memspec target."""
 
+import functools
+import gc
 import operator
 import sys
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any
 
 import protocol
@@ -10,10 +13,12 @@ from protocol import Json, Unsupported, attempt, refusing
 
 try:
     import torch
+    import torch.utils.checkpoint
 except ImportError as error:
     protocol.missing("torch", error)
 
 import torch_modules
+import torch_training
 from torch import Tensor, nn
 from torch_gpu import BLOCK_FACTS, PINNED_FACTS, STATISTICS, Gpu, choose_gpu
 from torch_parts import storages
@@ -74,6 +79,8 @@ TENSOR_OPERATIONS: dict[str, Callable[..., Any]] = {
     "stack": lambda *parts, dim=0: attempt(torch.stack, parts, dim),
     "fill": lambda x, value: attempt(x.fill_, protocol.number(value)),
     "masked_scatter": method("masked_scatter_"),
+    **{name: method(name) for name in ("matmul", "exp", "add_", "mul_", "relu_", "exp_", "requires_grad_")},
+    **torch_training.OPERATIONS,
 }
 
 TENSOR_FACTS: dict[str, Callable[[Tensor], Any]] = {
@@ -84,6 +91,7 @@ TENSOR_FACTS: dict[str, Callable[[Tensor], Any]] = {
     "nbytes": lambda x: x.nelement() * x.element_size(),
     "storage_nbytes": lambda x: sum(storage.nbytes() for storage in storages(x)),
     "nnz": lambda x: None if x.layout == torch.strided else x._nnz(),
+    "requires_grad": lambda x: x.requires_grad,
     "getsizeof": sys.getsizeof,
 }
 STRIDED_FACTS: dict[str, Callable[[Tensor], Any]] = {
@@ -102,24 +110,41 @@ FACTS += ["values", "host_allocated", "peak_host_allocated", "rss_growth"]
 FEATURES = ["meta", "pin_memory"]
 # Their results' sizes depend on values, or they write where the indices say.
 READING_OPERATIONS = {"to_sparse", "to_sparse_csr", "to_dense", "coalesce"}
+OWN_OPERATIONS = {"arange", "module", "inspect", "del", "end", "activation_checkpoint", *torch_training.BLOCKS}
+# Even on the host these ask the driver, after which no fork could use it. Most also import PyTorch's compiler.
+LOOKING_FOR_GPUS = {"sgd", "adamw", "activation_checkpoint", "backward", "autocast"}
+
+
+def needs_gpu(operation: str, arguments: Json) -> bool:
+    pins = operation == "pin_memory" or arguments.get("pin_memory")
+    is_within = any(needs_gpu(*inner) for step in arguments.get("steps", ()) for inner in step.items())
+    return pins or is_within or operation in DEVICE_OPERATIONS or arguments.get("device") == "cuda"
 
 
 class TorchCase(protocol.Case):
-    operations = frozenset({*TENSOR_OPERATIONS, *DEVICE_OPERATIONS, "arange", "module", "inspect", "del"})
+    operations = frozenset({*TENSOR_OPERATIONS, *DEVICE_OPERATIONS, *OWN_OPERATIONS})
 
     def __init__(self, device: Json, gpu: Gpu, server: protocol.Server) -> None:
         super().__init__(device)
         self.gpu, self.server = gpu, server
         self.made_up: set[int] = set()  # The host storages whose values came from a simulated device.
         self.block_sizes: dict[int, int] = {}
+        self.open_blocks: list[AbstractContextManager[Any]] = []
+        self.has_hidden_casts = False
+
+    def close(self) -> None:
+        while self.open_blocks:
+            self.call("end", [], {})
 
     def locate(self) -> int:
         self.server.fork()
         return super().locate()
 
     def step(self, operation: str, arguments: Json, wanted: list[str]) -> Json:
-        pins = operation == "pin_memory" or arguments.get("pin_memory")
-        if not self.gpu.started and (pins or operation in DEVICE_OPERATIONS or arguments.get("device") == "cuda"):
+        if operation in LOOKING_FOR_GPUS:
+            self.server.load("torch._dynamo")
+            self.server.fork()
+        if not self.gpu.started and needs_gpu(operation, arguments):
             self.gpu.admit(self.device)
             self.server.fork()
             self.gpu.start(self.device)
@@ -130,12 +155,30 @@ class TorchCase(protocol.Case):
         return super().facts(wanted, subject)
 
     def carry_out(self, operation: str, inputs: list[Any], arguments: Json) -> Any:
-        if "dtype" in arguments:
-            if not hasattr(torch, arguments["dtype"]):
-                raise Unsupported(f"this PyTorch has no {arguments['dtype']}")
-            arguments["dtype"] = getattr(torch, arguments["dtype"])
-        if "memory_format" in arguments:
-            arguments["memory_format"] = MEMORY_FORMATS[arguments["memory_format"]]
+        """Also counts what the step leaves on the host with no name: saved tensors, gradients and optimizers' state."""
+        for module in (it for it in (*inputs, *arguments.values()) if isinstance(it, nn.Module)):
+            self.bring_to_host(module)
+        newest = torch.autograd._get_sequence_nr() - 1
+        leaves = torch_training.leaves(inputs[0]) if operation == "backward" else []
+        try:
+            result = self.watch(operation, inputs, arguments)
+        finally:
+            unnamed = [leaf.grad for leaf in leaves if leaf.grad is not None]
+            for x in torch_training.state(inputs[0]) if operation == "step" else unnamed:
+                self.identify(x)
+        if isinstance(result, Tensor) and torch.autograd._get_sequence_nr() > newest + 1 and not self.stopwatch:
+            for x in torch_training.saved(result, newest):
+                self.identify(x)
+        return result
+
+    def bring_to_host(self, module: nn.Module) -> None:
+        if vars(module).pop("is_meant_for_host", False):
+            torch_modules.move(module, "cpu", self.gpu)
+            gc.collect()
+            for tensor in (*module.parameters(), *module.buffers()):
+                self.identify(tensor)
+
+    def watch(self, operation: str, inputs: list[Any], arguments: Json) -> Any:
         if not self.gpu.started:
             with self.working():
                 return self.call(operation, inputs, arguments)
@@ -145,7 +188,7 @@ class TorchCase(protocol.Case):
         if operation in READING_OPERATIONS and self.is_made_up(inputs[0]) and not inputs[0].is_cuda:
             raise Unsupported("the tensor came from a simulated GPU, which holds no values")
         blocks_before, bytes_before = self.gpu.handed_out()
-        with self.gpu.watched(fetches=operation == "to"), self.working():
+        with self.gpu.watched(fetches=operation in ("to", "backward", "activation_checkpoint")), self.working():
             result = self.call(operation, inputs, arguments)
             self.gpu.finish()
         self.gpu.forget()
@@ -160,18 +203,59 @@ class TorchCase(protocol.Case):
         return result
 
     def call(self, operation: str, inputs: list[Any], arguments: Json) -> Any:
+        if "dtype" in arguments:
+            if not hasattr(torch, arguments["dtype"]):
+                raise Unsupported(f"this PyTorch has no {arguments['dtype']}")
+            arguments["dtype"] = getattr(torch, arguments["dtype"])
+        if "memory_format" in arguments:
+            arguments["memory_format"] = MEMORY_FORMATS[arguments["memory_format"]]
+        if operation in torch_training.BLOCKS:
+            self.open_blocks.append(attempt(torch_training.BLOCKS[operation], **arguments))
+            self.open_blocks[-1].__enter__()
+            self.has_hidden_casts |= torch.is_autocast_enabled("cpu")
+            return None
+        if operation == "end":
+            self.open_blocks.pop().__exit__(None, None, None)
+            return None
+        if operation == "activation_checkpoint":
+            body = functools.partial(self.run_function, **arguments)
+            return attempt(torch.utils.checkpoint.checkpoint, body, *inputs, use_reentrant=False)
         if operation == "arange":
             return self.arange(**arguments)
         if operation == "module":
             module = torch_modules.build(self.gpu, **arguments)
-            # One that is meant for the host stays on the meta device too, and counts as if it were there.
+            # One that is meant for the host stays on the meta device until it is used, and counts as if it were there.
+            on_host = vars(module)["is_meant_for_host"] = arguments.get("device", "cpu") == "cpu"
             for tensor in (*module.parameters(), *module.buffers()):
-                self.count(tensor, on_host=arguments.get("device", "cpu") == "cpu")
+                self.count(tensor, on_host)
             return module
         function = getattr(self.gpu, operation) if operation in DEVICE_OPERATIONS else TENSOR_OPERATIONS[operation]
         # On the meta device PyTorch promotes in Python, by tables that lack some dtypes.
         with refusing(KeyError, saying=r"^torch\."):
             return function(*inputs, **arguments)
+
+    def run_function(self, *inputs: Any, of: list[str], out: str, steps: list[Json]) -> Any:
+        names, depth = dict(zip(of, inputs, strict=True)), len(self.open_blocks)
+        try:
+            for step in steps:
+                [(operation, given)] = step.items()
+                arguments = protocol.looked_up(given, names)
+                result, read = arguments.pop("out", ""), arguments.pop("of", [])
+                if operation == "del":
+                    names = {name: x for name, x in names.items() if name not in read}
+                elif operation != "inspect":
+                    names[result] = self.call(operation, [names[name] for name in read], arguments)
+                    names.pop("", None)
+            return names[out]
+        finally:
+            # PyTorch ends a second run by an exception, once it has all that it needs.
+            while len(self.open_blocks) > depth:
+                self.call("end", [], {})
+
+    def host_bytes(self, fact: str) -> int:
+        if torch.is_autocast_enabled("cpu") or (self.has_hidden_casts and fact != "host_allocated"):
+            raise Unsupported("PyTorch does not show the casts that autocast keeps on the host")
+        return super().host_bytes(fact)
 
     def arange(self, shape: list[int], dtype: torch.dtype = torch.float32, **options: Any) -> Tensor:
         attempt(torch.arange(1).to, dtype)  # Refuses a dtype with no cast, even where no values are written.
@@ -185,7 +269,7 @@ class TorchCase(protocol.Case):
         return "out_of_memory" if exhausted else super().refusal(error)
 
     def identify(self, value: Any) -> list[int]:
-        return [] if isinstance(value, nn.Module) else self.count(value, on_host=value.is_cpu)
+        return self.count(value, on_host=value.is_cpu) if isinstance(value, Tensor) else []
 
     def count(self, x: Tensor, on_host: bool) -> list[int]:
         return [self.storages.identify(storage, storage.nbytes() if on_host else 0) for storage in storages(x)]
@@ -212,7 +296,7 @@ class TorchCase(protocol.Case):
                 return known or self.gpu.block(subject).get(name)
             if name == "values":
                 return self.values(subject)
-        elif subject is not None:
+        elif isinstance(subject, nn.Module):
             if name == "rss_growth":
                 raise Unsupported("a module's weights are never written, so they do not become resident")
             return MODULE_FACTS[name](subject) if name in MODULE_FACTS else None
@@ -232,6 +316,8 @@ class TorchCase(protocol.Case):
 
 
 def main() -> None:
+    # Threads would not survive a fork, and the order of their allocations would vary.
+    torch.autograd.set_multithreading_enabled(False)
     server, gpu = protocol.Server(), choose_gpu(real="--real-gpu" in sys.argv)
     abilities = {"device": gpu.name, "facts": FACTS, "features": FEATURES, "pytorch": True, "timed": True}
     protocol.send({"protocol": 1, "name": "torch", "version": torch.__version__, **abilities})

@@ -58,6 +58,8 @@ class Gpu:
 
     def start(self, device: Json) -> None:
         os.environ["PYTORCH_ALLOC_CONF"] = os.environ["PYTORCH_CUDA_ALLOC_CONF"] = device.get("alloc_conf", "")
+        # Cases leave out cuBLAS's workspaces, whose size depends on the card.
+        os.environ |= {"CUBLAS_WORKSPACE_CONFIG": ":0:0", "CUBLASLT_WORKSPACE_SIZE": "0"}
         try:
             torch.cuda.init()
         except (RuntimeError, ValueError) as error:

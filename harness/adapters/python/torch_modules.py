@@ -33,7 +33,7 @@ def build(gpu: Gpu, layers: list[Json], dtype: torch.dtype = torch.float32, devi
     if device == "cuda":
         if not gpu.has_values and any(map(uses_cudnn, model)):
             raise Unsupported("a simulated GPU cannot know the size of cuDNN's buffer for a recurrent layer")
-        move(model, gpu)
+        move(model, "cuda", gpu)
     return model
 
 
@@ -77,7 +77,7 @@ def uses_cudnn(layer: nn.Module) -> bool:
     return isinstance(layer, nn.RNNBase) and layer.weight_ih_l0.dtype in torch.backends.cudnn.CUDNN_TENSOR_DTYPES
 
 
-def move(model: nn.ModuleList, gpu: Gpu) -> None:
+def move(model: Any, device: str, gpu: Gpu) -> None:
     """`Module.to`, with nothing to copy."""
     weights = {id(weight): weight for layer in model if isinstance(weight := getattr(layer, "weight", None), Tensor)}
     moved: dict[int, Tensor] = {}
@@ -85,8 +85,8 @@ def move(model: nn.ModuleList, gpu: Gpu) -> None:
     def place(tensor: Tensor) -> Tensor:
         if id(tensor) in moved:
             return moved[id(tensor)]
-        new = attempt(torch.empty, tensor.shape, dtype=tensor.dtype, device="cuda")
-        if new.nelement():
+        new = attempt(torch.empty, tensor.shape, dtype=tensor.dtype, device=device)
+        if new.is_cuda and new.nelement():
             gpu.synchronize(0)  # As a copy from the host would.
         return moved.setdefault(id(tensor), new) if id(tensor) in weights else new
 

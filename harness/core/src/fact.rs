@@ -15,6 +15,7 @@ use crate::{level::Level, units::grouped};
 pub enum About {
     Tensor,
     Module,
+    Optimizer,
     Checkpoint,
     /// A replayed trace or a script.
     Workload,
@@ -100,6 +101,7 @@ facts! {
     Offset: Count, Tensor, Checked, Exact;
     Dtype: Dtype, Tensor, Checked, Observable;
     Contiguous: Flag, Tensor, Asked, Exact;
+    RequiresGrad: Flag, Tensor, Asked, Observable;
     Tensors: Count, Checkpoint, Checked, Observable;
     Nelement: Count, Tensor | Checkpoint, Checked, Observable;
     ElementSize: Bytes, Tensor, Checked, Observable;

@@ -13,7 +13,7 @@ pub enum Error {
     #[error(transparent)]
     OutOfMemory(#[from] OutOfMemory),
     /// The answer depends on values that nothing has set.
-    #[error("the values are undefined, as they are after empty, randn, add, mul or a view as another dtype")]
+    #[error("the values are undefined, as they are after empty, randn, arithmetic or a view as another dtype")]
     UndefinedValues,
     /// What PyTorch does here cannot be relied on, for another reason.
     #[error("{0}")]
@@ -24,6 +24,10 @@ pub enum Error {
     /// PyTorch has an answer, but it lies past a limit of this model.
     #[error("{0}")]
     PastLimit(String),
+    /// It ends a checkpoint's function once that has given all that the backward pass needs, and goes no further.
+    #[doc(hidden)]
+    #[error("the checkpoint has been recomputed")]
+    Recomputed,
 }
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;

@@ -16,6 +16,7 @@
 #![forbid(unsafe_code)]
 
 pub mod allocator;
+pub mod autograd;
 mod dtype;
 mod error;
 pub mod layout;

@@ -62,20 +62,8 @@ pub(super) fn names(node: &Node) -> Result<Vec<String>> {
 
 /// Rewrites each `{layer: Linear, bias: false, repeat: 2}` as `{layer: {Linear: {bias: false}}, repeat: 2}`.
 fn nest_layers(list: &mut Node) -> Result<()> {
-    /// How the names of the common classes that hold nothing begin.
-    const WEIGHTLESS: [&str; 11] = [
-        "Dropout",
-        "MaxPool",
-        "AvgPool",
-        "AdaptiveAvgPool",
-        "ReLU",
-        "GELU",
-        "SiLU",
-        "Tanh",
-        "Sigmoid",
-        "Softmax",
-        "Flatten",
-    ];
+    /// How the names begin of the common classes that hold nothing, and that no forward pass is modelled for.
+    const WEIGHTLESS: [&str; 7] = ["MaxPool", "AvgPool", "AdaptiveAvgPool", "SiLU", "Tanh", "Sigmoid", "Flatten"];
     const KEYS: [&str; 5] = ["layer", "layers", "repeat", "name", "tied_to"];
     let Content::List(entries) = &mut list.content else { return Err(list.mismatch("a list of layers")) };
     for node in entries {

@@ -1,5 +1,6 @@
 //! A step as JSON, in the form that it has in a case file.
 
+use serde::{Serialize, Serializer, ser::Error};
 use serde_json::{Map, Value, json};
 
 use super::Call;
@@ -18,6 +19,10 @@ impl Call {
         }
         Ok(json!({ name: arguments }))
     }
+}
+
+pub(super) fn calls<S: Serializer>(calls: &[Call], serializer: S) -> Result<S::Ok, S::Error> {
+    calls.iter().map(Call::to_json).collect::<Result<Vec<_>, _>>().map_err(S::Error::custom)?.serialize(serializer)
 }
 
 /// The members that have a value, with each layer's arguments back beside its class.

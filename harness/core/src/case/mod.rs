@@ -22,7 +22,7 @@ use memspec_reference::{
     Release,
     allocator::{Settings, Ties},
 };
-pub use operation::{Call, Creation, Literal, Operand, Operation, Product};
+pub use operation::{Call, Creation, Literal, Operand, Operation, Product, Reduction};
 pub use parse::parse;
 pub use ranks::Ranks;
 pub use schema::schema;

@@ -59,14 +59,27 @@ impl<'a> Scope<'a> {
         if let Some(out) = call.out.as_ref().filter(|out| parse_integer(out).is_ok()) {
             return Err(format!("`{out}` cannot be a name, because it reads as a number"));
         }
-        let takes_anything = matches!(call.operation, Operation::Del | Operation::Inspect);
-        for name in call.inputs() {
-            let about = self.look_up(name)?;
-            if about != About::Tensor && !takes_anything {
-                return Err(format!("`{word}` needs a tensor, and `{name}` is a {about}"));
+        for (nth, name) in call.inputs().enumerate() {
+            let (about, wanted) = (self.look_up(name)?, takes(&call.operation, nth));
+            if !wanted.contains(&about) {
+                return Err(format!("`{word}` needs {}, and `{name}` is {}", one(wanted[0]), one(about)));
             }
         }
-        if let Operation::Module { layers, .. } = &call.operation { check_ties(layers) } else { Ok(()) }
+        match &call.operation {
+            Operation::Module { layers, .. } => check_ties(layers),
+            Operation::ActivationCheckpoint { steps } => self.check_function(call, steps),
+            _ => Ok(()),
+        }
+    }
+
+    fn check_function(&self, call: &Call, steps: &[Call]) -> Checked {
+        let arguments = call.of.iter().map(|name| (name.as_str(), self.live[name.as_str()]));
+        let mut function = Scope { live: arguments.collect(), ..Scope::default() };
+        steps.iter().try_for_each(|step| function.check_call(step).and_then(|()| function.apply(step)))?;
+        match call.out.as_ref().filter(|&out| steps.iter().any(|step| step.out.as_ref() == Some(out))) {
+            Some(out) if function.look_up(out)? == About::Tensor => Ok(()),
+            _ => Err("`out` must name a tensor that one of the checkpoint's steps makes".into()),
+        }
     }
 
     fn apply(&mut self, call: &'a Call) -> Checked {
@@ -79,8 +92,7 @@ impl<'a> Scope<'a> {
         }
         match (&call.out, call.operation.product()) {
             (None, _) | (_, Product::Figures(_)) => {}
-            (Some(out), Product::Module) => _ = self.live.insert(out, About::Module),
-            (Some(out), _) => _ = self.live.insert(out, About::Tensor),
+            (Some(out), product) => _ = self.live.insert(out, product.about()),
         }
         Ok(())
     }
@@ -99,7 +111,7 @@ impl<'a> Scope<'a> {
             match subject {
                 _ if about.contains(&About::Machine) => {}
                 Ok(subject) if about.contains(&subject) => {}
-                Ok(subject) => return Err(refuse(format!("`{fact}` describes a {}, not a {subject}", about[0]))),
+                Ok(subject) => return Err(refuse(format!("`{fact}` describes a {}, not {}", about[0], one(subject)))),
                 Err(why) => return Err(refuse(format!("`{fact}` describes a {}, but {why}", about[0]))),
             }
             match &expectation.expected {
@@ -114,6 +126,22 @@ impl<'a> Scope<'a> {
         }
         Ok(())
     }
+}
+
+/// What an operation's `nth` input may be.
+fn takes(operation: &Operation, nth: usize) -> &'static [About] {
+    use Operation::*;
+    match operation {
+        Del | Inspect | ZeroGrad => &[About::Tensor, About::Module, About::Optimizer],
+        Sgd { .. } | Adamw { .. } | ActivationCheckpoint { .. } => &[About::Tensor, About::Module],
+        Forward { .. } if nth == 1 => &[About::Module],
+        Step => &[About::Optimizer],
+        _ => &[About::Tensor],
+    }
+}
+
+fn one(about: About) -> String {
+    format!("{} {about}", if about == About::Optimizer { "an" } else { "a" })
 }
 
 fn check_ties(entries: &[nn::Entry]) -> Checked {

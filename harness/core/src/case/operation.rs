@@ -151,6 +151,99 @@ pub enum Operation {
         source: String,
     },
 
+    Matmul {
+        other: String,
+    },
+    Sum(Reduction),
+    Mean(Reduction),
+    Softmax {
+        dim: i64,
+    },
+    Relu,
+    Gelu,
+    Exp,
+    Dropout {
+        p: Option<f64>,
+        training: Option<bool>,
+    },
+    LayerNorm {
+        normalized_shape: Vec<i64>,
+        weight: Option<String>,
+        bias: Option<String>,
+    },
+    Embedding {
+        weight: String,
+    },
+    CrossEntropy {
+        target: String,
+    },
+    ScaledDotProductAttention {
+        key: String,
+        value: String,
+        is_causal: Option<bool>,
+    },
+    Forward {
+        module: String,
+    },
+
+    #[serde(rename = "add_")]
+    #[strum(serialize = "add_")]
+    AddInPlace {
+        other: Operand,
+    },
+    #[serde(rename = "mul_")]
+    #[strum(serialize = "mul_")]
+    MulInPlace {
+        other: Operand,
+    },
+    #[serde(rename = "relu_")]
+    #[strum(serialize = "relu_")]
+    ReluInPlace,
+    #[serde(rename = "exp_")]
+    #[strum(serialize = "exp_")]
+    ExpInPlace,
+    #[serde(rename = "copy_")]
+    #[strum(serialize = "copy_")]
+    CopyInPlace {
+        source: String,
+    },
+
+    #[serde(rename = "requires_grad_")]
+    #[strum(serialize = "requires_grad_")]
+    RequiresGrad {
+        requires_grad: Option<bool>,
+    },
+    Backward {
+        gradient: Option<String>,
+        retain_graph: Option<bool>,
+    },
+    Grad,
+    ZeroGrad,
+    Sgd {
+        lr: Option<f64>,
+        momentum: Option<f64>,
+    },
+    Adamw {
+        lr: Option<f64>,
+        foreach: Option<bool>,
+        fused: Option<bool>,
+    },
+    Step,
+    /// It opens a block, as `autocast` does. The block's steps follow, and then `end`.
+    NoGrad,
+    Autocast {
+        device: Location,
+        dtype: Option<DType>,
+    },
+    #[serde(skip_deserializing)]
+    End,
+    /// The steps read the names in `of`, and bind that of `out`. Their other names end with them.
+    ActivationCheckpoint {
+        #[serde(skip_deserializing, serialize_with = "super::json::calls")]
+        #[schemars(with = "serde_json::Value")]
+        steps: Vec<Call>,
+    },
+
     SparseCooTensor {
         shape: Vec<i64>,
     },
@@ -210,6 +303,22 @@ pub struct Creation {
     pub device: Option<Location>,
 }
 
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Reduction {
+    /// All of them, if there is none.
+    pub dim: Option<nn::Sizes>,
+    pub keepdim: Option<bool>,
+}
+
+impl Reduction {
+    pub fn dims(&self) -> Option<&[i64]> {
+        self.dim.as_ref().map(|dims| match dims {
+            nn::Sizes::All(dim) => std::slice::from_ref(dim),
+            nn::Sizes::Each(dims) => dims,
+        })
+    }
+}
+
 /// What an operation gives.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
@@ -220,10 +329,25 @@ pub enum Product {
     View,
     /// Each of its storages is an input's, or its own.
     ViewOrCopy,
+    /// A tensor that any other name may have too.
+    Any,
     Module,
+    Optimizer,
     /// Facts that belong to the step, with no name to keep them under.
     Figures(About),
     Nothing,
+}
+
+impl Product {
+    /// What its `out` then names.
+    pub fn about(self) -> About {
+        match self {
+            Self::Module => About::Module,
+            Self::Optimizer => About::Optimizer,
+            Self::Figures(about) => about,
+            _ => About::Tensor,
+        }
+    }
 }
 
 impl Operation {
@@ -235,13 +359,25 @@ impl Operation {
         self.signature().1
     }
 
-    pub(crate) fn has_result(&self) -> bool {
+    pub fn has_result(&self) -> bool {
         !matches!(self.product(), Product::Nothing | Product::Figures(_))
     }
 
     /// Whether it changes the elements of `of`.
     pub(crate) fn writes(&self) -> bool {
         matches!(self, Self::Fill { .. } | Self::MaskedScatter { .. })
+            || matches!(
+                self,
+                Self::AddInPlace { .. }
+                    | Self::MulInPlace { .. }
+                    | Self::ReluInPlace
+                    | Self::ExpInPlace
+                    | Self::CopyInPlace { .. }
+            )
+    }
+
+    pub fn opens_block(&self) -> bool {
+        matches!(self, Self::NoGrad | Self::Autocast { .. })
     }
 
     /// Whether a target carries it out. A checkpoint, a trace and a script are the work of the judge's sources.
@@ -262,11 +398,25 @@ impl Operation {
             Empty { device, .. } | EmptyStrided { device, .. } | Tensor { device, .. } => (*device, no_tensors),
             Zeros(new) | Ones(new) | Randn(new) | Arange(new) => (new.device, no_tensors),
             To { device, .. } | Module { device, .. } => (*device, no_tensors),
-            Add { other } | Mul { other } | Gt { other } | Ge { other } | Lt { other } | Le { other } => {
-                (None, [if let Operand::Name(name) = other { Some(name) } else { None }, None])
+            Add { other }
+            | Mul { other }
+            | Gt { other }
+            | Ge { other }
+            | Lt { other }
+            | Le { other }
+            | AddInPlace { other }
+            | MulInPlace { other } => (None, [if let Operand::Name(name) = other { Some(name) } else { None }, None]),
+            MaskedSelect { mask: name } | Matmul { other: name } | Embedding { weight: name } => {
+                (None, [Some(name), None])
             }
-            MaskedSelect { mask } => (None, [Some(mask), None]),
-            MaskedScatter { mask, source } => (None, [Some(mask), Some(source)]),
+            CrossEntropy { target: name } | Forward { module: name } | CopyInPlace { source: name } => {
+                (None, [Some(name), None])
+            }
+            MaskedScatter { mask: a, source: b } | ScaledDotProductAttention { key: a, value: b, .. } => {
+                (None, [Some(a), Some(b)])
+            }
+            LayerNorm { weight, bias, .. } => (None, [weight.as_ref(), bias.as_ref()]),
+            Backward { gradient, .. } => (None, [gradient.as_ref(), None]),
 
             Index { .. } | View { .. } | Reshape { .. } | Expand { .. } | Flatten { .. } | Detach => (None, no_tensors),
             Transpose { .. } | Permute { .. } | Squeeze { .. } | Unsqueeze { .. } => (None, no_tensors),
@@ -277,6 +427,11 @@ impl Operation {
             ToDense | Coalesce | Indices | Values | CrowIndices | ColIndices => (None, no_tensors),
             Inspect | Del | Alloc { .. } | EmptyCache | EmptyHostCache | ResetPeaks => (None, no_tensors),
             RecordStream { .. } | Launch { .. } | Synchronize { .. } => (None, no_tensors),
+            Sum(_) | Mean(_) | Softmax { .. } | Relu | Gelu | Exp | Dropout { .. } => (None, no_tensors),
+            ReluInPlace | ExpInPlace | RequiresGrad { .. } | Grad | ZeroGrad | Step => (None, no_tensors),
+            Sgd { .. } | Adamw { .. } | NoGrad | Autocast { .. } | End | ActivationCheckpoint { .. } => {
+                (None, no_tensors)
+            }
             Checkpoint { .. } | Replay { .. } | Script(_) => (None, no_tensors),
         }
     }
@@ -312,6 +467,18 @@ impl Operation {
             Inspect => (0..=1, Product::Nothing),
             Del => (1..=usize::MAX, Product::Nothing),
             EmptyCache | EmptyHostCache | ResetPeaks | Launch { .. } | Synchronize { .. } => (0..=0, Product::Nothing),
+            Matmul { .. } | Sum(_) | Mean(_) | Softmax { .. } | Relu | Gelu | Exp => (1..=1, Product::Fresh),
+            LayerNorm { .. } | Embedding { .. } | CrossEntropy { .. } => (1..=1, Product::Fresh),
+            ScaledDotProductAttention { .. } => (1..=1, Product::Fresh),
+            Dropout { .. } | Forward { .. } => (1..=1, Product::ViewOrCopy),
+            AddInPlace { .. } | MulInPlace { .. } | ReluInPlace | ExpInPlace | CopyInPlace { .. } => {
+                (1..=1, Product::Nothing)
+            }
+            RequiresGrad { .. } | Backward { .. } | ZeroGrad | Step => (1..=1, Product::Nothing),
+            NoGrad | Autocast { .. } | End => (0..=0, Product::Nothing),
+            Grad => (1..=1, Product::Any),
+            ActivationCheckpoint { .. } => (0..=usize::MAX, Product::Any),
+            Sgd { .. } | Adamw { .. } => (1..=usize::MAX, Product::Optimizer),
             Module { .. } => (0..=0, Product::Module),
             Checkpoint { .. } => (0..=0, Product::Figures(About::Checkpoint)),
             Replay { .. } | Script(_) => (0..=0, Product::Figures(About::Workload)),

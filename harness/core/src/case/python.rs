@@ -1,4 +1,4 @@
-//! A step as the line of PyTorch that it stands for. The line assumes `torch`, `nn` and a list of `streams`.
+//! A step as the line of PyTorch that it stands for. The line assumes `torch`, `nn`, `F` and a list of `streams`.
 
 use std::fmt::{self, Display};
 
@@ -23,6 +23,9 @@ impl Call {
         let (x, name) = (self.of.join(", "), self.operation.name());
         let method = |arguments: &[Option<String>]| invoke(&format!("{x}.{name}"), arguments);
         let function = |arguments: &[Option<String>]| invoke(&format!("torch.{name}"), arguments);
+        let functional =
+            |arguments: &[Option<String>]| invoke(&format!("F.{name}"), &[&[Some(x.clone())], arguments].concat());
+        let flag = |name, value: &Option<bool>| keyword(name, value.map(|flag| number(Scalar::Bool(flag))));
         match &self.operation {
             Empty { shape, dtype, device, memory_format } => {
                 function(&[list(shape), options(*dtype, *device, *memory_format)])
@@ -68,13 +71,58 @@ impl Call {
             Clone { memory_format } | Contiguous { memory_format } => method(&[options(None, None, *memory_format)]),
             To { dtype, device, memory_format } => method(&[options(*dtype, *device, *memory_format)]),
             Cat { dim } | Stack { dim } => function(&[Some(format!("[{x}]")), keyword("dim", *dim)]),
-            Add { other } | Mul { other } | Gt { other } | Ge { other } | Lt { other } | Le { other } => match other {
+            Add { other }
+            | Mul { other }
+            | Gt { other }
+            | Ge { other }
+            | Lt { other }
+            | Le { other }
+            | AddInPlace { other }
+            | MulInPlace { other } => match other {
                 Operand::Name(other) => format!("{x}.{name}({other})"),
                 Operand::Number(other) => method(&[Some(number(*other))]),
             },
             MaskedSelect { mask } => format!("{x}.masked_select({mask})"),
             Fill { value } => format!("{x}.fill_({})", number(*value)),
             MaskedScatter { mask, source } => format!("{x}.masked_scatter_({mask}, {source})"),
+            Matmul { other } | CopyInPlace { source: other } => method(&[Some(other.clone())]),
+            Sum(over) | Mean(over) => {
+                method(&[keyword("dim", over.dims().and_then(list)), flag("keepdim", &over.keepdim)])
+            }
+            Softmax { dim } => method(&[keyword("dim", Some(dim))]),
+            Relu | Exp | ReluInPlace | ExpInPlace | Step | ZeroGrad => method(&[]),
+            Gelu => functional(&[]),
+            Dropout { p, training } => functional(&[keyword("p", *p), flag("training", training)]),
+            LayerNorm { normalized_shape, weight, bias } => functional(&[
+                list(normalized_shape),
+                keyword("weight", weight.as_ref()),
+                keyword("bias", bias.as_ref()),
+            ]),
+            Embedding { weight: other } | CrossEntropy { target: other } => functional(&[Some(other.clone())]),
+            ScaledDotProductAttention { key, value, is_causal } => {
+                functional(&[Some(format!("{key}, {value}")), flag("is_causal", is_causal)])
+            }
+            Forward { module } => format!("{module}({x})"),
+            RequiresGrad { requires_grad } => method(&[flag("requires_grad", requires_grad)]),
+            Backward { gradient, retain_graph } => method(&[gradient.clone(), flag("retain_graph", retain_graph)]),
+            Grad => format!("{x}.grad"),
+            Sgd { lr, momentum } => {
+                invoke("torch.optim.SGD", &[Some(format!("[{x}]")), keyword("lr", *lr), keyword("momentum", *momentum)])
+            }
+            Adamw { lr, foreach, fused } => {
+                let options =
+                    [Some(format!("[{x}]")), keyword("lr", *lr), flag("foreach", foreach), flag("fused", fused)];
+                invoke("torch.optim.AdamW", &options)
+            }
+            NoGrad => "with torch.no_grad():".into(),
+            Autocast { device, dtype } => {
+                format!("with {}:", function(&[Some(format!("{:?}", device.name())), options(*dtype, None, None)]))
+            }
+            End => "# the `with` block ends".into(),
+            ActivationCheckpoint { steps } => {
+                let body = Vec::from_iter(steps.iter().map(Self::to_string)).join("; ");
+                format!("checkpoint(function, {x}, use_reentrant=False)  # function: {body}")
+            }
             Inspect => format!("# inspect {x}").trim_end().into(),
             Del => format!("del {x}"),
             Alloc { bytes, .. } => format!("torch.empty({bytes}, dtype=torch.uint8, device=\"cuda\")"),

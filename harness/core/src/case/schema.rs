@@ -92,6 +92,11 @@ fn step() -> Value {
         let is_new_tensor = ["shape", "values"].iter().any(|key| arguments["properties"].get(key).is_some());
         if is_new_tensor && arguments["properties"].get("device").is_some() {
             arguments["properties"]["pin_memory"] = derived::<bool>();
+            arguments["properties"]["requires_grad"] = derived::<bool>();
+        }
+        if ["no_grad", "autocast", "activation_checkpoint"].contains(&name.as_str()) {
+            arguments["properties"]["steps"] = json!({"$ref": "#/definitions/steps"});
+            arguments["required"] = json!(["steps"]);
         }
         // With no other argument, names may stand for `of`.
         if arguments.get("required").or(arguments.get("oneOf")).is_none() {

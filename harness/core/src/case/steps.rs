@@ -1,10 +1,12 @@
-//! Reads a list of steps, and writes out its loops, so that all else sees only the steps that run.
+//! Reads a list of steps, and writes out its loops and blocks, so that all else sees only the steps that run.
+
+use std::collections::HashSet;
 
 use super::{Call, Expect, Operation, Step, call};
 use crate::{
     fact::Fact,
     words,
-    yaml::{Content, Error, Node, Result},
+    yaml::{Content, Entry, Error, Node, Result},
 };
 
 /// The first round may fill caches, so growth is counted from the end of this one. Goldens leave out the later ones.
@@ -77,16 +79,79 @@ impl Reader<'_> {
             return Err(Error::at(extra.line, message));
         }
         let mut weight = expect.iter().chain(&label).map(Node::weight).sum();
-        let mut step = if operation.key == "loop" {
-            self.repeat(line, operation.value, expect)?
-        } else {
-            weight += operation.value.weight();
-            Step::new(line, call::parse(operation)?, Expect::parse(expect, None)?)
+        let mut step = match operation.key.as_str() {
+            "loop" => self.repeat(line, operation.value, expect)?,
+            "no_grad" | "autocast" | "activation_checkpoint" => {
+                Step::new(line, self.block(operation)?, Expect::parse(expect, None)?)
+            }
+            _ => {
+                weight += operation.value.weight();
+                self.single(line, operation, Expect::parse(expect, None)?)?
+            }
         };
         step.labels.extend(label.map(|label| label.read()).transpose()?);
+        self.add(step, weight);
+        Ok(())
+    }
+
+    /// A new tensor's `requires_grad` is a step of its own, so that a target with no gradients cannot overlook it.
+    fn single(&mut self, line: u32, mut operation: Entry, expect: Expect) -> Result<Step> {
+        let [flag] = match &mut operation.value.content {
+            Content::Map(arguments) if operation.key != "requires_grad_" => arguments.take(&["requires_grad"]),
+            _ => [None],
+        };
+        let mut call = call::parse(operation)?;
+        if flag.is_some() && call.operation.pinnable().is_none() {
+            return Err(Error::at(
+                line,
+                "only a new tensor takes `requires_grad`; the step `requires_grad_` sets it later",
+            ));
+        }
+        if !flag.map_or(Ok(false), |flag| flag.read())? {
+            return Ok(Step::new(line, call, expect));
+        }
+        let (Some(out), None) = (call.out.clone(), expect.error) else {
+            return Err(Error::at(line, "`requires_grad` is for a step that has an `out`, and expects no `error`"));
+        };
+        self.add(Step::new(line, call, Expect::default()), 0);
+        let operation = Operation::RequiresGrad { requires_grad: None };
+        Ok(Step::new(line, Call { out: None, of: vec![out], operation }, expect))
+    }
+
+    /// Adds a `with` block and gives its end, or gives a checkpoint with its steps inside it.
+    fn block(&mut self, Entry { line, key, value }: Entry) -> Result<Call> {
+        let mut arguments = value.into_map("a map with `steps`")?;
+        let [body] = arguments.take(&["steps"]);
+        let mut call = call::parse(Entry { line, key, value: arguments.into_node(line) })?;
+        let Operation::ActivationCheckpoint { steps } = &mut call.operation else {
+            self.add(Step::new(line, call, Expect::default()), 0);
+            self.list(body, (line, "block"))?;
+            return Ok(Call { out: None, of: Vec::new(), operation: Operation::End });
+        };
+        let start = self.steps.len();
+        self.list(body, (line, "checkpoint"))?;
+        let mut known = HashSet::<_>::from_iter(call.of.clone());
+        for Step { line, call: inner, expect, labels, .. } in self.steps.drain(start..) {
+            if expect.error.is_some()
+                || !expect.facts.is_empty()
+                || !labels.is_empty()
+                || !inner.operation.runs_on_target()
+            {
+                return Err(Error::at(
+                    line,
+                    "a checkpoint's steps run twice, so they take no `expect` or `as`, and read no file",
+                ));
+            }
+            call.of.extend(inner.inputs().filter(|&name| known.insert(name.clone())).cloned());
+            known.extend(inner.out.clone());
+            steps.push(inner);
+        }
+        Ok(call)
+    }
+
+    fn add(&mut self, step: Step, weight: usize) {
         self.weight += VALUES_IN_A_STEP.max(weight);
         self.steps.push(step);
-        Ok(())
     }
 
     /// Adds every round, and gives the step that ends the loop.

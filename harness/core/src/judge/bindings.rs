@@ -15,6 +15,7 @@ pub(super) struct Bindings {
     sizes: HashMap<u64, (Fact, u64)>,
     totals: BTreeMap<Fact, u128>,
     families: u64,
+    open_blocks: i64,
     /// The names that the last step unbound, with their storages.
     dropped: Vec<(String, u64)>,
 }
@@ -27,8 +28,9 @@ struct Binding {
 }
 
 impl Bindings {
+    /// Autocast keeps its casts until its block ends.
     pub fn is_empty(&self) -> bool {
-        self.names.is_empty()
+        self.names.is_empty() && self.open_blocks == 0
     }
 
     pub fn names(&self) -> Vec<String> {
@@ -72,8 +74,7 @@ impl Bindings {
     pub fn subject_of(&self, call: &Call) -> Option<About> {
         match (&call.out, call.operation.product()) {
             (_, Product::Figures(about)) => Some(about),
-            (Some(_), Product::Module) => Some(About::Module),
-            (Some(_), _) => Some(About::Tensor),
+            (Some(_), product) => Some(product.about()),
             (None, _) => Some(self.names.get(call.subject()?)?.about),
         }
     }
@@ -81,15 +82,22 @@ impl Bindings {
     /// Follows a step that succeeded. `size` is that of its result's storage, with the figure that counts it.
     pub fn apply(&mut self, call: &Call, storages: Vec<u64>, size: Option<(Fact, u64)>) {
         self.dropped.clear();
+        self.open_blocks +=
+            i64::from(call.operation.opens_block()) - i64::from(matches!(call.operation, Operation::End));
         if matches!(call.operation, Operation::Del) {
             call.of.iter().for_each(|name| self.unbind(name));
         }
-        if let (Some(out), Some(about @ (About::Tensor | About::Module))) = (&call.out, self.subject_of(call)) {
+        if let (Some(out), Some(about @ (About::Tensor | About::Module | About::Optimizer))) =
+            (&call.out, self.subject_of(call))
+        {
             self.families += 1;
-            let bases = call.of.iter().filter_map(|name| self.names.get(name));
-            let mut bases = bases.filter(|base| base.storages.iter().any(|storage| storages.contains(storage)));
-            let base = bases.next().filter(|_| call.operation.product() != Product::Fresh);
-            let family = base.map_or(self.families, |base| base.family);
+            let shares = |name: &&str| self.storages_of(name).iter().any(|storage| storages.contains(storage));
+            let base = match call.operation.product() {
+                Product::Fresh => None,
+                Product::Any => storages.iter().find_map(|&storage| self.holders(storage).next()),
+                _ => call.of.iter().map(String::as_str).find(shares),
+            };
+            let family = base.map_or(self.families, |base| self.names[base].family);
             self.unbind(out);
             if let (&[storage], Some((figure, bytes))) = (&storages[..], size)
                 && !self.sizes.contains_key(&storage)

@@ -25,7 +25,7 @@ impl<'a> Changes<'a> {
             expectations.filter(|it| matches!(it.expected, Expected::Changed(_))).map(|it| it.fact).collect();
         let mut live = BTreeSet::new();
         if followed.contains(&Fact::Growth) {
-            live.extend(case.steps.iter().filter_map(|step| place(&step.call)));
+            case.steps.iter().for_each(|step| add_places(&step.call, &mut live));
         }
         Self { followed, live, figures: HashMap::new() }
     }
@@ -57,12 +57,15 @@ impl<'a> Changes<'a> {
     }
 }
 
-/// The figure that counts a result which the step puts in a place of its own choosing.
-fn place(Call { of, operation, .. }: &Call) -> Option<Fact> {
-    match (operation, operation.location().map(Location::device)) {
+/// Adds the figure that counts each result which the step puts in a place of its own choosing.
+fn add_places(Call { of, operation, .. }: &Call, figures: &mut BTreeSet<Fact>) {
+    figures.extend(match (operation, operation.location().map(Location::device)) {
+        (Operation::ActivationCheckpoint { steps }, _) => {
+            return steps.iter().for_each(|step| add_places(step, figures));
+        }
         (Operation::Alloc { .. }, _) | (_, Some(Location::Cuda)) => Some(Fact::Requested),
         (_, Some(Location::Cpu)) => Some(Fact::HostAllocated),
         (_, None) if of.is_empty() && operation.has_result() => Some(Fact::HostAllocated),
         _ => None,
-    }
+    });
 }

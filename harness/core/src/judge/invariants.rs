@@ -70,6 +70,7 @@ pub(super) fn sharing(call: &Call, answer: &Answer, bindings: &Bindings, level: 
     let (out, product) = (call.out.as_ref()?, call.operation.product());
     let is_an_inputs = |storage| call.of.iter().any(|input| bindings.storages_of(input).contains(&storage));
     answer.storages().into_iter().find_map(|storage| match product {
+        Product::Any => None,
         Product::View | Product::ViewOrCopy if is_an_inputs(storage) => None,
         Product::Fresh
             if !level.is_exact() && call.inputs().any(|input| bindings.storages_of(input).contains(&storage)) =>

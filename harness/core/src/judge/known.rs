@@ -24,12 +24,28 @@ struct Difference {
     why: String,
     /// Names, by the last parts of their file's path.
     cases: Option<BTreeMap<PathBuf, Vec<String>>>,
-    /// Stands for every case that is unsupported for a reason with this text in it.
-    unsupported: Option<String>,
+    /// Stands for every case that is unsupported for a reason with one of these texts in it.
+    unsupported: Option<Texts>,
     since: Option<String>,
     before: Option<String>,
     /// The only level at which it is a difference.
     level: Option<Level>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "expected a text or a list of them")]
+enum Texts {
+    One(String),
+    Many(Vec<String>),
+}
+
+impl Texts {
+    fn iter(&self) -> impl Iterator<Item = &String> {
+        match self {
+            Self::One(text) => std::slice::from_ref(text).iter(),
+            Self::Many(texts) => texts.iter(),
+        }
+    }
 }
 
 impl Known {
@@ -78,7 +94,9 @@ impl Difference {
             Self { cases, unsupported, .. } if cases.is_some() == unsupported.is_some() => {
                 "a difference has either `cases` or `unsupported`"
             }
-            Self { unsupported: Some(text), .. } if text.trim().is_empty() => "`unsupported` is empty",
+            Self { unsupported: Some(texts), .. } if texts.iter().any(|text| text.trim().is_empty()) => {
+                "`unsupported` is empty"
+            }
             Self { since, before, .. } if since.iter().chain(before).any(|text| release(text).is_empty()) => {
                 "a version starts with a number"
             }
@@ -98,7 +116,10 @@ impl Difference {
         let is_file = |end| file.ends_with(end) || Path::new(&case.file).ends_with(end);
         let is_named = self.cases.iter().flatten().any(|(end, names)| names.contains(&case.name) && is_file(end));
         let gap = case.unsupported.as_ref().filter(|_| case.outcome == Outcome::Unsupported);
-        is_named || gap.zip(self.unsupported.as_ref()).is_some_and(|(gap, text)| gap.reason.contains(text))
+        is_named
+            || gap
+                .zip(self.unsupported.as_ref())
+                .is_some_and(|(gap, texts)| texts.iter().any(|text| gap.reason.contains(text)))
     }
 }
 

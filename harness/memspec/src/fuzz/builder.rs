@@ -5,11 +5,12 @@ use memspec_reference::{DType, Location};
 use super::{Dice, Subject};
 use crate::{
     case::{Call, Case, Device, Expect, Expectation, Expected, Operation, Product, Step},
-    fact::{Fact, Fact::*, Value},
+    fact::{About, Fact, Fact::*, Value},
     target::{Answer, Reference, Run, Target},
 };
 
-const OF_SUBJECT: [Fact; 15] = [
+const OF_SUBJECT: [Fact; 16] = [
+    RequiresGrad,
     Shape,
     Strides,
     Offset,
@@ -55,15 +56,21 @@ pub(super) struct Builder {
     /// Until then the device's facts are not asked for, so that a library with no device can agree in full.
     uses_device: bool,
     uses_pinned: bool,
+    /// Whether autocast is on for the host, where PyTorch does not show what it keeps.
+    hides_casts: bool,
     /// For the next name: the id of the move under way, plus the steps that it has made.
     pub next_id: u64,
 }
 
-/// A bound name. A module counts as a tensor of no dimensions.
+/// A bound name. A module or an optimizer counts as a tensor of no dimensions.
 #[derive(Clone)]
 pub(super) struct Live {
     id: u64,
     pub name: String,
+    pub about: About,
+    pub requires_grad: bool,
+    /// Whether `requires_grad_` was called on it.
+    pub is_leaf: bool,
     pub shape: Vec<i64>,
     pub dtype: DType,
     pub location: Location,
@@ -101,6 +108,7 @@ impl Builder {
             live: Vec::new(),
             uses_device: false,
             uses_pinned: false,
+            hides_casts: false,
             next_id: 0,
         }
     }
@@ -108,9 +116,14 @@ impl Builder {
     /// The same program less one step, whose input stands in for its result. Steps left without an input go too.
     pub fn without(&self, index: usize) -> Self {
         let (mut rebuilt, gone) = (Self::new(self.subject, self.case.device.clone()), &self.case.steps[index].call);
-        for (at, step) in self.case.steps.iter().enumerate() {
+        // A block goes with its end.
+        let is_end = |at: &usize| matches!(self.case.steps[*at].call.operation, Operation::End);
+        let end = (index..self.case.steps.len()).find(is_end).filter(|_| gone.operation.opens_block());
+        for (at, step) in self.case.steps.iter().enumerate().filter(|&(at, _)| Some(at) != end) {
             let mut call = step.call.clone();
-            for name in call.of.iter_mut().filter(|name| at > index && gone.out.as_ref() == Some(name)) {
+            let is_function = matches!(call.operation, Operation::ActivationCheckpoint { .. });
+            for name in call.of.iter_mut().filter(|name| at > index && !is_function && gone.out.as_ref() == Some(name))
+            {
                 name.clone_from(gone.of.first().unwrap_or(&String::new()));
             }
             if at != index && call.inputs().all(|name| rebuilt.live.iter().any(|live| live.name == *name)) {
@@ -118,6 +131,19 @@ impl Builder {
             }
         }
         rebuilt
+    }
+
+    /// The steps that [`Self::without`] can take out.
+    pub fn removable(&self) -> impl DoubleEndedIterator<Item = usize> {
+        (0..self.case.steps.len()).filter(|&index| !matches!(self.case.steps[index].call.operation, Operation::End))
+    }
+
+    pub fn named(&self, name: &str) -> Option<Live> {
+        self.live.iter().find(|live| live.name == name).cloned()
+    }
+
+    pub fn new_name(&self) -> String {
+        format!("t{}", self.case.steps.len())
     }
 
     /// One of the names that suit, most often a recent one. Taking away any other leaves the choice as it is, so that
@@ -129,7 +155,7 @@ impl Builder {
 
     /// Adds a step, under a new name if it has a result.
     pub fn step(&mut self, operation: Operation, of: &[&Live]) -> Option<Live> {
-        let out = (operation.product() != Product::Nothing).then(|| format!("t{}", self.case.steps.len()));
+        let out = (operation.product() != Product::Nothing).then(|| self.new_name());
         self.step_into(out, operation, of)
     }
 
@@ -151,6 +177,11 @@ impl Builder {
         let location = location(&call.operation, &inputs);
         self.uses_device |= location == Location::Cuda;
         self.uses_pinned |= pins;
+        match call.operation {
+            Operation::Autocast { device: Location::Cpu, .. } => self.hides_casts = true,
+            Operation::End => self.hides_casts = false,
+            _ => {}
+        }
         let error = answer.refusal.as_ref().map(|&(refusal, _)| refusal);
         let result = if error.is_none() { self.follow(&call, &mut answer, &inputs, location, pins) } else { None };
 
@@ -164,7 +195,8 @@ impl Builder {
         self.kinds.push(kinds.into_iter().filter_map(|(kind, is_met)| is_met.then_some(kind)).collect());
 
         let applies = |fact: &Fact| match fact {
-            HostAllocated => true,
+            HostAllocated => !self.hides_casts,
+            RequiresGrad => error.is_none() && self.subject == Subject::Autograd,
             _ if OF_DEVICE.contains(fact) => self.uses_device,
             _ if OF_PINNED.contains(fact) => self.uses_pinned,
             _ => error.is_none(),
@@ -201,9 +233,17 @@ impl Builder {
         self.next_id = self.next_id.wrapping_add(1);
         let storages = answer.storages();
         let shares = |other: &Live| other.storages.iter().any(|storage| storages.contains(storage));
+        let requires_grad = answer.facts.value(RequiresGrad) == Some(&Value::Flag(true));
+        if let Some(live) = self.live.iter_mut().find(|live| Some(&*live.name) == call.subject()) {
+            live.requires_grad = requires_grad;
+            live.is_leaf |= matches!(call.operation, Operation::RequiresGrad { .. });
+        }
         let subject = Live {
             id: self.next_id,
             name: call.subject()?.into(),
+            about: call.operation.product().about(),
+            requires_grad,
+            is_leaf: false,
             shape: answer.facts.integers(Shape).unwrap_or_default().into(),
             dtype: answer.facts.dtype().unwrap_or(DType::DEFAULT),
             location,

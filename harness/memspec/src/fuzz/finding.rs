@@ -5,10 +5,12 @@ use serde::Serialize;
 use serde_json::{Map, Value as Json, json};
 
 use crate::{
-    case::{Case, Expected, Step},
+    case::{Case, Expected, Operation, Step},
     fact::Value,
     report::CaseReport,
 };
+
+const BLOCK_INDENT: &str = "      ";
 
 #[derive(Debug, Serialize)]
 pub struct Finding {
@@ -36,19 +38,37 @@ impl Finding {
             text += &format!("device: {}\n", flow(&device.into()));
         }
         text += "steps:\n";
+        let mut indent = String::from("  ");
         for (step, number) in case.steps.iter().zip(1..=last.unwrap_or(usize::MAX)) {
-            let mut call = step.call.to_json().expect("generated integers have 64 bits");
-            if let [name] = &step.call.of[..] {
-                call[step.call.operation.name()]["of"] = json!(name);
+            let (name, mut call) =
+                (step.call.operation.name(), step.call.to_json().expect("generated integers have 64 bits"));
+            if let [only] = &step.call.of[..] {
+                call[name]["of"] = json!(only);
             }
-            let call = flow(&call);
-            text += &format!("  - {}\n", &call[1..call.len() - 1]);
+            match step.call.operation {
+                // A block cannot be empty.
+                Operation::End if text.ends_with("steps:\n") => text += &format!("{indent}- inspect\n"),
+                Operation::End => {}
+                _ if step.call.operation.opens_block() => {
+                    text += &format!("{indent}- {name}:\n");
+                    for (key, value) in call[name].as_object().into_iter().flatten() {
+                        text += &format!("{indent}    {key}: {}\n", flow(value));
+                    }
+                    text += &format!("{indent}    steps:\n");
+                    indent += BLOCK_INDENT;
+                    continue;
+                }
+                _ => text += &format!("{indent}- {name}: {}\n", flow(&call[name])),
+            }
+            if let Operation::End = step.call.operation {
+                indent.truncate(indent.len() - BLOCK_INDENT.len());
+            }
             let differs = |fact: &str| {
                 Some(number) == last && failures.iter().any(|failure| failure.fact.as_deref() == Some(fact))
             };
             let expect = expectations(step, differs);
             if !expect.is_empty() {
-                text += &format!("    expect: {}\n", flow(&expect.into()));
+                text += &format!("{indent}  expect: {}\n", flow(&expect.into()));
             }
         }
         Self { name, case: text }

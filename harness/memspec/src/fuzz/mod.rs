@@ -13,6 +13,7 @@ mod pinned;
 mod sparse;
 mod subject;
 mod tensors;
+mod training;
 mod views;
 
 use std::{
@@ -172,7 +173,8 @@ fn shrink(target: &dyn Target, subject: Subject, seed: u64, number: u64) -> Opti
     };
     // One move can make several steps, and some steps only pass a tensor on, so steps are then dropped one by one.
     let (mut program, mut report) = disagreeing(program(target.release(), subject, &smallest))?;
-    while let Some(shorter) = (0..program.case.steps.len()).rev().find_map(|index| disagreeing(program.without(index)))
+    while let Some(shorter) =
+        Vec::from_iter(program.removable()).into_iter().rev().find_map(|index| disagreeing(program.without(index)))
     {
         (program, report) = shorter;
     }

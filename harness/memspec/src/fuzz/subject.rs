@@ -3,7 +3,7 @@
 use memspec_reference::{DType, Location, Release};
 use serde::Serialize;
 
-use super::{Builder, Dice, allocator, models, pinned, sparse, tensors};
+use super::{Builder, Dice, allocator, models, pinned, sparse, tensors, training};
 use crate::case::{Device, Operation};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, clap::ValueEnum, strum::Display)]
@@ -27,6 +27,8 @@ pub enum Subject {
     Meta,
     /// Tensors of int1 to int7 and uint1 to uint7
     SubByte,
+    /// Computation, gradients, checkpoints, autocast and optimizers
+    Autograd,
 }
 
 impl Subject {
@@ -50,6 +52,7 @@ impl Subject {
             Self::Allocator => allocator::play(builder, dice),
             Self::Pinned => pinned::play(builder, dice),
             Self::Sparse => sparse::play(builder, dice),
+            Self::Autograd => training::play(builder, dice),
         }
     }
 
@@ -62,7 +65,7 @@ impl Subject {
             Self::Meta => (Meta, &[Cpu, Cpu, Cpu, Cpu, Cpu, Cuda]),
             Self::Sparse => (Cpu, &[Cuda]),
             Self::SubByte => (Cpu, &[Cuda, Cuda, Cuda, Meta, Pinned]),
-            Self::Host | Self::Models | Self::Allocator => return Cpu,
+            Self::Host | Self::Models | Self::Allocator | Self::Autograd => return Cpu,
         };
         dice.maybe(odds, others).unwrap_or(own)
     }

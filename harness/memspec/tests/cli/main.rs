@@ -30,6 +30,7 @@ mod replay;
 mod setup;
 mod size;
 mod targets;
+mod training;
 mod typed;
 
 /// Compares text with its snapshot in `golden/snapshots`.

@@ -22,6 +22,11 @@ enum Item {
 
 impl Layout {
     pub fn index(&self, index: &Index) -> Result<Self> {
+        self.index_by_steps(index, |_, _| ())
+    }
+
+    /// `visit` is shown each view that PyTorch makes on the way, with its new dimension if it has one.
+    pub(crate) fn index_by_steps(&self, index: &Index, mut visit: impl FnMut(&Self, Option<i64>)) -> Result<Self> {
         let addressed = index.0.iter().filter(|item| matches!(item, Item::At(_) | Item::Slice { .. })).count();
         require!(addressed <= self.rank(), "[{index}] has too many indices for {} dimensions", self.rank());
         let mut layout = self.clone();
@@ -32,11 +37,13 @@ impl Layout {
                 (Item::Ellipsis, _) => dim += self.rank() - addressed,
                 (Item::NewAxis, _) => {
                     layout = layout.unsqueeze(dim as i64)?;
+                    visit(&layout, Some(dim as i64));
                     dim += 1;
                 }
                 (Item::At(at), Some(size)) => {
                     require!((-size..size).contains(&at), "index {at} is outside a dimension of size {size}");
                     layout = layout.narrow(dim as i64, at, 1)?.squeeze(Some(dim as i64))?;
+                    visit(&layout, None);
                 }
                 (Item::Slice { start, stop, step }, Some(size)) => {
                     let step = step.unwrap_or(1);
@@ -46,6 +53,13 @@ impl Layout {
                     let (first, end) = (start.map_or(0, clamp), stop.map_or(size, clamp));
                     let count = if end > first { (end - first - 1) / step + 1 } else { 0 };
                     layout = layout.stepped(dim, first, count, step)?;
+                    if index.0.len() == 1
+                        || step != 1
+                        || start.unwrap_or(0) != 0
+                        || stop.is_some_and(|stop| stop < size)
+                    {
+                        visit(&layout, None);
+                    }
                     dim += 1;
                 }
                 (_, None) => return Err(crate::Error::Invalid(format!("[{index}] runs past the last dimension"))),

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Deserializer, Serialize, de};
 
-use super::{Attention, Convolution, Recurrent, Role, Slots, on, recurrent::Cell};
+use super::{Attention, Convolution, Recurrent, Role, Slots, on, recurrent::Cell, require_probability};
 use crate::{Result, error::require};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -62,6 +62,16 @@ pub enum Layer {
     MultiheadAttention(Attention),
     TransformerEncoderLayer(super::Transformer),
     TransformerDecoderLayer(super::Transformer),
+    ReLU {
+        inplace: Option<bool>,
+    },
+    GELU {},
+    Dropout {
+        p: Option<f64>,
+    },
+    Softmax {
+        dim: i64,
+    },
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -118,6 +128,8 @@ impl Layer {
             Self::MultiheadAttention(ref attention) => attention.add_to(Slots::default()),
             Self::TransformerEncoderLayer(ref transformer) => transformer.slots(1),
             Self::TransformerDecoderLayer(ref transformer) => transformer.slots(2),
+            Self::Dropout { p } => require_probability(p).map(|()| Slots::default()),
+            Self::ReLU { .. } | Self::GELU {} | Self::Softmax { .. } => Ok(Slots::default()),
         }
     }
 

@@ -2,6 +2,7 @@
 
 mod attention;
 mod convolution;
+mod forward;
 mod layer;
 mod module;
 mod recurrent;
@@ -15,8 +16,9 @@ pub use recurrent::Recurrent;
 use crate::{Result, error::require};
 
 /// A tensor that a layer holds.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone)]
 struct Slot {
+    shape: Vec<i64>,
     nelement: i64,
     role: Role,
 }
@@ -43,7 +45,7 @@ impl Slots {
     fn add_if(mut self, present: bool, role: Role, shape: &[i64]) -> Result<Self> {
         if present {
             require!(shape.iter().all(|&size| size >= 0), "a parameter of shape {shape:?} has a negative size");
-            self.0.push(Slot { nelement: crate::error::product(shape)?, role });
+            self.0.push(Slot { shape: shape.into(), nelement: crate::error::product(shape)?, role });
         }
         Ok(self)
     }

@@ -6,8 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{Layer, Role, Slot};
 use crate::{
-    DType, Error, Location, Machine, Result, Storage,
+    DType, Error, Layout, Location, Machine, Result, Storage,
     allocator::{Device, Stream},
+    autograd::Variable,
     error::{add, mul, require},
 };
 
@@ -34,7 +35,9 @@ pub struct Module {
     pub parameters: i64,
     pub parameter_bytes: i64,
     pub buffer_bytes: i64,
-    storages: Vec<Storage>,
+    pub(super) tensors: Vec<Variable>,
+    /// Each with the places of its tensors among those.
+    pub(super) layers: Vec<(Layer, Vec<usize>)>,
 }
 
 impl Module {
@@ -49,40 +52,53 @@ impl Module {
         require!(castable, "PyTorch cannot convert weights to {dtype}");
 
         let mut module = Self::default();
-        let mut moved = vec![false; plan.slots.len()];
-        for placed in &plan.layers {
-            let first = module.storages.len();
-            for &slot in &placed.slots {
-                if !std::mem::replace(&mut moved[slot], true) {
-                    module.hold(machine, plan.slots[slot], dtype, location)?;
+        let mut moved = vec![None; plan.slots.len()];
+        for mut placed in plan.layers {
+            let first = module.tensors.len();
+            for slot in &mut placed.slots {
+                let place = *moved[*slot].get_or_insert(module.tensors.len());
+                if place == module.tensors.len() {
+                    module.hold(machine, &plan.slots[*slot], dtype, location)?;
                 }
+                *slot = place;
             }
             if location == Location::Cuda
                 && matches!(dtype, DType::Float16 | DType::Float32 | DType::Float64)
                 && let Some(nelement) = placed.layer.cudnn_buffer()?
             {
                 machine.approximate("cuDNN gathers a recurrent layer into one buffer, which it may pad");
-                let gathered = machine.storage(mul(nelement, dtype.size())?, location)?;
-                module.storages.splice(first.., [gathered]);
+                let gathered = Variable::from(machine.allocate(Layout::contiguous(&[nelement])?, dtype, location)?);
+                gathered.set_requires_grad(true)?;
+                module.tensors.splice(first.., [gathered]);
             }
+            module.layers.push((placed.layer.clone(), placed.slots));
         }
         Ok(module)
     }
 
-    pub fn storages(&self) -> &[Storage] {
-        &self.storages
+    pub fn storages(&self) -> impl Iterator<Item = &Storage> {
+        self.tensors.iter().map(|tensor| tensor.storage())
     }
 
-    fn hold(&mut self, machine: &Machine, slot: Slot, dtype: DType, location: Location) -> Result<()> {
+    /// `Module.parameters`.
+    pub fn trained(&self) -> impl Iterator<Item = &Variable> {
+        self.tensors.iter().filter(|tensor| tensor.requires_grad())
+    }
+
+    fn hold(&mut self, machine: &Machine, slot: &Slot, dtype: DType, location: Location) -> Result<()> {
         let dtype = if slot.role == Role::Counter { DType::Int64 } else { dtype };
         let nbytes = mul(slot.nelement, dtype.size())?;
-        if matches!(slot.role, Role::Buffer | Role::Counter) {
+        let is_buffer = matches!(slot.role, Role::Buffer | Role::Counter);
+        if is_buffer {
             self.buffer_bytes = add(self.buffer_bytes, nbytes)?;
         } else {
             self.parameters = add(self.parameters, slot.nelement)?;
             self.parameter_bytes = add(self.parameter_bytes, nbytes)?;
         }
-        self.storages.push(machine.storage(nbytes, location)?);
+        let layout = Layout::contiguous(if slot.nelement > 0 { &slot.shape } else { &[0] })?;
+        let tensor = Variable::from(machine.allocate(layout, dtype, location)?);
+        tensor.set_requires_grad(!is_buffer)?;
+        self.tensors.push(tensor);
         if location == Location::Cuda && nbytes > 0 {
             // A copy from the host waits for the stream.
             machine.allocator().device_mut().synchronize(Stream::DEFAULT);

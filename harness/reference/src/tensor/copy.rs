@@ -51,7 +51,7 @@ impl Tensor {
     }
 
     /// PyTorch looks no further for overlap than a stride of 0.
-    pub(super) fn require_writable(&self) -> Result<()> {
+    pub(crate) fn require_writable(&self) -> Result<()> {
         let overlaps = !self.layout.is_dense() && self.layout.dims().any(|(size, stride)| size > 1 && stride == 0);
         require!(!overlaps, "an expanded tensor cannot be written to");
         Ok(())

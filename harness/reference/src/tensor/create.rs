@@ -19,7 +19,7 @@ impl Machine {
     }
 
     /// A tensor whose storage reaches just as far as its layout.
-    pub(super) fn allocate(&self, layout: Layout, dtype: DType, location: Location) -> Result<Tensor> {
+    pub(crate) fn allocate(&self, layout: Layout, dtype: DType, location: Location) -> Result<Tensor> {
         self.require_dtype(dtype)?;
         Ok(Tensor::over(self.storage(mul(layout.extent()?, dtype.size())?, location)?, layout, dtype))
     }

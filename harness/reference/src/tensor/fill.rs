@@ -22,7 +22,20 @@ impl Tensor {
             }
             dtype => value.require_fit(dtype, self.release())?,
         }
-        let value = value.cast_in(self.release(), self.dtype);
+        self.write(value.cast_in(self.release(), self.dtype))
+    }
+
+    /// Writes the results of some arithmetic, which are undefined.
+    pub(crate) fn overwrite(&self) -> Result<()> {
+        self.write(Err(Error::UndefinedValues))
+    }
+
+    pub(crate) fn forget_values(&self) {
+        self.store(Values::UNDEFINED);
+    }
+
+    fn write(&self, value: Result<Scalar>) -> Result<()> {
+        self.note_write();
         if self.layout.nelement() == 0 {
             return Ok(());
         }

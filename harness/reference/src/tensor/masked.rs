@@ -47,6 +47,7 @@ impl Tensor {
         let (needed, given) = (mask.count_true()?, source.layout.nelement());
         require!(needed <= given, "the mask selects {needed} elements, but the source has {given}");
         let _running_count = self.scratch_indices(self.layout.shape())?;
+        self.note_write();
 
         if races && needed > 0 {
             self.store(Values::UNDEFINED);

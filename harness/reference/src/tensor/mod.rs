@@ -10,7 +10,10 @@ mod masked;
 mod sparse;
 mod values;
 
-use std::{cell::RefCell, rc::Rc};
+use std::{
+    cell::{Cell, RefCell},
+    rc::Rc,
+};
 
 pub use elementwise::{Binary, Operand};
 pub use sparse::Sparse;
@@ -35,11 +38,13 @@ struct Data {
     storage: Storage,
     /// What the storage holds, and the dtype in which it was written.
     contents: RefCell<(DType, Values)>,
+    /// How often it has been written in place, by which autograd knows that what it saved is gone.
+    version: Cell<u64>,
 }
 
 impl Tensor {
     fn over(storage: Storage, layout: Layout, dtype: DType) -> Self {
-        let data = Rc::new(Data { storage, contents: RefCell::new((dtype, Values::UNDEFINED)) });
+        let data = Rc::new(Data { storage, contents: RefCell::new((dtype, Values::UNDEFINED)), version: Cell::new(0) });
         Self { layout, dtype, data, base: None }
     }
 
@@ -120,7 +125,20 @@ impl Tensor {
         self.machine().release()
     }
 
-    fn machine(&self) -> &Machine {
+    pub(crate) fn version(&self) -> u64 {
+        self.data.version.get()
+    }
+
+    fn note_write(&self) {
+        self.data.version.update(|version| version + 1);
+    }
+
+    /// Whether no other tensor lies on its storage.
+    pub(crate) fn owns_storage(&self) -> bool {
+        Rc::strong_count(&self.data) == 1
+    }
+
+    pub(crate) fn machine(&self) -> &Machine {
         self.storage().machine()
     }
 

@@ -26,6 +26,10 @@ pub(super) fn find(fact: Fact, run: &Interpreter, subject: Option<&Object>) -> O
         Fact::PinnedAllocated => machine.pinned().allocated,
         Fact::PinnedReserved => machine.pinned().reserved,
         _ => match subject? {
+            Object::Optimizer(_) => return None,
+            Object::Tensor(tensor) if fact == Fact::RequiresGrad => {
+                return Some(Ok(Value::Flag(tensor.requires_grad())));
+            }
             Object::Tensor(tensor) => return of_tensor(fact, tensor),
             Object::Sparse(sparse) => return of_sparse(fact, sparse),
             Object::Module(module) => of_module(fact, module)?,

@@ -3,14 +3,19 @@
 mod facts;
 mod sparse;
 mod steps;
+mod training;
 
 use std::{
     collections::HashMap,
+    rc::Rc,
     time::{Duration, Instant},
 };
 
 use memspec_reference::{
-    Error, Gpu, Location, Machine, Sparse, Storage, Tensor, allocator::SimulatedDevice, nn::Module,
+    Error, Gpu, Location, Machine, Sparse, Storage,
+    allocator::SimulatedDevice,
+    autograd::{Autograd, Optimizer, Variable},
+    nn::Module,
 };
 
 use super::{Answer, Run, Target};
@@ -39,16 +44,19 @@ impl Target for Reference {
 /// Carries out steps on the reference, whatever GPU lies under its allocator.
 pub struct Interpreter {
     machine: Machine,
+    torch: Autograd,
     names: HashMap<String, Object>,
     check_credit: usize,
     /// With a step's inputs and its result together, and none of its temporaries, which no library shows.
     peak_host_allocated: u64,
 }
 
+#[derive(Clone)]
 enum Object {
-    Tensor(Tensor),
-    Sparse(Sparse),
-    Module(Module),
+    Tensor(Variable),
+    Sparse(Box<Sparse>),
+    Module(Rc<Module>),
+    Optimizer(Rc<Optimizer>),
 }
 
 impl Object {
@@ -56,7 +64,8 @@ impl Object {
         match self {
             Self::Tensor(tensor) => vec![tensor.storage()],
             Self::Sparse(sparse) => sparse.storages(),
-            Self::Module(module) => module.storages().iter().collect(),
+            Self::Module(module) => module.storages().collect(),
+            Self::Optimizer(_) => Vec::new(),
         }
     }
 }
@@ -103,12 +112,11 @@ impl Interpreter {
     /// `gpu` makes a GPU of a given capacity.
     pub fn new<G: Gpu + 'static>(device: &Device, gpu: impl FnOnce(u64) -> G) -> Self {
         let gpu = gpu(device.capacity.unwrap_or(SimulatedDevice::DEFAULT_CAPACITY));
-        Self {
-            machine: Machine::new(gpu, device.settings()),
-            names: HashMap::new(),
-            check_credit: 0,
-            peak_host_allocated: 0,
-        }
+        Self::within(Machine::new(gpu, device.settings()), Autograd::default())
+    }
+
+    fn within(machine: Machine, torch: Autograd) -> Self {
+        Self { machine, torch, names: HashMap::new(), check_credit: 0, peak_host_allocated: 0 }
     }
 
     pub fn reserved(&self) -> u64 {
@@ -129,7 +137,7 @@ impl Interpreter {
 
     /// Where a dense tensor lies.
     pub(crate) fn location(&self, name: &str) -> Option<Location> {
-        self.tensor(name).ok().map(Tensor::location)
+        self.tensor(name).ok().map(|tensor| tensor.location())
     }
 
     fn check_allocator(&mut self) -> Result<(), Gap> {

@@ -1,30 +1,42 @@
 //! Carries out each operation on the reference.
 
 use memspec_reference::{
-    self as reference, Binary, DType, Error, Layout, Location, MemoryFormat, Result, Sparse, allocator::Device, nn,
+    self as reference, Binary, DType, Error, Layout, Location, MemoryFormat, Result, Sparse, allocator::Device,
+    autograd::Variable, nn,
 };
 
 use super::{Interpreter, Object, sparse};
-use crate::case::{Call, Creation, Operand, Operation::*};
+use crate::case::{
+    Call, Creation,
+    Operation::{self, *},
+};
 
 impl Interpreter {
     pub(super) fn carry_out(&mut self, call: &Call) -> Result<Option<Object>> {
-        let machine = &self.machine;
+        let (machine, torch) = (&self.machine, &self.torch);
         if !matches!(call.operation, Inspect | Del)
             && let Some(x) = call.inputs().find_map(|name| self.sparse(name))
         {
             return sparse::transform(x, call).map(Some);
         }
+        // The gradients of these are not modelled.
+        if matches!(
+            call.operation,
+            Fill { .. } | MaskedScatter { .. } | MaskedSelect { .. } | Repeat { .. } | PinMemory
+        ) || matches!(
+            call.operation,
+            SparseCooTensor { .. } | SparseCsrTensor { .. } | ToSparse { .. } | ToSparseCsr
+        ) {
+            torch.require_untracked(call.operation.name(), call.inputs().filter_map(|name| self.tensor(name).ok()))?;
+        }
         let nth = |nth: usize| self.tensor(call.of.get(nth).map_or("", String::as_str));
-        let made = |sparse: Result<Sparse>| sparse.map(Object::Sparse).map(Some);
+        let made = |sparse: Result<Sparse>| sparse.map(|sparse| Some(Object::Sparse(sparse.into())));
         match &call.operation {
             Inspect => {}
             Del => call.of.iter().for_each(|name| drop(self.names.remove(name))),
-            Fill { value } => self.first(call)?.fill(*value)?,
-            MaskedScatter { mask, source } => {
-                self.first(call)?.masked_scatter(self.tensor(mask)?, self.tensor(source)?)?
-            }
-            RecordStream { stream } => self.first(call)?.storage().record_stream(*stream)?,
+            Fill { value } => nth(0)?.fill(*value)?,
+            MaskedScatter { mask, source } => nth(0)?.masked_scatter(self.tensor(mask)?, self.tensor(source)?)?,
+            RecordStream { stream } => nth(0)?.storage().record_stream(*stream)?,
             EmptyCache => machine.allocator().empty_cache(),
             EmptyHostCache => machine.empty_host_cache(),
             ResetPeaks => {
@@ -36,7 +48,7 @@ impl Interpreter {
             Synchronize { stream: None } => machine.allocator().device_mut().synchronize_all(),
             Module { layers, dtype, device } => {
                 let (dtype, location) = or_defaults(dtype, device);
-                return Ok(Some(Object::Module(nn::Module::new(machine, layers, dtype, location)?)));
+                return Ok(Some(Object::Module(nn::Module::new(machine, layers, dtype, location)?.into())));
             }
             SparseCooTensor { shape } => return made(Sparse::coo(nth(0)?, nth(1)?, shape)),
             SparseCsrTensor { shape } => return made(Sparse::csr(nth(0)?, nth(1)?, nth(2)?, shape)),
@@ -45,25 +57,31 @@ impl Interpreter {
             Coalesce | Indices | Values | CrowIndices | ColIndices => {
                 return Err(Error::Invalid(format!("`{}` needs a sparse tensor", call.operation.name())));
             }
-            _ => return Ok(Some(Object::Tensor(self.compute(call)?))),
+            Checkpoint { .. } | Replay { .. } | Script(_) => {
+                return Err(Error::PastLimit(format!("`{}` steps are not supported", call.operation.name())));
+            }
+            Empty { .. }
+            | EmptyStrided { .. }
+            | Zeros(_)
+            | Ones(_)
+            | Randn(_)
+            | Arange(_)
+            | Tensor { .. }
+            | Alloc { .. } => {
+                return Ok(Some(Object::Tensor(self.create(&call.operation)?.into())));
+            }
+            _ => return self.derive(call),
         }
         Ok(None)
     }
 
-    fn compute(&self, call: &Call) -> Result<reference::Tensor> {
+    fn create(&self, operation: &Operation) -> Result<reference::Tensor> {
         let machine = &self.machine;
-        let x = || self.first(call);
-        let all = || call.of.iter().map(|name| self.tensor(name).cloned()).collect::<Result<Vec<_>>>();
         let create = |make: fn(&_, &[i64], DType, Location) -> _, Creation { shape, dtype, device }: &Creation| {
             let (dtype, location) = or_defaults(dtype, device);
             make(machine, shape, dtype, location)
         };
-
-        let binary = |operation, other: &Operand| match other {
-            Operand::Name(name) => x()?.binary(operation, reference::Operand::Tensor(self.tensor(name)?)),
-            Operand::Number(number) => x()?.binary(operation, reference::Operand::Number(*number)),
-        };
-        match &call.operation {
+        match operation {
             Empty { shape, dtype, device, memory_format } => {
                 let (dtype, location) = or_defaults(dtype, device);
                 machine.empty(shape, memory_format.unwrap_or(MemoryFormat::Contiguous), dtype, location)
@@ -90,35 +108,46 @@ impl Interpreter {
                     i64::try_from(*bytes).map_err(|_| Error::Invalid(format!("{bytes} overflows a 64-bit integer")))?;
                 machine.bytes(count, stream.unwrap_or_default())
             }
+            other => unreachable!("`{}` has an input", other.name()),
+        }
+    }
 
-            Index { index } => x()?.view_with(|layout| layout.index(index)),
-            View { shape: Some(shape), .. } => x()?.view_with(|layout| layout.view(shape)),
-            View { dtype: Some(dtype), .. } => x()?.view_as(*dtype),
-            Reshape { shape } => x()?.reshape(shape),
-            Expand { shape } => x()?.view_with(|layout| layout.expand(shape)),
-            Flatten { start_dim, end_dim } => x()?.flatten(start_dim.unwrap_or(0), end_dim.unwrap_or(-1)),
-            Transpose { dim0, dim1 } => x()?.view_with(|layout| layout.transpose(*dim0, *dim1)),
-            Permute { dims } => x()?.view_with(|layout| layout.permute(dims)),
-            Squeeze { dim } => x()?.view_with(|layout| layout.squeeze(*dim)),
-            Unsqueeze { dim } => x()?.view_with(|layout| layout.unsqueeze(*dim)),
-            Narrow { dim, start, length } => x()?.view_with(|layout| layout.narrow(*dim, *start, *length)),
+    /// Views, copies and arithmetic.
+    fn derive(&self, call: &Call) -> Result<Option<Object>> {
+        let (torch, x) = (&self.torch, || self.first(call));
+        let all = || call.of.iter().map(|name| self.tensor(name)).collect::<Result<Vec<_>>>();
+        let binary = |operation, other| torch.binary(operation, x()?, self.argument(other)?);
+        let window = |view: &dyn Fn(&Layout) -> Result<Layout>| torch.untracked_view(call.operation.name(), x()?, view);
+        let result = match &call.operation {
+            Index { index } => torch.index(x()?, index),
+            View { shape: Some(shape), .. } => torch.view(x()?, shape),
+            View { dtype: Some(dtype), .. } => x()?.view_as(*dtype).map(Variable::from),
+            Reshape { shape } => torch.reshape(x()?, shape),
+            Expand { shape } => torch.expand(x()?, shape),
+            Flatten { start_dim, end_dim } => torch.flatten(x()?, start_dim.unwrap_or(0), end_dim.unwrap_or(-1)),
+            Transpose { dim0, dim1 } => torch.transpose(x()?, *dim0, *dim1),
+            Permute { dims } => torch.permute(x()?, dims),
+            Squeeze { dim } => torch.squeeze(x()?, *dim),
+            Unsqueeze { dim } => torch.unsqueeze(x()?, *dim),
+            Narrow { dim, start, length } => torch.narrow(x()?, *dim, *start, *length),
             Diagonal { offset, dim1, dim2 } => {
-                x()?.view_with(|layout| layout.diagonal(offset.unwrap_or(0), dim1.unwrap_or(0), dim2.unwrap_or(1)))
+                window(&|layout| layout.diagonal(offset.unwrap_or(0), dim1.unwrap_or(0), dim2.unwrap_or(1)))
             }
-            Unfold { dimension, size, step } => x()?.view_with(|layout| layout.unfold(*dimension, *size, *step)),
+            Unfold { dimension, size, step } => window(&|layout| layout.unfold(*dimension, *size, *step)),
             AsStrided { shape, strides, offset } => {
-                x()?.view_with(|layout| Layout::new(shape.clone(), strides.clone(), offset.unwrap_or(layout.offset())))
+                window(&|layout| Layout::new(shape.clone(), strides.clone(), offset.unwrap_or(layout.offset())))
             }
-            Detach => Ok(x()?.detach()),
+            Detach => Ok(x()?.detach().into()),
             ToDense => x().cloned(),
 
-            Clone { memory_format } => x()?.copy(memory_format.unwrap_or(MemoryFormat::Preserve)),
-            Contiguous { memory_format } => x()?.contiguous(memory_format.unwrap_or(MemoryFormat::Contiguous)),
-            To { dtype, device, memory_format } => x()?.to(*dtype, *device, *memory_format),
-            PinMemory => x()?.pin_memory(),
-            Repeat { repeats } => x()?.repeat(repeats),
-            Cat { dim } => reference::Tensor::cat(&all()?, dim.unwrap_or(0)),
-            Stack { dim } => reference::Tensor::stack(&all()?, dim.unwrap_or(0)),
+            Clone { memory_format } => torch.copy(x()?, memory_format.unwrap_or(MemoryFormat::Preserve)),
+            Contiguous { memory_format } => torch.contiguous(x()?, memory_format.unwrap_or(MemoryFormat::Contiguous)),
+            To { dtype, device, memory_format } => torch.to(x()?, *dtype, *device, *memory_format),
+            PinMemory if x()?.storage().is_pinned() => x().cloned(),
+            PinMemory => x()?.pin_memory().map(Variable::from),
+            Repeat { repeats } => x()?.repeat(repeats).map(Variable::from),
+            Cat { dim } => torch.cat(&all()?, dim.unwrap_or(0)),
+            Stack { dim } => torch.stack(&all()?, dim.unwrap_or(0)),
 
             Add { other } => binary(Binary::Add, other),
             Mul { other } => binary(Binary::Mul, other),
@@ -126,40 +155,14 @@ impl Interpreter {
             Ge { other } => binary(Binary::Ge, other),
             Lt { other } => binary(Binary::Lt, other),
             Le { other } => binary(Binary::Le, other),
-            LogicalNot => x()?.logical_not(),
-            MaskedSelect { mask } => x()?.masked_select(self.tensor(mask)?),
-
-            // These are spelled out, so that the compiler asks for the arm of a new operation.
-            Inspect
-            | Del
-            | Fill { .. }
-            | MaskedScatter { .. }
-            | RecordStream { .. }
-            | EmptyCache
-            | EmptyHostCache
-            | ResetPeaks
-            | Launch { .. }
-            | Synchronize { .. }
-            | Module { .. }
-            | SparseCooTensor { .. }
-            | SparseCsrTensor { .. }
-            | ToSparse { .. }
-            | ToSparseCsr
-            | Coalesce
-            | Indices
-            | Values
-            | CrowIndices
-            | ColIndices
-            | Checkpoint { .. }
-            | Replay { .. }
-            | Script(_)
-            | View { shape: None, dtype: None } => {
-                Err(Error::PastLimit(format!("`{}` steps are not supported", call.operation.name())))
-            }
-        }
+            LogicalNot => x()?.logical_not().map(Variable::from),
+            MaskedSelect { mask } => x()?.masked_select(self.tensor(mask)?).map(Variable::from),
+            _ => return self.train(call),
+        };
+        result.map(Object::Tensor).map(Some)
     }
 
-    fn first(&self, call: &Call) -> Result<&reference::Tensor> {
+    pub(super) fn first(&self, call: &Call) -> Result<&Variable> {
         self.tensor(call.of.first().map_or("", String::as_str))
     }
 
@@ -167,7 +170,7 @@ impl Interpreter {
         if let Object::Sparse(sparse) = self.names.get(name)? { Some(sparse) } else { None }
     }
 
-    pub(super) fn tensor(&self, name: &str) -> Result<&reference::Tensor> {
+    pub(super) fn tensor(&self, name: &str) -> Result<&Variable> {
         match self.names.get(name) {
             Some(Object::Tensor(tensor)) => Ok(tensor),
             _ => Err(Error::Invalid(format!("no tensor is named `{name}`"))),

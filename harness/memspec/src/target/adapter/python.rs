@@ -18,7 +18,8 @@ const SOURCES: &[(&str, &str)] = &sources![
     "torch_adapter.py",
     "torch_gpu.py",
     "torch_modules.py",
-    "torch_parts.py"
+    "torch_parts.py",
+    "torch_training.py"
 ];
 
 /// The list that comes with a built-in target. It only names cases of memspec's own, so it excuses no user's.

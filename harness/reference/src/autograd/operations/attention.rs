@@ -1,0 +1,67 @@
+//! `scaled_dot_product_attention` by a fused kernel, which never holds the scores.
+
+use super::{
+    super::{Autograd, Variable, graph::Flow},
+    accumulated, require_alike,
+};
+use crate::{DType, Error, Layout, Location, MemoryFormat, Result};
+
+/// The memory-efficient kernel, which takes float32, pads its rows of statistics to a multiple of this.
+const PADDED_ROWS: u64 = 32;
+
+impl Autograd {
+    /// It saves its inputs, its result, and one number for each row of the scores.
+    pub fn attention(&self, query: &Variable, key: &Variable, value: &Variable) -> Result<Variable> {
+        let (value, key, query) = (self.lowered(value)?, self.lowered(key)?, self.lowered(query)?);
+        let inputs = [&query, &key, &value];
+        require_alike("scaled_dot_product_attention", inputs)?;
+        let is_fused = match (query.shape(), key.shape()) {
+            (&[batch, heads, _, width], &[a, b, _, c]) if [batch, heads, width] == [a, b, c] => {
+                let suits_device = query.dtype() != DType::Float64 && width % 8 == 0 && width <= 128;
+                let has_plain_rows = inputs.iter().all(|x| x.layout().strides().last() == Some(&1));
+                key.shape() == value.shape() && has_plain_rows && (suits_device || !query.is_on_device())
+            }
+            _ => false,
+        };
+        if !is_fused {
+            return Err(Error::Unmodelled("attention that no fused kernel takes".into()));
+        }
+        let mut node = self.draft(inputs)?;
+        inputs.iter().try_for_each(|input| node.save(input))?;
+        let (is_efficient, mut rows) =
+            (query.is_on_device() && query.dtype() == DType::Float32, query.shape()[..3].to_vec());
+        let result = if is_efficient { by_position(&query)? } else { like(&query)? };
+        if is_efficient {
+            rows[2] = if node.is_wanted() { (rows[2] as u64).next_multiple_of(PADDED_ROWS) as i64 } else { 0 };
+        }
+        let mut kept = vec![query.beside(Layout::contiguous(&rows)?, accumulated(query.dtype()))?];
+        if query.is_on_device() {
+            query.machine().approximate("attention's kernel and its scratch space depend on the GPU");
+            // The seed and the offset of a dropout.
+            let (counts, place) = if is_efficient { ([1, 1], Location::Cpu) } else { ([2, 1], Location::Cuda) };
+            for count in counts {
+                kept.push(query.machine().allocate(Layout::contiguous(&[count])?, DType::Int64, place)?.into());
+            }
+        }
+        [&result].into_iter().chain(&kept).try_for_each(|x| node.save(x))?;
+        node.finish(result, move |flow @ Flow { grad, .. }| {
+            let gradient = |nth| {
+                if grad.is_on_device() && !is_efficient { like(flow.saved(nth)) } else { by_position(flow.saved(nth)) }
+            };
+            // The kernel gives all three, whichever are needed.
+            let all = (0..3).map(gradient).collect::<Result<Vec<_>>>()?;
+            all.into_iter().enumerate().map(|(nth, gradient)| flow.to(nth, |_| Ok(gradient))).collect()
+        })
+    }
+}
+
+fn like(x: &Variable) -> Result<Variable> {
+    x.beside(x.layout().like(MemoryFormat::Preserve)?, x.dtype())
+}
+
+/// With the heads of each position side by side.
+fn by_position(x: &Variable) -> Result<Variable> {
+    let swapped = x.layout().transpose(1, 2)?;
+    let tensor = x.new_empty(swapped.shape())?;
+    Ok(tensor.view(tensor.view_with(|layout| layout.transpose(1, 2))?))
+}
