@@ -1,8 +1,8 @@
 //! Autocast: the casts that an operation makes of its inputs, and the cache of those of weights.
 
-use std::{any::Any, collections::HashMap};
+use std::collections::HashMap;
 
-use super::{Autograd, Variable};
+use super::{Autograd, Variable, variable::Mention};
 use crate::{DType, Location, Result};
 
 /// The low precision of each place where autocast is on.
@@ -22,8 +22,8 @@ impl Dtypes {
     }
 }
 
-/// By the weight's identity, which the guard beside its cast keeps from being reused.
-pub(super) type Cache = HashMap<usize, (Box<dyn Any>, Variable)>;
+/// By the address of the weight.
+pub(super) type Cache = HashMap<usize, (Mention, Variable)>;
 
 impl Autograd {
     /// The low precision, if autocast would touch this tensor.
@@ -43,12 +43,12 @@ impl Autograd {
         if !(x.dtype() == DType::Float32 && x.requires_grad() && x.is_leaf() && x.base().is_none()) {
             return self.to(x, Some(dtype), None, None);
         }
-        let (identity, guard) = x.identity();
-        if let Some((_, cast)) = self.0.casts.borrow().get(&identity) {
+        let weight = x.mention();
+        if let Some((_, cast)) = self.0.casts.borrow().get(&weight.address()) {
             return Ok(cast.clone());
         }
         let cast = self.within(|modes| modes.is_no_grad = false, || self.to(x, Some(dtype), None, None))?;
-        self.0.casts.borrow_mut().insert(identity, (Box::new(guard), cast.clone()));
+        self.0.casts.borrow_mut().insert(weight.address(), (weight, cast.clone()));
         Ok(cast)
     }
 

@@ -2,7 +2,7 @@
 
 use std::{cell::RefCell, rc::Rc};
 
-use super::{Autograd, Variable, checkpoint::Deferred};
+use super::{Autograd, Variable, checkpoint::Deferred, variable::Mention};
 use crate::{DType, Error, Location, Result, Tensor, error::require};
 
 pub(super) struct Node {
@@ -27,8 +27,13 @@ type Formula = dyn Fn(&Flow) -> Result<Vec<Option<Variable>>>;
 
 pub(super) enum Saved {
     Unneeded,
-    /// With the version that it must still have.
-    Kept(Tensor, u64),
+    Kept {
+        tensor: Tensor,
+        /// That which it must still have.
+        version: u64,
+        /// PyTorch holds an input itself, and with it any history that it gets later.
+        _input: Option<Mention>,
+    },
     Deferred(Deferred),
     Released,
 }
@@ -37,7 +42,7 @@ impl Saved {
     pub fn unpack(&self, torch: &Autograd, pass: u64) -> Result<Option<Variable>> {
         match self {
             Self::Unneeded => Ok(None),
-            Self::Kept(tensor, version) => {
+            Self::Kept { tensor, version, .. } => {
                 require!(tensor.version() == *version, "a tensor that the gradient needs was changed in place");
                 Ok(Some(tensor.clone().into()))
             }
@@ -137,17 +142,29 @@ impl Draft<'_> {
         self.inputs.get(input).is_some_and(Option::is_some)
     }
 
-    /// An input is saved before the operation runs, and a result after it.
-    pub fn save(&mut self, tensor: &Tensor) -> Result<()> {
+    /// For an input, before the operation runs.
+    pub fn save(&mut self, input: &Variable) -> Result<()> {
+        self.add(input, Some(input.base().unwrap_or(input)))
+    }
+
+    pub fn save_result(&mut self, result: &Tensor) -> Result<()> {
+        self.add(result, None)
+    }
+
+    fn add(&mut self, tensor: &Tensor, input: Option<&Variable>) -> Result<()> {
         if self.is_wanted() {
-            let deferred = self.torch.defer(tensor)?;
-            self.saved.push(deferred.map_or_else(|| Saved::Kept(tensor.clone(), tensor.version()), Saved::Deferred));
+            let kept = || Saved::Kept {
+                tensor: tensor.clone(),
+                version: tensor.version(),
+                _input: input.map(Variable::mention),
+            };
+            self.saved.push(self.torch.defer(tensor)?.map_or_else(kept, Saved::Deferred));
         }
         Ok(())
     }
 
     /// Saves it only if that input needs a gradient.
-    pub fn save_for(&mut self, input: usize, tensor: &Tensor) -> Result<()> {
+    pub fn save_for(&mut self, input: usize, tensor: &Variable) -> Result<()> {
         if self.is_wanted() && !self.needs(input) {
             self.saved.push(Saved::Unneeded);
             return Ok(());
@@ -157,7 +174,7 @@ impl Draft<'_> {
 
     /// No checkpoint takes it over.
     pub fn keep(&mut self, tensor: Tensor) {
-        self.saved.push(Saved::Kept(tensor, 0));
+        self.saved.push(Saved::Kept { tensor, version: 0, _input: None });
     }
 
     pub fn finish(

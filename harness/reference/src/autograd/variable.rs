@@ -13,6 +13,16 @@ use crate::{DType, Error, Layout, Location, Release, Result, Tensor, error::requ
 #[derive(Clone)]
 pub struct Variable(Rc<Inner>);
 
+/// It refers to a variable, and does not keep it alive.
+pub(super) struct Mention(Weak<Inner>);
+
+impl Mention {
+    /// No other variable has it while this lasts.
+    pub fn address(&self) -> usize {
+        self.0.as_ptr().addr()
+    }
+}
+
 struct Inner {
     tensor: Tensor,
     /// What it is a view of, and how often the storage had been written when it was made.
@@ -116,9 +126,12 @@ impl Variable {
         Rc::strong_count(&self.0) == 1
     }
 
-    /// It tells this one from all others for as long as the guard is kept.
-    pub(super) fn identity(&self) -> (usize, Weak<impl Sized + use<>>) {
-        (Rc::as_ptr(&self.0).addr(), Rc::downgrade(&self.0))
+    pub(super) fn mention(&self) -> Mention {
+        Mention(Rc::downgrade(&self.0))
+    }
+
+    pub(super) fn is_mentioned(&self) -> bool {
+        Rc::weak_count(&self.0) > 0
     }
 
     /// PyTorch works a view's history out afresh once its base has been written.

@@ -2,9 +2,9 @@
 
 use super::{
     super::{Autograd, Variable, graph::Flow},
-    accumulated, require_alike,
+    accumulated, packed, require_alike,
 };
-use crate::{DType, Error, Layout, Location, MemoryFormat, Result};
+use crate::{DType, Error, Layout, MemoryFormat, Result};
 
 /// The memory-efficient kernel, which takes float32, pads its rows of statistics to a multiple of this.
 const PADDED_ROWS: u64 = 32;
@@ -32,27 +32,37 @@ impl Autograd {
             (query.is_on_device() && query.dtype() == DType::Float32, query.shape()[..3].to_vec());
         let result = if is_efficient { by_position(&query)? } else { like(&query)? };
         if is_efficient {
-            rows[2] = if node.is_wanted() { (rows[2] as u64).next_multiple_of(PADDED_ROWS) as i64 } else { 0 };
+            rows[2] = if node.is_wanted() { padded(rows[2], PADDED_ROWS) } else { 0 };
         }
         let mut kept = vec![query.beside(Layout::contiguous(&rows)?, accumulated(query.dtype()))?];
         if query.is_on_device() {
             query.machine().approximate("attention's kernel and its scratch space depend on the GPU");
             // The seed and the offset of a dropout.
-            let (counts, place) = if is_efficient { ([1, 1], Location::Cpu) } else { ([2, 1], Location::Cuda) };
-            for count in counts {
-                kept.push(query.machine().allocate(Layout::contiguous(&[count])?, DType::Int64, place)?.into());
+            for count in [2 - i64::from(is_efficient), 1] {
+                kept.push(query.beside(Layout::contiguous(&[count])?, DType::Int64)?);
             }
         }
-        [&result].into_iter().chain(&kept).try_for_each(|x| node.save(x))?;
+        [&result].into_iter().chain(&kept).try_for_each(|x| node.save_result(x))?;
         node.finish(result, move |flow @ Flow { grad, .. }| {
             let gradient = |nth| {
                 if grad.is_on_device() && !is_efficient { like(flow.saved(nth)) } else { by_position(flow.saved(nth)) }
             };
+            let _packed = packed(&flow.torch.transpose(grad, 1, 2)?.detach())?;
             // The kernel gives all three, whichever are needed.
             let all = (0..3).map(gradient).collect::<Result<Vec<_>>>()?;
+            if let (&[batch, heads, rows, width], true) = (grad.shape(), grad.is_on_device()) {
+                // It sums the query's in float32, in tiles, beside a number for each row. These are an A100's sizes.
+                let (rows, width) = (padded(rows, 128), padded(width, if is_efficient { 64 } else { 32 }));
+                let _sums = grad.beside(Layout::contiguous(&[batch, heads, rows])?, DType::Float32)?;
+                grad.beside(Layout::contiguous(&[batch, heads, rows, width])?, DType::Float32)?;
+            }
             all.into_iter().enumerate().map(|(nth, gradient)| flow.to(nth, |_| Ok(gradient))).collect()
         })
     }
+}
+
+fn padded(size: i64, multiple: u64) -> i64 {
+    size.unsigned_abs().next_multiple_of(multiple) as i64
 }
 
 fn like(x: &Variable) -> Result<Variable> {

@@ -53,6 +53,9 @@ impl Autograd {
                 return unmodelled("through a view, with gradients");
             }
             require!(!(x.requires_grad() && x.is_leaf()), "a leaf that requires gradients cannot be changed in place");
+            if x.is_mentioned() {
+                return unmodelled("with gradients, to a tensor that another operation has saved as its input");
+            }
         }
         let Some(other) = other else { return x.require_writable() };
         if other.location() != x.location() || other.storage().id() == x.storage().id() {

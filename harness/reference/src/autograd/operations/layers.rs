@@ -41,7 +41,7 @@ impl Autograd {
         let statistics =
             [x.beside(Layout::contiguous(&[rows])?, dtype)?, x.beside(Layout::contiguous(&[rows])?, dtype)?];
         drop(temporaries);
-        statistics.iter().try_for_each(|statistic| node.save(statistic))?;
+        statistics.iter().try_for_each(|statistic| node.save_result(statistic))?;
         let count = inputs.len();
         node.finish(result, move |flow @ Flow { grad, .. }| {
             let _temporaries = (0..count).map(|nth| packed(flow.saved(nth))).collect::<Result<Vec<_>>>()?;

@@ -177,9 +177,7 @@ impl Autograd {
 fn folds(a: &Variable, b: &Variable) -> Result<bool> {
     let (batch, single) =
         if a.rank() >= b.rank() { (a.layout().clone(), b) } else { (b.layout().transpose(-2, -1)?, a) };
-    let (shape, strides) = (batch.shape(), batch.strides());
-    let is_one_matrix =
-        (0..shape.len() - 2).all(|dim| Some(strides[dim]) == strides[dim + 1].checked_mul(shape[dim + 1]));
+    let is_one_matrix = batch.regroup(&[-1, batch.shape()[batch.rank() - 1]])?.is_some();
     Ok(single.rank() <= 2 && (single.requires_grad() || (a.rank() != 2 && is_one_matrix)))
 }
 

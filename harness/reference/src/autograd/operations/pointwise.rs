@@ -75,7 +75,8 @@ impl Autograd {
             }
         };
         node.save_for(0, other)?;
-        let original = (is_in_place && node.needs(1)).then(|| x.copy(MemoryFormat::Preserve)).transpose()?;
+        let original =
+            (is_in_place && node.needs(1)).then(|| x.copy(MemoryFormat::Preserve).map(Variable::from)).transpose()?;
         node.save_for(1, original.as_ref().unwrap_or(x))?;
         node.finish(compute()?, |flow| {
             let times =
@@ -115,7 +116,7 @@ impl Autograd {
         }
         let (mut node, mask) = (self.draft([x])?, like(DType::Bool)?);
         let result = like(x.dtype())?;
-        node.save(&mask)?;
+        node.save_result(&mask)?;
         node.finish_unary(result, |Flow { grad, .. }, _| {
             grad.beside(grad.layout().like(grad.layout().suggested_format())?, grad.dtype())
         })
@@ -124,12 +125,12 @@ impl Autograd {
 
 /// ReLU saves its result, so the next layer's input costs nothing more.
 pub(super) fn rectified(mut node: Draft, result: Variable) -> Result<Variable> {
-    node.save(&result)?;
+    node.save_result(&result)?;
     node.finish_unary(result, |flow, _| mapped([flow.saved(0), flow.grad]))
 }
 
 /// `exp` saves its result.
 pub(super) fn exponentiated(mut node: Draft, result: Variable) -> Result<Variable> {
-    node.save(&result)?;
+    node.save_result(&result)?;
     node.finish_unary(result, |flow, _| mapped([flow.grad, flow.saved(0)]))
 }

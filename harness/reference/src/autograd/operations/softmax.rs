@@ -26,7 +26,7 @@ impl Autograd {
         let (mut node, own) = (self.draft([x])?, x.dtype());
         let result = x.beside(Layout::contiguous(x.shape())?, dtype)?;
         packed(x)?;
-        node.save(&result)?;
+        node.save_result(&result)?;
         node.finish_unary(result, move |flow @ Flow { grad, .. }, shape| {
             let gradient = grad.beside(Layout::contiguous(shape)?, own)?;
             let _product = (!is_logarithm).then(|| mapped([grad, flow.saved(0)])).transpose()?;
@@ -61,7 +61,7 @@ impl Autograd {
         let (loss, count) = (x.new_empty(&[])?, x.new_empty(&[])?);
         packed(target)?;
         require_indices(target, x.shape()[1], Some(IGNORED))?;
-        node.save(&count)?;
+        node.save_result(&count)?;
         node.finish_unary(loss, |flow, shape| {
             let gradient = flow.grad.new_empty(shape)?;
             packed(flow.saved(1)).map(|_| gradient)
