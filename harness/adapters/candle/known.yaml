@@ -40,7 +40,7 @@
 - why: candle returns its input from arithmetic on a storage of no bytes.
   level: exact
   cases:
-    conformance/tensors/copies.yaml: [copies-317]
+    conformance/tensors/copies.yaml: [copies-045, copies-317]
 - why: candle has no bool. Its comparisons give a contiguous uint8 tensor.
   cases:
     slices/masks.yaml: [a-comparison-makes-a-byte-for-each-element]
@@ -74,7 +74,7 @@
 - why: candle returns its input from arithmetic on no elements, and from a `repeat` that adds nothing.
   cases:
     conformance/tensors/copies.yaml:
-      [copies-045, copies-097, copies-102, copies-136, copies-175, copies-308, copies-389]
+      [copies-097, copies-102, copies-136, copies-175, copies-308, copies-389]
 - why: candle's `copy` duplicates the whole storage, and keeps a view's strides and offset.
   cases:
     host/storage.yaml: [one-sample-keeps-the-whole-dataset]
@@ -125,6 +125,6 @@
 - why: candle has no sparse tensors.
   unsupported: ["has no `to_sparse", "has no `sparse_", "has no `values`"]
 - why: The adapter has none of the operations that compute and train.
-  unsupported: ["has no `matmul`", "has no `requires_grad_`"]
+  unsupported: ["has no `matmul`", "has no `copy_`", "has no `requires_grad_`"]
 - why: The adapter keeps no peak for the host.
   unsupported: "does not report `peak_host_allocated`"

@@ -21,4 +21,4 @@
 - why: NumPy has no sparse tensors.
   unsupported: ["has no `to_sparse", "has no `sparse_", "has no `values`"]
 - why: The adapter has none of the operations that compute and train.
-  unsupported: ["has no `matmul`", "has no `requires_grad_`"]
+  unsupported: ["has no `matmul`", "has no `copy_`", "has no `requires_grad_`"]

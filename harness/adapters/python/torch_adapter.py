@@ -158,7 +158,7 @@ class TorchCase(protocol.Case):
         """Also counts what the step leaves on the host with no name: saved tensors, gradients and optimizers' state."""
         for module in (it for it in (*inputs, *arguments.values()) if isinstance(it, nn.Module)):
             self.bring_to_host(module)
-        newest = torch.autograd._get_sequence_nr() - 1
+        newest = torch._C._autograd._get_sequence_nr() - 1
         leaves = torch_training.leaves(inputs[0]) if operation == "backward" else []
         try:
             result = self.watch(operation, inputs, arguments)
@@ -166,7 +166,7 @@ class TorchCase(protocol.Case):
             unnamed = [leaf.grad for leaf in leaves if leaf.grad is not None]
             for x in torch_training.state(inputs[0]) if operation == "step" else unnamed:
                 self.identify(x)
-        if isinstance(result, Tensor) and torch.autograd._get_sequence_nr() > newest + 1 and not self.stopwatch:
+        if isinstance(result, Tensor) and torch._C._autograd._get_sequence_nr() > newest + 1 and not self.stopwatch:
             for x in torch_training.saved(result, newest):
                 self.identify(x)
         return result

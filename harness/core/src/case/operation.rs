@@ -229,7 +229,7 @@ pub enum Operation {
         fused: Option<bool>,
     },
     Step,
-    /// It opens a block, as `autocast` does. The block's steps follow, and then `end`.
+    // It opens a block, as `autocast` does. The block's steps follow, and then `end`.
     NoGrad,
     Autocast {
         device: Location,

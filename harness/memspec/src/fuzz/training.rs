@@ -99,7 +99,7 @@ fn choose(builder: &mut Builder, dice: &mut Dice, x: &Live) -> Option<(Operation
     let (rank, last) = (x.shape.len(), x.shape.last().copied().unwrap_or(1));
     let zeros = |shape: Vec<i64>| Zeros(Creation { shape, dtype: Some(DType::Int64), device: Some(x.location) });
     let operation = match dice.below(30) {
-        0 => dice.pick(&[Relu, Exp, Gelu]),
+        0 | 29 => dice.pick(&[Relu, Exp, Gelu, Relu, Exp, Gelu, ReluInPlace, ExpInPlace]),
         1..=4 => {
             let (mut batch, columns) = (narrower(dice, &x.shape[..rank.saturating_sub(2)]), dice.pick(&SIZES));
             batch.splice(..0, dice.maybe(4, &[2, 3, 1]));
@@ -123,7 +123,7 @@ fn choose(builder: &mut Builder, dice: &mut Dice, x: &Live) -> Option<(Operation
             return Some((Embedding { weight: x.name.clone() }, vec![indices]));
         }
         13 if rank == 2 => CrossEntropy { target: builder.step(zeros(vec![x.shape[0]]), &[])?.name },
-        12..=14 if rank == 4 => {
+        12..=17 if rank == 4 => {
             let shape = vec![x.shape[0], x.shape[1], dice.pick(&SIZES), last];
             let (key, value) = (partner(builder, dice, x, shape.clone())?, partner(builder, dice, x, shape)?);
             ScaledDotProductAttention { key, value, is_causal: dice.maybe(2, &[true]) }
@@ -138,7 +138,7 @@ fn choose(builder: &mut Builder, dice: &mut Dice, x: &Live) -> Option<(Operation
                 3..=5 => Mul { other },
                 6 => AddInPlace { other },
                 7 => MulInPlace { other },
-                _ => dice.pick(&[CopyInPlace { source: name }, ReluInPlace, ExpInPlace]),
+                _ => CopyInPlace { source: name },
             }
         }
         22 => {
@@ -189,6 +189,9 @@ fn backward(builder: &mut Builder, dice: &mut Dice, any: &Live) {
         builder.step(Backward { gradient, retain_graph }, &[x]);
     } else if let Some(loss) = builder.step(dice.pick(&[Sum(all.clone()), Mean(all)]), &[x]) {
         builder.step(Backward { gradient: None, retain_graph }, &[&loss]);
+    }
+    if let Some(leaf) = builder.pick(dice, |live| live.is_leaf).filter(|_| dice.one_in(3)) {
+        builder.step(Grad, &[&leaf]);
     }
 }
 

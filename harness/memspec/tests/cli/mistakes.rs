@@ -57,7 +57,7 @@ const STEPS: [&str; 48] = [
     "clone: {out: 7B, of: weights}",
     "index: {out: x, of: weights, index: 0, 1}",
     "inspect: weights\n    expect: {nbytes: {min: 1, max: }}",
-    "module: {out: m, layers: [{layer: Dropout}]}",
+    "module: {out: m, layers: [{layer: Flatten}]}",
     "del: [weights, weights]",
     "fill: {out: x, of: weights, value: 1}",
     "view: {out: x, of: weights}",

@@ -28,7 +28,7 @@ struct Inner {
     /// What it is a view of, and how often the storage had been written when it was made.
     base: Option<(Variable, u64)>,
     history: RefCell<History>,
-    grad: RefCell<Option<Variable>>,
+    grad: RefCell<Option<(Variable, Mention)>>,
 }
 
 #[derive(Default)]
@@ -90,7 +90,7 @@ impl Variable {
     }
 
     pub fn grad(&self) -> Option<Self> {
-        self.0.grad.borrow().clone()
+        self.0.grad.borrow().as_ref().map(|(grad, _)| grad.clone())
     }
 
     pub fn zero_grad(&self) {
@@ -98,7 +98,7 @@ impl Variable {
     }
 
     pub(super) fn set_grad(&self, grad: Self) {
-        self.0.grad.replace(Some(grad));
+        self.0.grad.replace(Some((grad.clone(), grad.mention())));
     }
 
     pub(super) fn shape(&self) -> &[i64] {
@@ -130,6 +130,7 @@ impl Variable {
         Mention(Rc::downgrade(&self.0))
     }
 
+    /// Whether a graph or a leaf holds it. History that it got now could lead back to its holder, and never be freed.
     pub(super) fn is_mentioned(&self) -> bool {
         Rc::weak_count(&self.0) > 0
     }

@@ -54,7 +54,7 @@ impl Autograd {
             }
             require!(!(x.requires_grad() && x.is_leaf()), "a leaf that requires gradients cannot be changed in place");
             if x.is_mentioned() {
-                return unmodelled("with gradients, to a tensor that another operation has saved as its input");
+                return unmodelled("with gradients, to a gradient or to an input that another operation has saved");
             }
         }
         let Some(other) = other else { return x.require_writable() };
