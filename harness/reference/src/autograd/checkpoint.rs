@@ -5,7 +5,7 @@ use std::{
     rc::{Rc, Weak},
 };
 
-use super::{Autograd, Modes, Variable, autocast::Dtypes};
+use super::{Autograd, Modes, Variable, autocast::Dtypes, variable::Mention};
 use crate::{Error, Result, Tensor};
 
 type Function = dyn Fn(&Autograd) -> Result<Variable>;
@@ -15,7 +15,7 @@ type Slot = RefCell<Option<Tensor>>;
 pub(super) struct Checkpoint {
     function: Box<Function>,
     /// Each with the version that it had.
-    inputs: Vec<(Tensor, u64)>,
+    inputs: Vec<(Tensor, u64, Mention)>,
     autocast: Dtypes,
     slots: RefCell<Vec<Weak<Slot>>>,
     /// The backward pass in which the slots were last filled.
@@ -43,7 +43,10 @@ impl Autograd {
         if saving.is_some() {
             return Err(Error::Unmodelled("one checkpoint inside another".into()));
         }
-        let inputs = inputs.iter().map(|input| (input.detach(), input.version())).collect();
+        let inputs = inputs
+            .iter()
+            .map(|input| (input.detach(), input.version(), input.base().unwrap_or(input).mention()))
+            .collect();
         let (slots, filled_in) = Default::default();
         let checkpoint = Rc::new(Checkpoint { function: Box::new(function), inputs, autocast, slots, filled_in });
         let saving = (!is_no_grad).then(|| Saving::Deferring(checkpoint.clone()));
@@ -74,7 +77,7 @@ impl Autograd {
 
 impl Checkpoint {
     fn require_unchanged(&self) -> Result<()> {
-        match self.inputs.iter().all(|(input, version)| input.version() == *version) {
+        match self.inputs.iter().all(|(input, version, _)| input.version() == *version) {
             true => Ok(()),
             false => Err(Error::Unmodelled("writing to an input of a checkpoint".into())),
         }
