@@ -253,7 +253,7 @@ class Transformer(ast.NodeTransformer):
 
     def _counted(self, target: ast.expr, value: ast.expr, is_whole: bool = True) -> Any:
         """A counter catches up inside its bounds, as in `min(size * 2, most)` and `(place + 1) % length`."""
-        if not _is_update(target, value):
+        if not _is_update(target, value) or _rounds(target, value):
             return self.visit(value)
         match value:
             case ast.BinOp(left, ast.Mod()) if _is_update(target, left):
@@ -400,3 +400,20 @@ def _is_update(target: ast.expr, value: ast.expr) -> bool:
     old = target.value if isinstance(target, ast.Subscript) else target
     name = stakes.name_of(old)
     return bool(name) and any(type(node) is type(old) and stakes.name_of(node) == name for node in ast.walk(value))
+
+
+def _rounds(target: ast.expr, value: ast.expr) -> bool:
+    """Whether it only brings the old value to a multiple, as `ceil(size / 32) * 32` does. That counts nothing."""
+    match value:
+        case ast.Call(ast.Name("int"), [inner]):
+            return _rounds(target, inner)
+        case ast.BinOp(left, ast.Mult(), right):
+            return any(
+                isinstance(node, ast.BinOp)
+                and isinstance(node.op, (ast.Div, ast.FloorDiv))
+                and ast.dump(node.right) == ast.dump(multiple)
+                and _is_update(target, node.left)
+                for quotient, multiple in ((left, right), (right, left))
+                for node in ast.walk(quotient)
+            )
+    return False
