@@ -26,6 +26,8 @@ use crate::{
 };
 
 const MOST_UNKNOWN: f64 = 0.05;
+/// That goal is for so many programs. Fewer may exceed it by a standard deviation of their count.
+const WHOLE_SEARCH: usize = 20_000;
 /// A sample, and programs that each need a rule of their own.
 const SEEDS: &str = "0..500,3877,4483,5556,7465,10284,11238,11488,11640,12008,13024,13213,20171,20749,20935,21008,\
                      30317,31130,31428,31630,31991,32136,32755,40370,41062,41221,41352,41487,50506,50510,\
@@ -201,5 +203,7 @@ fn no_generated_program_is_said_to_fit_a_card_that_is_too_small() {
     println!("the first trial ran {:.1}% of the steps, on average", 100.0 * share);
     assert_eq!(count(|it| it.tight == "fits"), 0, "some were said to fit a card that is too small");
     let misses = count(|it| !it.roomy.starts_with("fits"));
-    assert!(misses as f64 <= MOST_UNKNOWN * compared.len() as f64, "{misses} were not said to fit a card with room");
+    let goal = MOST_UNKNOWN * compared.len() as f64;
+    let chance = if compared.len() < WHOLE_SEARCH { goal.sqrt() } else { 0.0 };
+    assert!(misses as f64 <= goal + chance, "{misses} were not said to fit a card with room");
 }
