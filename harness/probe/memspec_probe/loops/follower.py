@@ -396,6 +396,9 @@ class Follower:
         # A number that goes both ways is no countdown, so its mean pace does not take it past 0.
         if course.falls and course.last * (course.last + track.debt + debt) < 0:
             debt = 0
+        # A library's is mostly worked out afresh in each round, as a total of a batch's sizes is.
+        if course.falls and not course.is_even and track.kind is Kind.COUNTER and not track.place.is_users:
+            debt = 0
         self._has_frozen |= not debt
         if self._estimate and not course.has_stopped():
             has_rhythm = course.is_bursty and not places.last_chance
