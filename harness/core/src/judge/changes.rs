@@ -9,7 +9,6 @@ use crate::{
     fact::{Fact, Facts, Figures, Gap, Value},
 };
 
-#[derive(Default)]
 pub(super) struct Changes<'a> {
     /// The facts that the case expects a change of.
     followed: BTreeSet<Fact>,

@@ -38,7 +38,7 @@ impl<'a> Hearing<'a> {
             Self { level, report: blank(case), bindings: Bindings::default(), changes, doubts: Vec::new() };
         hearing.report.complete = hearing.run(case, Dispatch::new(case, target, sources)).is_ok();
         let asks_something = |level| Terms::of(case, level).any(|(_, terms)| terms.ask_something());
-        if !asks_something(level) && asks_something(Level::Exact) {
+        if !level.is_exact() && !asks_something(level) && asks_something(Level::Exact) {
             // It has shown nothing, and no change to the target could make it, so it neither passes nor fails the run.
             hearing.report.unsupported(case.line, "only the exact level holds what it expects");
             hearing.report.optional = true;

@@ -61,10 +61,8 @@ pub(super) fn sharing(call: &Call, answer: &Answer, bindings: &Bindings, level: 
         return None;
     }
     if call.operation.writes() {
-        let written = call.of.first()?;
-        let copy = bindings
-            .copy_sharing_with(written)
-            .filter(|_| !level.is_exact() && answer.facts.number(Nelement) != Some(0))?;
+        let written = call.of.first().filter(|_| !level.is_exact() && answer.facts.number(Nelement) != Some(0))?;
+        let copy = bindings.copy_sharing_with(written)?;
         return Some(broken("a write reaches no copy", format!("{copy} is on {written}'s storage")));
     }
     let (out, product) = (call.out.as_ref()?, call.operation.product());

@@ -54,7 +54,7 @@ impl Autograd {
             Some(given) => given.require_computable().map(|()| given.clone())?,
             None => {
                 require!(root.layout().nelement() == 1, "a tensor of several elements needs a `gradient`");
-                root.beside(root.layout().like(MemoryFormat::Preserve)?, root.dtype())?
+                root.empty_like()?
             }
         };
         require!(

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 
 use super::Variable;
-use crate::{DType, Error, Layout, Location, MemoryFormat, Result, error::require};
+use crate::{DType, Error, Layout, Location, Result, error::require};
 
 pub struct Optimizer {
     rule: Rule,
@@ -70,12 +70,14 @@ impl Optimizer {
         }
         // The denominators of the update.
         match self.rule {
-            Rule::AdamW(Kernels::Foreach) => drop(stepped.iter().map(|&it| like(it)).collect::<Result<Vec<_>>>()?),
+            Rule::AdamW(Kernels::Foreach) => {
+                drop(stepped.iter().map(|&it| it.empty_like()).collect::<Result<Vec<_>>>()?)
+            }
             Rule::AdamW(Kernels::Single) => {
                 let mut _latest;
                 for &parameter in &stepped {
-                    let _root = like(parameter)?;
-                    _latest = like(parameter)?;
+                    let _root = parameter.empty_like()?;
+                    _latest = parameter.empty_like()?;
                 }
             }
             // Its kernel does not tell autograd that it has written.
@@ -90,17 +92,13 @@ impl Optimizer {
     fn start(&self, parameter: &Variable, grad: &Variable, state: &mut Vec<Variable>) -> Result<()> {
         match self.rule {
             Rule::Sgd { has_momentum: false } => {}
-            Rule::Sgd { has_momentum: true } => state.push(like(grad)?),
+            Rule::Sgd { has_momentum: true } => state.push(grad.empty_like()?),
             Rule::AdamW(kernels) => {
                 let place = if kernels == Kernels::Fused { parameter.location() } else { Location::Cpu };
                 let count = parameter.machine().allocate(Layout::contiguous(&[])?, DType::Float32, place)?;
-                state.extend([count.into(), like(parameter)?, like(parameter)?]);
+                state.extend([count.into(), parameter.empty_like()?, parameter.empty_like()?]);
             }
         }
         Ok(())
     }
-}
-
-fn like(x: &Variable) -> Result<Variable> {
-    x.beside(x.layout().like(MemoryFormat::Preserve)?, x.dtype())
 }

@@ -7,7 +7,7 @@ use std::{
 };
 
 use super::graph::Node;
-use crate::{DType, Error, Layout, Location, Release, Result, Tensor, error::require};
+use crate::{DType, Error, Layout, Location, MemoryFormat, Release, Result, Tensor, error::require};
 
 /// Cloning gives another handle on the same one, like a second name in Python.
 #[derive(Clone)]
@@ -172,6 +172,15 @@ impl Variable {
     /// A new, contiguous tensor of this one's dtype.
     pub(super) fn new_empty(&self, shape: &[i64]) -> Result<Self> {
         self.beside(Layout::contiguous(shape)?, self.dtype())
+    }
+
+    /// `torch.empty_like`.
+    pub(super) fn empty_like(&self) -> Result<Self> {
+        self.empty_like_in(self.dtype())
+    }
+
+    pub(super) fn empty_like_in(&self, dtype: DType) -> Result<Self> {
+        self.beside(self.layout().like(MemoryFormat::Preserve)?, dtype)
     }
 
     pub(super) fn is_on_device(&self) -> bool {

@@ -4,7 +4,7 @@ use super::{
     super::{Autograd, Variable, graph::Flow},
     accumulated, packed, require_alike,
 };
-use crate::{DType, Error, Layout, MemoryFormat, Result};
+use crate::{DType, Error, Layout, Result};
 
 /// The memory-efficient kernel, which takes float32, pads its rows of statistics to a multiple of this.
 const PADDED_ROWS: u64 = 32;
@@ -30,7 +30,7 @@ impl Autograd {
         inputs.iter().try_for_each(|input| node.save(input))?;
         let (is_efficient, mut rows) =
             (query.is_on_device() && query.dtype() == DType::Float32, query.shape()[..3].to_vec());
-        let result = if is_efficient { by_position(&query)? } else { like(&query)? };
+        let result = if is_efficient { by_position(&query)? } else { query.empty_like()? };
         if is_efficient {
             rows[2] = if node.is_wanted() { padded(rows[2], PADDED_ROWS) } else { 0 };
         }
@@ -45,7 +45,11 @@ impl Autograd {
         [&result].into_iter().chain(&kept).try_for_each(|x| node.save_result(x))?;
         node.finish(result, move |flow @ Flow { grad, .. }| {
             let gradient = |nth| {
-                if grad.is_on_device() && !is_efficient { like(flow.saved(nth)) } else { by_position(flow.saved(nth)) }
+                if grad.is_on_device() && !is_efficient {
+                    flow.saved(nth).empty_like()
+                } else {
+                    by_position(flow.saved(nth))
+                }
             };
             let _packed = packed(&flow.torch.transpose(grad, 1, 2)?.detach())?;
             // The kernel gives all three, whichever are needed.
@@ -63,10 +67,6 @@ impl Autograd {
 
 fn padded(size: i64, multiple: u64) -> i64 {
     size.unsigned_abs().next_multiple_of(multiple) as i64
-}
-
-fn like(x: &Variable) -> Result<Variable> {
-    x.beside(x.layout().like(MemoryFormat::Preserve)?, x.dtype())
 }
 
 /// With the heads of each position side by side.

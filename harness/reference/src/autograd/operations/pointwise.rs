@@ -106,16 +106,15 @@ impl Autograd {
     pub fn dropout(&self, x: &Variable, p: f64, is_training: bool) -> Result<Variable> {
         require!((0.0..=1.0).contains(&p), "dropout must lie between 0 and 1");
         x.require_computable()?;
-        let like = |dtype| x.beside(x.layout().like(MemoryFormat::Preserve)?, dtype);
         if p == 0.0 || !is_training {
             return Ok(x.clone());
         } else if p == 1.0 {
             return Err(Error::Unmodelled("a dropout of everything".into()));
         } else if !x.is_on_device() {
-            return self.binary(Binary::Mul, x, Argument::Tensor(&like(x.dtype())?));
+            return self.binary(Binary::Mul, x, Argument::Tensor(&x.empty_like()?));
         }
-        let (mut node, mask) = (self.draft([x])?, like(DType::Bool)?);
-        let result = like(x.dtype())?;
+        let (mut node, mask) = (self.draft([x])?, x.empty_like_in(DType::Bool)?);
+        let result = x.empty_like()?;
         node.save_result(&mask)?;
         node.finish_unary(result, |Flow { grad, .. }, _| {
             grad.beside(grad.layout().like(grad.layout().suggested_format())?, grad.dtype())
