@@ -42,6 +42,12 @@ fn a_late_round_is_run_wherever_its_test_and_its_count_are() {
 
 #[test]
 #[ignore = "needs PyTorch"]
+fn a_skip_does_not_move_a_number_that_each_round_works_out_afresh() {
+    peak_at(&[(include_str!("late/afresh.py"), 5)]);
+}
+
+#[test]
+#[ignore = "needs PyTorch"]
 fn what_cannot_be_foreseen_is_forced_and_is_unknown_if_it_does_not_fit() {
     let script = |test| format!("import random, time\nbegan = time.time()\nfor i in range(10**8):\n    step()\n{test}");
     measure(&script("    if time.time() - began > 10**9: take(5)"), "").fits_with_peak(5);

@@ -107,6 +107,8 @@ class Follower:
         self._is_dense = False
         # Whether it was reached only in rounds in which something happened once, and so in none that was skipped.
         self.is_singular = True
+        # The rounds in which a counter began afresh, and those in which it went on from an earlier one.
+        self._births = self._carries = 0
         track.is_asked = track.has_changed_terms = False
 
     @property
@@ -122,6 +124,16 @@ class Follower:
         track = self.track
         is_same = course.last == track.value and self._first.last == first and not track.has_changed_terms
         return is_same and not (course.changes or self._first.changes)
+
+    def note_lineage(self, begun: int) -> None:
+        """The round began with that segment."""
+        if self.track.updated >= begun:
+            self._births += self.track.born >= begun
+            self._carries += self.track.born < begun
+
+    def is_afresh(self) -> bool:
+        """Whether rounds hand nothing on in it. A real count may start again now and then."""
+        return self._births > 2 * self._carries + 1
 
     def count_events(self, when: int, landing: int) -> None:
         """Call it before `see`, since what is new in a round explains any other change in it."""
@@ -395,9 +407,6 @@ class Follower:
         debt, factor = drift * rounds if math.isfinite(drift) and not course.has_stayed else 0, 1.0
         # A number that goes both ways is no countdown, so its mean pace does not take it past 0.
         if course.falls and course.last * (course.last + track.debt + debt) < 0:
-            debt = 0
-        # A library's is mostly worked out afresh in each round, as a total of a batch's sizes is.
-        if course.falls and not course.is_even and track.kind is Kind.COUNTER and not track.place.is_users:
             debt = 0
         self._has_frozen |= not debt
         if self._estimate and not course.has_stopped():

@@ -8,7 +8,7 @@ from types import FrameType
 from typing import Any
 
 from ..core import sites
-from . import account, items, places, tracks
+from . import account, items, lineage, places, tracks
 from .course import Number
 from .places import Place
 from .tracks import HUGE, Kind, Track
@@ -41,6 +41,7 @@ def count(site: str, frame: FrameType, value: Any) -> Any:
         # It may have been found at the head of its loop, where debts are paid.
         place.site = sites.of(frame)
     track = tracks.at(place, Kind.COUNTER, known)
+    lineage.inherit(site, track, known)
     track.note(moved := track.caught_up(known))
     track.logarithm = math.log(moved) if moved > 0 else None
     return value if moved == known else type(value)(moved)
@@ -162,10 +163,12 @@ class Owner:
         _STATE.__set__(self, (site, thing))
 
     def __getattribute__(self, name: str) -> Any:
-        return getattr(_STATE.__get__(self)[1], name)
+        site, thing = _STATE.__get__(self)
+        return lineage.note_old(site, getattr(thing, name))
 
     def __getitem__(self, key: Any) -> Any:
-        return _STATE.__get__(self)[1][key]
+        site, thing = _STATE.__get__(self)
+        return lineage.note_old(site, thing[key])
 
     def __setattr__(self, name: str, value: Any) -> None:
         site, thing = _STATE.__get__(self)

@@ -9,7 +9,7 @@ from typing import Any
 
 from ..rewrite import loader
 from ..rewrite.plain import SIGNS, UNSET
-from . import account, calls, draws, hoards, items, lookups, places, tracks
+from . import account, calls, draws, hoards, items, lineage, lookups, places, tracks
 from .items import number
 from .places import thread
 from .rounds import each, feed, relay, turns, way_out
@@ -160,6 +160,10 @@ def part(site: str, container: Any, start: Any, stop: Any, step: Any) -> Any:
     ):
         start, stop = moved, stop and moved + stop - start
     return container[start:stop:step]
+
+
+def was(site: str, value: Any) -> Any:
+    return lineage.note_old(site, value) if tracks.are_wanted and thread.is_followed else value
 
 
 def count(site: str, value: Any) -> Any:

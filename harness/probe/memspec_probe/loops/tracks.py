@@ -43,6 +43,8 @@ class Track:
     rests = -1
     # Of a counter, or of the ratio of a comparison's sides. It is even where a number decays or doubles.
     logarithm: float | None = None
+    # Of a counter: the segments in which its count began, and in which this line last changed it.
+    born = updated = 0
     outcome: bool | None = None
     # Of a gap: whether both sides are plain integers.
     is_count = False

@@ -66,6 +66,8 @@ class Watch:
         # A size that changes may be hidden under a greater one, for now.
         self._requests = Sizes()
         self._totals = self._count()
+        # The segment with which this round began.
+        self._begun = 0
         live.append(self)
 
     def next_round(self, left: int | None) -> bool:
@@ -114,6 +116,7 @@ class Watch:
             if any(account.meter.agree(f"{self._key} in {self.round}", is_due)):
                 self._is_observing = tracks.are_wanted = True
                 self._start = self._news = self.round
+                self._begun = tracks.segment
                 self._totals = self._count()
 
     def _look(self) -> None:
@@ -133,12 +136,14 @@ class Watch:
                 self._news = self.round if track.kind is Kind.SOURCE else self._news
                 continue
             follower.sightings, follower.absences = follower.sightings + 1, 0
-            if follower.is_still(first):
+            follower.note_lineage(self._begun)
+            if follower.is_still(first) or follower.is_afresh():
                 follower.course.seen_at = self.round
             else:
                 moved.append(follower)
                 follower.count_events(self.round, self._landing)
-        self._moving = list(dict.fromkeys(self._moving + moved))
+        self._begun = tracks.segment
+        self._moving = [it for it in dict.fromkeys(self._moving + moved) if not it.is_afresh()]
         if is_singular := any(it.is_news for it in moved):
             self._news = self.round
         for track in touched:

@@ -64,6 +64,11 @@ def source(function: Any, text: Any, *namespaces: Any) -> Any:
     return text
 
 
+def was(site: str, value: Any) -> Any:
+    """The old value, as an update reads it."""
+    return value
+
+
 def count(site: str, value: Any) -> Any:
     """A variable's new value, which was computed from its old one."""
     return value

@@ -231,8 +231,8 @@ class Transformer(ast.NodeTransformer):
         site = self._counter_site(node.target)
         self.generic_visit(node)
         if isinstance(node.target, ast.Name):
-            count = _call("count", node, site, _at(ast.Name(node.target.id, ast.Load()), node))
-            return [node, _at(ast.Assign([copy.copy(node.target)], count), node)]
+            was, count = (_pass_through(hook, site, node.target) for hook in ("was", "count"))
+            return [was, node, count]
         node.target.value = _call("owner", node.target.value, site, node.target.value)
         return [node]
 
@@ -253,7 +253,7 @@ class Transformer(ast.NodeTransformer):
 
     def _counted(self, target: ast.expr, value: ast.expr, is_whole: bool = True) -> Any:
         """A counter catches up inside its bounds, as in `min(size * 2, most)` and `(place + 1) % length`."""
-        if not _is_update(target, value) or _rounds(target, value):
+        if not _is_update(target, value):
             return self.visit(value)
         match value:
             case ast.BinOp(left, ast.Mod()) if _is_update(target, left):
@@ -269,8 +269,18 @@ class Transformer(ast.NodeTransformer):
             case ast.Call(ast.Attribute(_, "get")):
                 pass
             case ast.BinOp() | ast.Call() | ast.List():
-                return _call("count", value, self._counter_site(target if is_whole else None), self.visit(value))
+                site = self._counter_site(target if is_whole else None)
+                if is_whole:
+                    self._mark_old(site, target, value)
+                return _call("count", value, site, self.visit(value))
         return self.visit(value)
+
+    def _mark_old(self, site: str, target: ast.expr, value: ast.expr) -> None:
+        """Only in arithmetic, since `x = layer(x)` is too common to pay for one more hook."""
+        for node in (it for it in ast.walk(value) if isinstance(it, (ast.BinOp, ast.UnaryOp))):
+            for side, operand in ast.iter_fields(node):
+                if _is_same(target, operand):
+                    return setattr(node, side, _Done(_call("was", operand, site, self.visit(operand))))
 
     def visit__Done(self, node: "_Done") -> ast.expr:
         return node.rewritten
@@ -365,6 +375,11 @@ def _call(hook: str, place: ast.AST, *arguments: Any) -> ast.Call:
     return _at(ast.Call(function, given, []), place)  # type: ignore[arg-type]
 
 
+def _pass_through(hook: str, site: str, variable: ast.Name) -> ast.Assign:
+    old = _at(ast.Name(variable.id, ast.Load()), variable)
+    return _at(ast.Assign([copy.copy(variable)], _call(hook, variable, site, old)), variable)
+
+
 def _own(body: list[ast.stmt], kinds: Any, walls: tuple[type, ...] = ()) -> Iterator[Any]:
     """The nodes of these kinds that are in no inner function, nor in the body of one of the `walls`."""
     unseen: list[Any] = list(body)
@@ -402,18 +417,8 @@ def _is_update(target: ast.expr, value: ast.expr) -> bool:
     return bool(name) and any(type(node) is type(old) and stakes.name_of(node) == name for node in ast.walk(value))
 
 
-def _rounds(target: ast.expr, value: ast.expr) -> bool:
-    """Whether it only brings the old value to a multiple, as `ceil(size / 32) * 32` does. That counts nothing."""
-    match value:
-        case ast.Call(ast.Name("int"), [inner]):
-            return _rounds(target, inner)
-        case ast.BinOp(left, ast.Mult(), right):
-            return any(
-                isinstance(node, ast.BinOp)
-                and isinstance(node.op, (ast.Div, ast.FloorDiv))
-                and ast.dump(node.right) == ast.dump(multiple)
-                and _is_update(target, node.left)
-                for quotient, multiple in ((left, right), (right, left))
-                for node in ast.walk(quotient)
-            )
-    return False
+def _is_same(target: ast.expr, operand: ast.AST) -> bool:
+    match operand:
+        case ast.Call(ast.Name("int" | "float"), [inner]):
+            return _is_same(target, inner)
+    return type(operand) is type(target) and ast.unparse(operand) == ast.unparse(target)

@@ -35,17 +35,3 @@ def test_rewritten_code_gives_what_python_does(program):
 )
 def test_only_what_could_hold_a_schedule_is_rewritten(file, is_rewritten):
     assert files.is_rewritten(file) == is_rewritten
-
-
-@pytest.mark.parametrize(
-    ("value", "is_counted"),
-    [
-        ("int(math.ceil(float(size[1]) / stride) * stride)", False),
-        ("32 * ((size[1] + 31) // 32)", False),
-        ("size[1] // 2 * 3", True),
-        ("size[1] * (stride // 2)", True),
-    ],
-)
-def test_rounding_a_size_is_not_counting(value, is_counted):
-    code = loader.rewritten(f"size[1] = {value}", "train.py")
-    assert ("count" in code.co_names) == is_counted
