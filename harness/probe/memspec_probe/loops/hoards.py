@@ -43,6 +43,7 @@ def count(site: str, frame: FrameType, value: Any) -> Any:
     track = tracks.at(place, Kind.COUNTER, known)
     lineage.inherit(site, track, known)
     track.note(moved := track.caught_up(known))
+    lineage.hand_on(track, moved)
     track.logarithm = math.log(moved) if moved > 0 else None
     return value if moved == known else type(value)(moved)
 
@@ -65,6 +66,7 @@ def paid(site: str, frame: FrameType, value: Any) -> Any:
     before = before if is_same else known
     after = max(known, track.caught_up(before), key=lambda it: abs(it - before))
     _last_payment = account.skips, before, after
+    lineage.hand_on(track, after)
     return type(value)(after)
 
 

@@ -32,4 +32,8 @@ def inherit(site: str, track: Track, new: Number) -> None:
     if old != new:
         track.updated = tracks.segment
     _births.pop(track.value, None)
-    _births[new] = track.born
+
+
+def hand_on(track: Track, value: Number) -> None:
+    """An update has left this value, or a skip has."""
+    _births[value] = track.born
