@@ -1,6 +1,8 @@
 # Files under conformance/ hold the cases that were recorded from PyTorch, which `cargo xtask conformance` runs.
 - why: candle gives a dimension of size 1 another stride. No element is reached through it.
   level: exact
+  step: [expand, gt, index, reshape, to, unsqueeze]
+  fact: strides
   cases:
     slices/indexing.yaml: [none-adds-a-dimension-and-an-ellipsis-skips-some]
     conformance/tensors/copies.yaml:
@@ -15,6 +17,8 @@
        views-387, views-394]
 - why: candle lets a size of 0 make the strides before it 0, where PyTorch counts it as 1.
   level: exact
+  step: [arange, empty, index, reshape, zeros]
+  fact: strides
   cases:
     tensors/sizes.yaml: [a-size-of-zero-leaves-no-data]
     conformance/tensors/copies.yaml:
@@ -25,23 +29,33 @@
        views-302, views-337]
 - why: candle does not count every tensor with no elements as contiguous.
   level: exact
+  step: [index, permute]
+  fact: contiguous
   cases:
     conformance/tensors/copies.yaml: [copies-154, copies-181, copies-354]
     conformance/tensors/views.yaml: [views-051, views-225]
 - why: candle joins tensors that are not contiguous by way of a transpose, which the result keeps.
   level: exact
+  step: [cat, repeat]
+  fact: strides
   cases:
     conformance/tensors/copies.yaml: [copies-052, copies-116, copies-278, copies-282]
 - why: candle's arithmetic and casts give a contiguous result, whatever the layout of the inputs.
   level: exact
+  step: add
+  fact: strides
   cases:
     tensors/broadcasting.yaml: [a-result-takes-the-layout-of-its-first-operand]
     conformance/tensors/copies.yaml: [copies-010, copies-066]
 - why: candle returns its input from arithmetic on a storage of no bytes.
   level: exact
+  step: [mul, repeat]
+  fact: "a copy has a storage of its own"
   cases:
     conformance/tensors/copies.yaml: [copies-045, copies-317]
 - why: candle has no bool. Its comparisons give a contiguous uint8 tensor.
+  step: [arange, cat, expand, gt, index, reshape, to, unsqueeze]
+  fact: [contiguous, dtype, strides]
   cases:
     slices/masks.yaml: [a-comparison-makes-a-byte-for-each-element]
     conformance/tensors/copies.yaml:
@@ -59,11 +73,15 @@
        copies-351, copies-360, copies-367, copies-369, copies-370, copies-371, copies-379, copies-380, copies-383,
        copies-384, copies-385, copies-393, copies-394, copies-396, copies-397]
 - why: candle does not let a tensor with no dimensions stand for one with a single dimension.
+  step: [squeeze, transpose, unfold, unsqueeze]
+  fact: [error, strides]
   cases:
     conformance/tensors/copies.yaml: [copies-017, copies-024, copies-088, copies-155, copies-279, copies-286]
     conformance/tensors/views.yaml:
       [views-065, views-111, views-123, views-207, views-222, views-263, views-269, views-281, views-361, views-376]
 - why: "candle does not promote: tensors must have one dtype, and a number takes the tensor's."
+  step: [add, mul]
+  fact: [dtype, error, strides]
   cases:
     dtypes/promotion.yaml:
       [the-wider-float-wins, float16-and-bfloat16-meet-in-float32, any-float-beats-any-integer,
@@ -72,50 +90,74 @@
       [copies-012, copies-021, copies-066, copies-166, copies-174, copies-182, copies-194, copies-285, copies-347,
        copies-377]
 - why: candle returns its input from arithmetic on no elements, and from a `repeat` that adds nothing.
+  step: [add, clone, gt, repeat]
+  fact: ["a copy has a storage of its own", dtype, storage_nbytes]
   cases:
-    conformance/tensors/copies.yaml:
-      [copies-097, copies-102, copies-136, copies-175, copies-308, copies-389]
+    conformance/tensors/copies.yaml: [copies-097, copies-102, copies-136, copies-175, copies-308, copies-389]
 - why: candle's `copy` duplicates the whole storage, and keeps a view's strides and offset.
+  step: clone
+  fact: [host_allocated, offset, storage_nbytes, strides]
   cases:
     host/storage.yaml: [one-sample-keeps-the-whole-dataset]
     conformance/tensors/copies.yaml: [copies-029, copies-115, copies-142, copies-324, copies-376]
     conformance/tensors/views.yaml: [views-133]
+    training/saved.yaml: [a-slice-of-a-result-keeps-all-that-its-graph-saved]
 - why: candle reshapes in place only what is contiguous, and copies anything else.
+  step: [flatten, index, reshape]
+  fact: [shares, strides]
   cases:
     tensors/reshaping.yaml: [splitting-a-dimension-never-copies, flatten-copies-only-across-a-gap]
     conformance/tensors/copies.yaml: [copies-291]
     conformance/tensors/views.yaml: [views-029, views-082, views-106, views-277]
 - why: candle's count of elements wraps around past 64 bits.
+  step: empty
+  fact: error
   cases:
     tensors/corners.yaml: [sizes-past-64-bits-are-invalid]
 - why: candle does not skip an empty one-dimensional tensor when it joins.
+  step: cat
+  fact: error
   cases:
     tensors/joining.yaml: [cat-skips-a-one-dimensional-empty-tensor]
 - why: candle casts a number that is too large for float8 to the greatest one, as PyTorch 2.16 does.
+  step: to
+  fact: values
   cases:
     releases/older.yaml: [in-2.11-float8-overflows-to-nan]
+- why: A result keeps every tensor of its graph, needed or not, and `backward` frees none of them.
+  step: [backward, loop, matmul]
+  fact: host_allocated
+  cases:
+    bugs/training.yaml: [a-layer-keeps-one-activation-and-not-every-intermediate]
+    training/gradients.yaml: [backward-frees-the-graph-unless-it-is-retained]
+    training/saved.yaml: [a-frozen-weight-makes-its-input-unneeded]
+- why: "`backward` also gives gradients to inputs that need none, and `GradStore::extend` keeps them all."
+  step: [backward, loop]
+  fact: [growth, host_allocated]
+  cases:
+    training/gradients.yaml: [only-leaves-keep-gradients, "a-training-loop-does-not-grow[device=cpu]"]
+- why: Attention with a gradient is not fused on the host, so it keeps the scores several times over.
+  step: scaled_dot_product_attention
+  fact: host_allocated
+  cases:
+    training/saved.yaml: [fused-attention-never-holds-the-scores]
 
 - why: The adapter is built for the host, and candle has no caching allocator.
   unsupported:
-    - "has no device"
-    - "has no `alloc`"
-    - "does not report `reserved`"
-    - "does not report `allocated`"
-    - "does not report `requested`"
+    ["has no device", "has no `alloc`", "does not report `reserved`", "does not report `allocated`",
+     "does not report `requested`"]
 - why: Layers are in another crate, which the adapter does not use.
   unsupported: "has no `module`"
 - why: candle has no bool, and so no masks.
   unsupported: ["has no such dtype: bool", "has no `logical_not`", "has no `masked_"]
-- why: candle has no int8, uint16, uint64, sub-byte integer or complex dtypes, and computes with only one float below 16 bits.
+- why: >-
+    candle has no int8, uint16, uint64, sub-byte integer or complex dtypes, and computes with only one float below 16
+    bits.
   unsupported: "has no such dtype"
 - why: candle has no operation that makes this view or sets strides.
   unsupported:
-    - "has no `view`"
-    - "has no `diagonal`"
-    - "has no `as_strided`"
-    - "has no `empty_strided`"
-    - "has no slices with a step"
-    - "has no channels-last"
+    ["has no `view`", "has no `diagonal`", "has no `as_strided`", "has no `empty_strided`", "has no slices with a step",
+     "has no channels-last"]
 - why: candle's sizes are unsigned, so a negative one cannot be put to it.
   unsupported: ["has no negative sizes", "does not fit candle's types"]
 - why: candle has no pinned memory.
@@ -124,7 +166,7 @@
   unsupported: "has no meta device"
 - why: candle has no sparse tensors.
   unsupported: ["has no `to_sparse", "has no `sparse_", "has no `values`"]
-- why: The adapter has none of the operations that compute and train.
-  unsupported: ["has no `matmul`", "has no `copy_`", "has no `requires_grad_`"]
-- why: The adapter keeps no peak for the host.
-  unsupported: "does not report `peak_host_allocated`"
+- why: candle has no `no_grad`, autocast or activation checkpoints.
+  unsupported: ["has no `no_grad`", "has no `autocast`", "has no `activation_checkpoint`"]
+- why: candle does no arithmetic in place.
+  unsupported: ["has no `add_`", "has no `mul_`", "has no `relu_`", "has no `exp_`"]

@@ -166,6 +166,8 @@ class Case:
     """One case under way. A library fills in the methods that are left open."""
 
     operations: Collection[str]
+    # Whether a result has no storage until it is evaluated.
+    is_lazy = False
 
     def __init__(self, device: Json) -> None:
         self.device = device
@@ -208,7 +210,7 @@ class Case:
         out, of = arguments.pop("out", None), arguments.pop("of", [])
         reply: Json = {}
         try:
-            self._bind(out, operation, of, dict(arguments))
+            self.bind(out, operation, of, dict(arguments))
         except Refused as refused:
             reply = self._describe(refused.error)
         if reply or operation == "module":
@@ -225,7 +227,7 @@ class Case:
     def facts(self, wanted: list[str], subject: Any) -> Json:
         return {name: self._answer(name, subject) for name in wanted}
 
-    def _bind(self, out: str | None, operation: str, of: list[str], arguments: Json) -> None:
+    def bind(self, out: str | None, operation: str, of: list[str], arguments: Json) -> None:
         if operation == "del":
             with self.working():
                 for name in of:
@@ -236,7 +238,7 @@ class Case:
             result = self.carry_out(operation, [self.names[name] for name in of], looked_up(arguments, self.names))
             if operation == "reset_peaks":
                 self.storages.peak_host_bytes = self.storages.host_bytes
-            elif result is not None and not self.stopwatch:
+            elif result is not None and not (self.stopwatch or self.is_lazy):
                 self.identify(result)  # For the peak, before it or what it replaces is dropped.
             if out is not None:
                 result, self.names[out] = self.names.get(out), result

@@ -74,7 +74,7 @@ impl Run for Names {
                 self.0.retain(|name, _| !call.of.contains(name));
                 None
             }
-            Operation::Inspect => None,
+            Operation::Inspect | Operation::Lazy | Operation::Eval => None,
             _ => return Err(lacking()),
         };
         self.0.extend(call.out.clone().zip(result));

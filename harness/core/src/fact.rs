@@ -137,6 +137,7 @@ facts! {
     PinnedAllocated: Bytes, Machine, Running, Exact;
     PinnedReserved: Bytes, Machine, Running, Exact, peak("Pinned", "of pinned memory reserved");
     RssGrowth: Bytes, Machine, Measured, Observable;
+    Resident: Bytes, Machine, Measured, Observable;
     Growth: Bytes, Machine, Asked, Observable;
 }
 

@@ -8,9 +8,11 @@ use memspec::{
 };
 use serde::{Deserialize, Serialize};
 
+use super::costs::{self, Cost};
+
 /// The harness carries these out itself, so they say nothing about a library.
 const HARNESS_STEPS: [&str; 3] = ["checkpoint", "replay", "script"];
-const ORDER: [&str; 5] = ["reference", "torch", "numpy", "candle", "burn"];
+const ORDER: [&str; 6] = ["reference", "torch", "numpy", "mlx", "candle", "burn"];
 
 #[derive(Serialize, Deserialize)]
 pub struct Column {
@@ -21,6 +23,9 @@ pub struct Column {
     pub subjects: BTreeMap<String, Counts>,
     /// The cases that did not pass, by reason.
     pub differences: BTreeMap<String, Counts>,
+    /// Those of the reasons for which a case takes more memory than on PyTorch.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub costs: BTreeMap<String, Cost>,
 }
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
@@ -46,7 +51,8 @@ impl Counts {
 }
 
 impl Column {
-    pub fn of(report: &Report) -> Self {
+    /// `pytorch` is the reference's report of the same cases.
+    pub fn of(report: &Report, pytorch: &Report) -> Self {
         let release = report.setup.version.iter().flat_map(|version| version.split('.')).take(2);
         let title = format!("{} {}", report.target, release.collect::<Vec<_>>().join(".")).trim_end().into();
         let (mut subjects, mut differences) = (BTreeMap::<_, Counts>::new(), BTreeMap::<_, Counts>::new());
@@ -57,7 +63,14 @@ impl Column {
                 differences.entry(why).or_default().count(case.outcome);
             }
         }
-        Self { title, in_full: report.target_in_full(), level: report.level, subjects, differences }
+        Self {
+            title,
+            in_full: report.target_in_full(),
+            level: report.level,
+            subjects,
+            differences,
+            costs: costs::of(report, pytorch),
+        }
     }
 
     /// The newest release of a library comes first, and its exact level.

@@ -1,6 +1,7 @@
 //! Runs the suite and the recorded cases on each library that is at hand, and writes `reports/conformance.md`.
 
 mod column;
+mod costs;
 mod page;
 
 use std::{
@@ -21,6 +22,7 @@ const COLUMNS: &str = "reports/conformance.json";
 const RECORDED: &str = "reports/conformance";
 const PAGE: &str = "reports/conformance.md";
 const NUMPY_LACKS: &str = "harness/adapters/python/numpy.lacks.yaml";
+const MLX_KNOWN: &str = "harness/adapters/python/mlx.known.yaml";
 pub const LEVELS: &[Level] = &[Level::Exact, Level::Observable];
 
 /// The options that give cargo an adapter which is built apart from the workspace.
@@ -30,7 +32,7 @@ pub fn built_apart(library: &str) -> [String; 2] {
 
 #[derive(clap::Args)]
 pub struct Libraries {
-    /// A Python environment with PyTorch and NumPy; repeat it for other releases [default: whichever the active one has]
+    /// A Python environment with PyTorch, NumPy and MLX; repeat it for other releases [default: whichever the active one has]
     #[arg(long, value_name = "PATH")]
     python: Vec<PathBuf>,
     /// Also build and run burn, which takes minutes and needs a Vulkan driver, such as Mesa's lavapipe
@@ -49,7 +51,7 @@ impl Libraries {
 
 /// Each library must pass every case that its known differences do not name. PyTorch, the slowest, runs only at
 /// `torch_levels`.
-pub fn run(shell: &Shell, Libraries { python, burn }: &Libraries, torch_levels: &[Level]) -> Result<()> {
+pub fn run(shell: &Shell, libraries @ Libraries { python, burn }: &Libraries, torch_levels: &[Level]) -> Result<()> {
     let memspec = crate::release_binary(shell)?;
 
     let mut targets: Vec<Vec<String>> = Vec::new();
@@ -64,6 +66,10 @@ pub fn run(shell: &Shell, Libraries { python, burn }: &Libraries, torch_levels: 
             .into_iter()
             .filter(|options| is_installed(shell, "python3".as_ref(), options[0]))
             .for_each(&mut add),
+    }
+    let first = pythons.first().map_or("python3", String::as_str);
+    if libraries.with(shell, "mlx.core")?.is_some() {
+        add(&["mlx", "--known", MLX_KNOWN, "--python", first]);
     }
     for library in ["candle"].into_iter().chain(burn.then_some("burn")) {
         let options = built_apart(library);
@@ -80,7 +86,13 @@ pub fn run(shell: &Shell, Libraries { python, burn }: &Libraries, torch_levels: 
         false => Vec::new(),
     };
     let mut holds = true;
-    let levels = |target: &[String]| if target[0] == "torch" { torch_levels } else { LEVELS };
+    let levels = |target: &[String]| match target[0].as_str() {
+        "torch" => torch_levels,
+        // It has no one layout to be held to: that depends on what it evaluates together.
+        "mlx" => &[Level::Observable],
+        _ => LEVELS,
+    };
+    let mut reference = None;
     for (target, level) in targets.iter().flat_map(|target| levels(target).iter().map(move |level| (target, level))) {
         let level = level.to_string();
         let check = cmd!(shell, "{memspec} check cases {RECORDED} --format json --level {level} --target {target...}");
@@ -91,7 +103,7 @@ pub fn run(shell: &Shell, Libraries { python, burn }: &Libraries, torch_levels: 
             false => text::write(&report, false, Palette::Plain, &mut io::stdout())?,
         }
         holds &= report.holds();
-        let column = Column::of(&report);
+        let column = Column::of(&report, reference.get_or_insert_with(|| report.clone()));
         columns.retain(|old| (&old.title, old.level) != (&column.title, column.level));
         columns.push(column);
     }

@@ -2,11 +2,27 @@
 
 use std::{cmp::Reverse, collections::BTreeSet};
 
-use memspec::{Level, units::grouped};
+use memspec::{
+    Level,
+    units::{grouped, human},
+};
 
-use super::column::{Column, Counts};
+use super::{
+    column::{Column, Counts},
+    costs::{Cost, Example},
+};
 
 const INTRODUCTION: &str = "# Conformance
+
+## What each library should mend
+
+These are the differences for which a library takes more memory than PyTorch, the costliest first. The cost is the most by which one case
+exceeds PyTorch or the case's own budget, so it depends on that case's sizes. The smallest case is the one that fails in the fewest steps.
+Run it with `memspec check FILE --filter NAME --target LIBRARY --level observable`.
+";
+
+const METHOD: &str = "
+## All cases
 
 How each library does on the suite in `cases/`, and on the cases in [`conformance/`](conformance) that were recorded from PyTorch 2.16.
 A cell gives the cases that passed, out of all, and in brackets those that failed. The rest are unsupported.
@@ -22,13 +38,27 @@ pub fn render(columns: &[Column]) -> String {
         (Level::Exact, "Exact: also PyTorch's strides and allocator"),
     ];
     let tables = tables.map(|(level, heading)| {
-        format!("\n## {heading}\n\n{}", table(&Vec::from_iter(columns.iter().filter(|column| column.level == level))))
+        format!("\n### {heading}\n\n{}", table(&Vec::from_iter(columns.iter().filter(|column| column.level == level))))
     });
+    let costs: String = columns.iter().filter(|column| !column.costs.is_empty()).map(costs).collect();
     let differences: String = columns.chunk_by(|a, b| a.title == b.title).map(differences).collect();
     format!(
-        "{INTRODUCTION}{}\n## Why cases do not pass\n\nA case counts under one reason at each level.\n{differences}",
+        "{INTRODUCTION}{costs}{METHOD}{}\n## Why cases do not pass\n\nA case counts under one reason at each level. \
+         An unsupported one shows a gap in the library's API or in its adapter, and says nothing of memory.\n{differences}",
         tables.concat()
     )
+}
+
+fn costs(column: &Column) -> String {
+    let mut costs = Vec::from_iter(&column.costs);
+    costs.sort_by_key(|(_, cost)| Reverse(cost.bytes));
+    let row = |(why, Cost { bytes, cases, smallest }): (&String, &Cost)| {
+        let Example { name, file, line, steps, .. } = smallest;
+        let example = format!("[`{name}`](../{file}#L{line}): {} by step {}", human(smallest.bytes), steps);
+        format!("| {} | {cases} | {} | {example} |\n", human(*bytes), why.replace('|', "\\|"))
+    };
+    let rows = String::from_iter(costs.into_iter().map(row));
+    format!("\n### {}\n\n| Cost | Cases | Difference | Smallest case |\n|--:|--:|---|---|\n{rows}", column.title)
 }
 
 fn table(columns: &[&Column]) -> String {

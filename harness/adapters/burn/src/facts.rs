@@ -1,4 +1,4 @@
-//! Reads facts off burn's tensors and pools. It keeps no peaks, and does not say where a block lies.
+//! Reads facts off burn's tensors and pools. Its pools keep no peaks, and do not say where a block lies.
 
 use burn_dispatch::DispatchTensor;
 use burn_tensor::{DType, Device, Tensor, TensorData};
@@ -6,6 +6,7 @@ use serde_json::{Map, Value, json};
 
 use crate::{
     generics::{with_kind, with_rank},
+    operations::training,
     primitive::{
         Primitive::{self, Device as OnDevice, Host},
         type_of,
@@ -15,7 +16,7 @@ use crate::{
     storages::{Storages, pools},
 };
 
-pub const ALL: [&str; 16] = [
+pub const ALL: [&str; 18] = [
     "shape",
     "strides",
     "offset",
@@ -30,7 +31,9 @@ pub const ALL: [&str; 16] = [
     "requested",
     "allocated",
     "reserved",
+    "requires_grad",
     "host_allocated",
+    "peak_host_allocated",
     "rss_growth",
 ];
 
@@ -42,6 +45,7 @@ pub fn find(wanted: &[String], subject: Option<&DispatchTensor>, gpu: Option<&De
             ("allocated", Some(pools)) => json!(pools.bytes_in_use + pools.bytes_padding),
             ("reserved", Some(pools)) => json!(pools.bytes_reserved),
             ("host_allocated", _) => json!(storages.host_bytes()),
+            ("peak_host_allocated", _) => json!(storages.peak_host_bytes),
             _ => of_tensor(fact, subject?, storages)?,
         })
     };
@@ -61,6 +65,7 @@ fn of_tensor(fact: &str, tensor: &DispatchTensor, storages: &Storages) -> Option
         ("contiguous", Host(x)) => json!(x.is_contiguous()),
         ("contiguous", OnDevice(x)) => json!(x.is_contiguous()),
         ("dtype", _) => json!(DTYPES.iter().find(|&&(_, dtype)| is_named(dtype))?.0),
+        ("requires_grad", _) => json!(training::is_tracked(tensor)),
         ("nelement", _) => json!(nelement()?),
         ("element_size", _) => json!(x.dtype().size()),
         ("nbytes", _) => json!(nelement()?.checked_mul(x.dtype().size())?),

@@ -2,6 +2,8 @@
 
 mod facts;
 mod generics;
+#[path = "../../heap.rs"]
+mod heap;
 mod operations;
 mod primitive;
 mod refusals;
@@ -23,9 +25,13 @@ fn main() -> Result<()> {
     refusals::listen();
     // With no driver there is no device, and the host's cases still run.
     let (gpu, name) = burn(open_gpu).ok().flatten().unzip();
-    println!("{}", json!({"protocol": 1, "name": "burn", "version": "0.22.1", "device": name, "facts": facts::ALL}));
+    let (facts, features) = (facts::ALL, ["gives_up"]);
+    println!(
+        "{}",
+        json!({"protocol": 1, "name": "burn", "version": "0.22.1", "device": name, "facts": facts, "features": features})
+    );
 
-    let mut machine = Machine { gpu, names: HashMap::new(), storages: Storages::default() };
+    let mut machine = Machine { gpu, ..Machine::default() };
     for line in io::stdin().lines() {
         let reply = match Request::parse(&line?).and_then(|request| machine.answer(request)) {
             Ok(reply) => reply,
@@ -44,9 +50,12 @@ fn open_gpu() -> Option<(Device, String)> {
     Some((gpu, format!("{kind}: {}", identity.name)))
 }
 
+#[derive(Default)]
 struct Machine {
     gpu: Option<Device>,
     names: HashMap<String, DispatchTensor>,
+    /// By the names of their leaves.
+    gradients: HashMap<String, DispatchTensor>,
     storages: Storages,
 }
 
@@ -55,7 +64,9 @@ impl Machine {
         match request {
             // A case's `capacity`, `alloc_conf` and `ties` set up PyTorch's allocator, and burn's pools have no such settings.
             Request::Start => {
-                self.names.clear();
+                *self = Self { gpu: self.gpu.take(), ..Self::default() };
+                operations::training::drop_orphaned_graphs();
+                heap::forget();
                 self.wait()?;
                 self.gpu.iter().for_each(Device::memory_cleanup);
                 Ok(json!({}))
@@ -70,6 +81,8 @@ impl Machine {
         match self.carry_out(step).and_then(|result| self.wait().map(|()| result)) {
             Ok(result) => {
                 result.iter().try_for_each(|tensor| self.storages.watch(&Primitive::of(tensor)))?;
+                self.storages.note_peak();
+                self.gradients.retain(|name, _| step.out.as_ref() != Some(name));
                 self.names.extend(step.out.clone().zip(result));
             }
             Err(Stop::Refused(why)) => reply = json!({"error": "invalid", "message": why}),

@@ -13,8 +13,15 @@ pub enum Primitive<'a> {
 
 impl<'a> Primitive<'a> {
     pub fn of(tensor: &'a DispatchTensor) -> Self {
-        use BackendTensor::{Bool, Float, Int};
-        match &tensor.kind {
+        Self::within(&tensor.kind)
+    }
+
+    fn within(kind: &'a DispatchTensorKind) -> Self {
+        use BackendTensor::{Autodiff, Bool, Float, Int};
+        match kind {
+            DispatchTensorKind::Autodiff(inner) => Self::within(inner),
+            DispatchTensorKind::Flex(Autodiff(x)) => Self::Host(x.primitive()),
+            DispatchTensorKind::Cube(Autodiff(x)) => Self::Device(x.primitive()),
             DispatchTensorKind::Flex(Float(x) | Int(x) | Bool(x)) => Self::Host(x),
             DispatchTensorKind::Cube(Float(x) | Int(x) | Bool(x)) => Self::Device(x),
             _ => unreachable!("no step quantizes"),

@@ -33,6 +33,8 @@ pub struct Step {
     pub out: Option<String>,
     pub of: Vec<String>,
     pub operation: Operation,
+    /// The input that may be taken by value.
+    pub gives_up: Option<String>,
 }
 
 /// An argument that is not here, such as `memory_format`, makes its step unsupported.
@@ -44,32 +46,127 @@ pub enum Operation {
     Ones(Creation),
     Randn(Creation),
     Arange(Creation),
-    Tensor { values: Value, dtype: Option<String>, device: Option<String> },
-    Alloc { bytes: usize },
-    Index { index: String },
-    Reshape { shape: Vec<i64> },
-    Expand { shape: Vec<i64> },
-    Flatten { start_dim: Option<i64>, end_dim: Option<i64> },
-    Transpose { dim0: i64, dim1: i64 },
-    Permute { dims: Vec<i64> },
-    Squeeze { dim: Option<i64> },
-    Unsqueeze { dim: i64 },
-    Narrow { dim: i64, start: usize, length: usize },
-    Unfold { dimension: i64, size: usize, step: usize },
+    Tensor {
+        values: Value,
+        dtype: Option<String>,
+        device: Option<String>,
+    },
+    Alloc {
+        bytes: usize,
+    },
+    Index {
+        index: String,
+    },
+    Reshape {
+        shape: Vec<i64>,
+    },
+    Expand {
+        shape: Vec<i64>,
+    },
+    Flatten {
+        start_dim: Option<i64>,
+        end_dim: Option<i64>,
+    },
+    Transpose {
+        dim0: i64,
+        dim1: i64,
+    },
+    Permute {
+        dims: Vec<i64>,
+    },
+    Squeeze {
+        dim: Option<i64>,
+    },
+    Unsqueeze {
+        dim: i64,
+    },
+    Narrow {
+        dim: i64,
+        start: usize,
+        length: usize,
+    },
+    Unfold {
+        dimension: i64,
+        size: usize,
+        step: usize,
+    },
     Detach {},
     Clone {},
-    To { dtype: Option<String>, device: Option<String> },
-    Repeat { repeats: Vec<usize> },
-    Cat { dim: Option<i64> },
-    Stack { dim: Option<i64> },
-    Add { other: Value },
-    Mul { other: Value },
-    Gt { other: Value },
-    Ge { other: Value },
-    Lt { other: Value },
-    Le { other: Value },
+    To {
+        dtype: Option<String>,
+        device: Option<String>,
+    },
+    Repeat {
+        repeats: Vec<usize>,
+    },
+    Cat {
+        dim: Option<i64>,
+    },
+    Stack {
+        dim: Option<i64>,
+    },
+    Add {
+        other: Value,
+    },
+    Mul {
+        other: Value,
+    },
+    Gt {
+        other: Value,
+    },
+    Ge {
+        other: Value,
+    },
+    Lt {
+        other: Value,
+    },
+    Le {
+        other: Value,
+    },
     LogicalNot {},
-    MaskedSelect { mask: String },
+    MaskedSelect {
+        mask: String,
+    },
+    Matmul {
+        other: String,
+    },
+    Sum(Reduction),
+    Mean(Reduction),
+    Softmax {
+        dim: i64,
+    },
+    Relu {},
+    Gelu {},
+    Exp {},
+    Dropout {
+        p: Option<f64>,
+        training: Option<bool>,
+    },
+    LayerNorm {
+        normalized_shape: Vec<usize>,
+        weight: Option<String>,
+        bias: Option<String>,
+    },
+    Embedding {
+        weight: String,
+    },
+    CrossEntropy {
+        target: String,
+    },
+    ScaledDotProductAttention {
+        key: String,
+        value: String,
+        is_causal: Option<bool>,
+    },
+    #[serde(rename = "requires_grad_")]
+    RequiresGrad {
+        requires_grad: Option<bool>,
+    },
+    Backward {
+        retain_graph: Option<bool>,
+    },
+    Grad {},
+    ZeroGrad {},
     Inspect {},
     Del {},
     EmptyCache {},
@@ -85,12 +182,49 @@ pub struct Creation {
     pub device: Option<String>,
 }
 
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Reduction {
+    pub dim: Option<Dims>,
+    pub keepdim: Option<bool>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged)]
+pub enum Dims {
+    One(i64),
+    Many(Vec<i64>),
+}
+
+impl Dims {
+    pub fn all(&self) -> &[i64] {
+        match self {
+            Self::One(dim) => std::slice::from_ref(dim),
+            Self::Many(dims) => dims,
+        }
+    }
+}
+
+impl Operation {
+    /// The names that it reads beside `of`, if it is one of those that compute.
+    pub fn operands(&self) -> Option<Vec<&String>> {
+        use Operation::*;
+        Some(match self {
+            Sum(_) | Mean(_) | Softmax { .. } | Relu {} | Gelu {} | Exp {} | Dropout { .. } => vec![],
+            Matmul { other: name } | Embedding { weight: name } | CrossEntropy { target: name } => vec![name],
+            LayerNorm { weight, bias, .. } => weight.iter().chain(bias).collect(),
+            ScaledDotProductAttention { key, value, .. } => vec![key, value],
+            _ => return None,
+        })
+    }
+}
+
 impl Request {
     pub fn parse(line: &str) -> Result<Self, Stop> {
         let mut request: Map<String, Value> = serde_json::from_str(line).expect("a request is a JSON object");
         let mut take = |key| request.remove(key);
         match (take("step"), take("start"), take("locate")) {
-            (Some(step), ..) => Ok(Self::Step(Step::parse(step)?, read(take("facts")))),
+            (Some(step), ..) => Ok(Self::Step(Step::parse(step, read(take("gives_up")))?, read(take("facts")))),
             (_, Some(_), _) => Ok(Self::Start),
             (.., Some(_)) => Ok(Self::Locate),
             _ => unsupported("the adapter does not know this request"),
@@ -99,12 +233,12 @@ impl Request {
 }
 
 impl Step {
-    fn parse(step: Value) -> Result<Self, Stop> {
+    fn parse(step: Value, gives_up: Option<String>) -> Result<Self, Stop> {
         let step: std::collections::BTreeMap<String, Map<String, Value>> = read(Some(step));
         let (name, mut arguments) = step.into_iter().next().expect("a step has an operation");
         let (out, of) = (read(arguments.remove("out")), read(arguments.remove("of")));
         match serde_json::from_value(json!({&name: arguments})) {
-            Ok(operation) => Ok(Self { out, of, operation }),
+            Ok(operation) => Ok(Self { out, of, operation, gives_up }),
             Err(error) if error.to_string().starts_with("unknown variant") => {
                 unsupported(format!("burn has no `{name}`"))
             }

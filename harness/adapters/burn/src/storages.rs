@@ -7,6 +7,7 @@ use burn_dispatch::DispatchDevice;
 use burn_tensor::Device;
 
 use crate::{
+    heap,
     primitive::Primitive,
     refusals::{Stop, unsupported},
 };
@@ -15,12 +16,17 @@ pub const TOO_LARGE: &str = "the device gives no buffer so large";
 
 /// Every storage that a step has made, watched without being kept alive.
 #[derive(Default)]
-pub struct Storages(HashMap<usize, Storage>);
+pub struct Storages {
+    watched: HashMap<usize, Storage>,
+    pub peak_host_bytes: u64,
+}
 
 pub struct Storage {
     pub nbytes: u64,
     /// What the pools gave for it, on the device.
     pub block_size: Option<u64>,
+    /// Where its bytes start, on the host.
+    start: usize,
     is_alive: Box<dyn Fn() -> bool>,
 }
 
@@ -33,6 +39,7 @@ impl Storages {
                 Storage {
                     nbytes: x.bytes().len() as u64,
                     block_size: None,
+                    start: x.bytes().as_ptr().addr(),
                     is_alive: Box::new(move || bytes.strong_count() > 0),
                 }
             }
@@ -46,30 +53,40 @@ impl Storages {
                 Storage {
                     nbytes,
                     block_size: Some(x.handle.size()),
+                    start: 0,
                     is_alive: Box::new(move || block.upgrade().is_some()),
                 }
             }
         };
-        self.0.entry(x.storage()).or_insert(storage);
+        // An input that was given up may have handed its bytes on.
+        self.forget_dropped();
+        self.watched.entry(x.storage()).or_insert(storage);
         Ok(())
     }
 
     pub fn forget_dropped(&mut self) {
-        self.0.retain(|_, storage| (storage.is_alive)());
+        self.watched.retain(|_, storage| (storage.is_alive)());
+    }
+
+    pub fn note_peak(&mut self) {
+        self.forget_dropped();
+        self.peak_host_bytes = self.peak_host_bytes.max(self.host_bytes());
     }
 
     pub fn under(&self, x: &Primitive) -> Option<&Storage> {
-        self.0.get(&x.storage())
+        self.watched.get(&x.storage())
     }
 
     /// Flex itself counts nothing.
     pub fn host_bytes(&self) -> u64 {
-        self.0.values().filter(|storage| storage.block_size.is_none()).map(|storage| storage.nbytes).sum()
+        let on_host = || self.watched.values().filter(|storage| storage.block_size.is_none());
+        let unseen = heap::kept(|start| on_host().any(|storage| storage.start == start));
+        on_host().map(|storage| storage.nbytes).sum::<u64>() + unseen as u64
     }
 
     /// What the device's alignment added to the storages before the pools were asked for them.
     pub fn rounding(&self) -> u64 {
-        self.0.values().filter_map(|storage| Some(storage.block_size? - storage.nbytes)).sum()
+        self.watched.values().filter_map(|storage| Some(storage.block_size? - storage.nbytes)).sum()
     }
 }
 

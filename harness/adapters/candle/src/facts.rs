@@ -1,11 +1,9 @@
 //! Reads facts off candle's tensors.
 
-use std::collections::HashMap;
-
-use candle_core::{CpuStorage, DType, Storage, Tensor};
+use candle_core::{DType, Tensor};
 use serde_json::{Value, json};
 
-use crate::Names;
+use crate::storages::{self, Storages};
 
 pub const NAMES: &[&str] = &[
     "shape",
@@ -18,7 +16,9 @@ pub const NAMES: &[&str] = &[
     "nbytes",
     "storage_nbytes",
     "values",
+    "requires_grad",
     "host_allocated",
+    "peak_host_allocated",
     "rss_growth",
 ];
 
@@ -37,12 +37,13 @@ pub const DTYPES: [(&str, DType); 10] = [
 ];
 
 /// Null for a fact that there is no telling. memspec measures `rss_growth` itself.
-pub fn find(fact: &str, subject: Option<&Tensor>, names: &Names) -> Value {
-    if fact == "host_allocated" {
-        let storages: HashMap<_, _> = names.values().map(|x| (storage_id(x), storage_nbytes(x))).collect();
-        return json!(storages.into_values().sum::<Option<usize>>());
-    }
-    let Some(x) = subject else { return Value::Null };
+pub fn find(fact: &str, subject: Option<&Tensor>, storages: &Storages) -> Value {
+    let x = match (fact, subject) {
+        ("host_allocated", _) => return json!(storages.bytes),
+        ("peak_host_allocated", _) => return json!(storages.peak),
+        (_, Some(x)) => x,
+        (_, None) => return Value::Null,
+    };
     match fact {
         "shape" => json!(x.dims()),
         "strides" => json!(x.stride()),
@@ -52,34 +53,11 @@ pub fn find(fact: &str, subject: Option<&Tensor>, names: &Names) -> Value {
         "nelement" => json!(x.elem_count()),
         "element_size" => json!(x.dtype().size_in_bytes()),
         "nbytes" => json!(x.elem_count().checked_mul(x.dtype().size_in_bytes())),
-        "storage_nbytes" => json!(storage_nbytes(x)),
+        "storage_nbytes" => json!(storages::data(x).1),
+        "requires_grad" => json!(x.track_op()),
         "values" => values(x).unwrap_or_else(|error| json!({"unsupported": error.to_string()})),
         _ => Value::Null,
     }
-}
-
-/// The address of the storage itself. That of its data would be the same for all empty storages.
-pub fn storage_id(x: &Tensor) -> usize {
-    std::ptr::from_ref::<Storage>(&x.storage_and_layout().0).addr()
-}
-
-fn storage_nbytes(x: &Tensor) -> Option<usize> {
-    use CpuStorage::*;
-    let Storage::Cpu(storage) = &*x.storage_and_layout().0 else { return None };
-    let length = match storage {
-        U8(data) => data.len(),
-        U32(data) => data.len(),
-        I16(data) => data.len(),
-        I32(data) => data.len(),
-        I64(data) => data.len(),
-        F8E4M3(data) => data.len(),
-        BF16(data) => data.len(),
-        F16(data) => data.len(),
-        F32(data) => data.len(),
-        F64(data) => data.len(),
-        _ => return None,
-    };
-    Some(length * x.dtype().size_in_bytes())
 }
 
 fn values(x: &Tensor) -> candle_core::Result<Value> {

@@ -10,7 +10,7 @@ use crate::{Names, facts::DTYPES};
 pub const OPERATIONS: &[&str] = &[
     "empty", "zeros", "ones", "randn", "arange", "tensor", "index", "reshape", "expand", "flatten", "transpose", "permute",
     "squeeze", "unsqueeze", "narrow", "unfold", "detach", "clone", "contiguous", "to", "repeat", "cat", "stack", "add",
-    "mul", "gt", "ge", "lt", "le", "fill", "inspect", "del",
+    "mul", "gt", "ge", "lt", "le", "fill", "requires_grad_", "reset_peaks", "inspect", "del",
 ];
 
 /// The arguments of all the operations. memspec has checked that each step has the ones that it needs.
@@ -24,10 +24,10 @@ pub struct Arguments {
     memory_format: Option<String>,
     shape: Vec<i64>,
     values: Value,
-    value: Value,
-    other: Value,
+    pub value: Value,
+    pub other: Value,
     index: String,
-    dim: Option<i64>,
+    pub dim: Option<Dims>,
     dim0: i64,
     dim1: i64,
     dims: Vec<i64>,
@@ -39,6 +39,48 @@ pub struct Arguments {
     size: usize,
     step: usize,
     repeats: Vec<usize>,
+    pub keepdim: bool,
+    pub p: Option<f32>,
+    pub training: Option<bool>,
+    pub normalized_shape: Vec<usize>,
+    pub weight: Option<String>,
+    pub bias: Option<String>,
+    pub target: String,
+    pub key: String,
+    pub is_causal: bool,
+    pub source: String,
+    pub requires_grad: Option<bool>,
+    pub gradient: Option<String>,
+    /// candle always keeps the graph.
+    #[serde(rename = "retain_graph")]
+    _retain_graph: bool,
+    pub lr: Option<f64>,
+    pub momentum: f64,
+    pub foreach: bool,
+    pub fused: bool,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged)]
+pub enum Dims {
+    One(i64),
+    Many(Vec<i64>),
+}
+
+impl Dims {
+    pub fn all(&self) -> &[i64] {
+        match self {
+            Self::One(dim) => std::slice::from_ref(dim),
+            Self::Many(dims) => dims,
+        }
+    }
+}
+
+impl Arguments {
+    /// Of an operation that takes one.
+    fn dim(&self) -> Option<i64> {
+        self.dim.as_ref()?.all().first().copied()
+    }
 }
 
 pub enum Failure {
@@ -46,7 +88,7 @@ pub enum Failure {
     Unsupported(String),
 }
 
-type Result<T> = std::result::Result<T, Failure>;
+pub type Result<T> = std::result::Result<T, Failure>;
 
 impl From<candle_core::Error> for Failure {
     fn from(error: candle_core::Error) -> Self {
@@ -54,11 +96,11 @@ impl From<candle_core::Error> for Failure {
     }
 }
 
-fn lacks(what: &str) -> Failure {
+pub fn lacks(what: &str) -> Failure {
     Failure::Unsupported(format!("candle has no {what}"))
 }
 
-pub fn carry_out(names: &mut Names, operation: &str, a: &Arguments) -> Result<Option<Tensor>> {
+pub fn carry_out(names: &Names, operation: &str, a: &Arguments) -> Result<Tensor> {
     if a.device.as_deref() == Some("cuda") {
         return Err(lacks("device in this build"));
     }
@@ -69,17 +111,12 @@ pub fn carry_out(names: &mut Names, operation: &str, a: &Arguments) -> Result<Op
     let dtype = a.dtype.as_ref().map(|name| named(name).ok_or_else(|| lacks(&format!("such dtype: {name}"))));
     let (dtype, inputs) = (dtype.transpose()?, a.of.iter().map(|name| &names[name]).collect::<Vec<_>>());
     let rank = inputs.first().map_or(0, |x| x.rank());
-    Ok(Some(match (operation, inputs.first()) {
-        ("inspect", _) => return Ok(None),
-        ("del", _) => {
-            a.of.iter().for_each(|name| drop(names.remove(name)));
-            return Ok(None);
-        }
-        ("cat", _) => Tensor::cat(&inputs, axis(a.dim.unwrap_or(0), rank))?,
-        ("stack", _) => Tensor::stack(&inputs, axis(a.dim.unwrap_or(0), rank + 1))?,
+    Ok(match (operation, inputs.first()) {
+        ("cat", _) => Tensor::cat(&inputs, axis(a.dim().unwrap_or(0), rank))?,
+        ("stack", _) => Tensor::stack(&inputs, axis(a.dim().unwrap_or(0), rank + 1))?,
         (_, None) => create(operation, a, dtype.unwrap_or(DType::F32))?,
         (_, Some(x)) => transform(operation, x, a, dtype, names)?,
-    }))
+    })
 }
 
 fn create(operation: &str, a: &Arguments, dtype: DType) -> Result<Tensor> {
@@ -113,13 +150,13 @@ fn transform(operation: &str, x: &Tensor, a: &Arguments, dtype: Option<DType>, n
         "flatten" => x.flatten(dim(a.start_dim), dim(a.end_dim.unwrap_or(-1)))?,
         "transpose" => x.transpose(dim(a.dim0), dim(a.dim1))?,
         "permute" => x.permute(a.dims.iter().map(|&at| dim(at)).collect::<Vec<_>>())?,
-        "squeeze" => match a.dim {
+        "squeeze" => match a.dim() {
             Some(at) => x.squeeze(dim(at))?,
             None => (0..x.rank()).rev().try_fold(x.clone(), |x, at| x.squeeze(at))?,
         },
-        "unsqueeze" => x.unsqueeze(axis(a.dim.unwrap_or(0), x.rank() + 1))?,
+        "unsqueeze" => x.unsqueeze(axis(a.dim().unwrap_or(0), x.rank() + 1))?,
         "narrow" => {
-            let at = dim(a.dim.unwrap_or(0));
+            let at = dim(a.dim().unwrap_or(0));
             x.narrow(at, axis(a.start, x.dim(at)?), a.length)?
         }
         "unfold" => x.unfold(dim(a.dimension), a.size, a.step)?,
@@ -146,7 +183,7 @@ fn transform(operation: &str, x: &Tensor, a: &Arguments, dtype: Option<DType>, n
 }
 
 /// Counts a negative position from the end. One that is out of range stays so, for candle to refuse.
-fn axis(at: i64, count: usize) -> usize {
+pub fn axis(at: i64, count: usize) -> usize {
     usize::try_from(if at < 0 { at + count as i64 } else { at }).unwrap_or(count + 1)
 }
 

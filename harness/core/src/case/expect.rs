@@ -64,8 +64,11 @@ impl Expect {
             let unknown =
                 |_| Error::at(entry.line, words::unknown("fact", &entry.key, Fact::VARIANTS.iter().chain(&["error"])));
             let fact: Fact = entry.key.parse().map_err(unknown)?;
-            let expected = match (fact, settled) {
-                (Fact::Growth, Some(settled)) => Expected::changed(settled.into(), &entry.value)?,
+            // Over a loop, what is resident after it is held against what was in its second round.
+            let is_growth = matches!(fact, Fact::Growth | Fact::RssGrowth);
+            let fact = if fact == Fact::RssGrowth && settled.is_some() { Fact::Resident } else { fact };
+            let expected = match (fact, settled.filter(|_| is_growth)) {
+                (_, Some(settled)) => Expected::changed(settled.into(), &entry.value)?,
                 (Fact::Growth, None) => return Err(Error::at(entry.line, "`growth` describes a `loop`")),
                 _ => Expected::parse(fact, entry.value)?,
             };
@@ -73,6 +76,15 @@ impl Expect {
         }
         expect.facts.shrink_to_fit();
         Ok(expect)
+    }
+}
+
+impl Change {
+    /// How the label of a loop's second round begins.
+    pub(super) const SECOND_ROUND: &str = "round 2 of loop";
+
+    pub(crate) fn is_over_loop(&self) -> bool {
+        self.since.starts_with(Self::SECOND_ROUND)
     }
 }
 

@@ -132,7 +132,7 @@ impl<'a> Scope<'a> {
 fn takes(operation: &Operation, nth: usize) -> &'static [About] {
     use Operation::*;
     match operation {
-        Del | Inspect | ZeroGrad => &[About::Tensor, About::Module, About::Optimizer],
+        Del | Inspect | Eval | ZeroGrad => &[About::Tensor, About::Module, About::Optimizer],
         Sgd { .. } | Adamw { .. } | ActivationCheckpoint { .. } => &[About::Tensor, About::Module],
         Forward { .. } if nth == 1 => &[About::Module],
         Step => &[About::Optimizer],

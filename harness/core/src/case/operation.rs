@@ -261,6 +261,11 @@ pub enum Operation {
     CrowIndices,
     ColIndices,
 
+    /// From here on, a lazy library only records its steps. Any other library does nothing, as for `eval`.
+    Lazy,
+    /// A lazy library evaluates `of`. With no `of` it evaluates every name, and each later step as it comes.
+    Eval,
+
     Inspect,
     Del,
     Alloc {
@@ -380,6 +385,11 @@ impl Operation {
         matches!(self, Self::NoGrad | Self::Autocast { .. })
     }
 
+    /// Whether it means something only to a lazy library.
+    pub fn paces_evaluation(&self) -> bool {
+        matches!(self, Self::Lazy | Self::Eval)
+    }
+
     /// Whether a target carries it out. A checkpoint, a trace and a script are the work of the judge's sources.
     pub fn runs_on_target(&self) -> bool {
         !matches!(self.product(), Product::Figures(_))
@@ -426,7 +436,7 @@ impl Operation {
             SparseCooTensor { .. } | SparseCsrTensor { .. } | ToSparse { .. } | ToSparseCsr => (None, no_tensors),
             ToDense | Coalesce | Indices | Values | CrowIndices | ColIndices => (None, no_tensors),
             Inspect | Del | Alloc { .. } | EmptyCache | EmptyHostCache | ResetPeaks => (None, no_tensors),
-            RecordStream { .. } | Launch { .. } | Synchronize { .. } => (None, no_tensors),
+            RecordStream { .. } | Launch { .. } | Synchronize { .. } | Lazy | Eval => (None, no_tensors),
             Sum(_) | Mean(_) | Softmax { .. } | Relu | Gelu | Exp | Dropout { .. } => (None, no_tensors),
             ReluInPlace | ExpInPlace | RequiresGrad { .. } | Grad | ZeroGrad | Step => (None, no_tensors),
             Sgd { .. } | Adamw { .. } | NoGrad | Autocast { .. } | End | ActivationCheckpoint { .. } => {
@@ -475,7 +485,8 @@ impl Operation {
                 (1..=1, Product::Nothing)
             }
             RequiresGrad { .. } | Backward { .. } | ZeroGrad | Step => (1..=1, Product::Nothing),
-            NoGrad | Autocast { .. } | End => (0..=0, Product::Nothing),
+            NoGrad | Autocast { .. } | End | Lazy => (0..=0, Product::Nothing),
+            Eval => (0..=usize::MAX, Product::Nothing),
             Grad => (1..=1, Product::Any),
             ActivationCheckpoint { .. } => (0..=usize::MAX, Product::Any),
             Sgd { .. } | Adamw { .. } => (1..=usize::MAX, Product::Optimizer),

@@ -123,7 +123,7 @@ impl Call {
                 let body = Vec::from_iter(steps.iter().map(Self::to_string)).join("; ");
                 format!("checkpoint(function, {x}, use_reentrant=False)  # function: {body}")
             }
-            Inspect => format!("# inspect {x}").trim_end().into(),
+            Inspect | Lazy | Eval => format!("# {name} {x}").trim_end().into(),
             Del => format!("del {x}"),
             Alloc { bytes, .. } => format!("torch.empty({bytes}, dtype=torch.uint8, device=\"cuda\")"),
             EmptyCache => "torch.cuda.empty_cache()".into(),

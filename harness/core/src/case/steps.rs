@@ -2,9 +2,8 @@
 
 use std::collections::HashSet;
 
-use super::{Call, Expect, Operation, Step, call};
+use super::{Call, Change, Expect, Expected, Operation, Step, call};
 use crate::{
-    fact::Fact,
     words,
     yaml::{Content, Entry, Error, Node, Result},
 };
@@ -136,10 +135,11 @@ impl Reader<'_> {
                 || !expect.facts.is_empty()
                 || !labels.is_empty()
                 || !inner.operation.runs_on_target()
+                || inner.operation.paces_evaluation()
             {
                 return Err(Error::at(
                     line,
-                    "a checkpoint's steps run twice, so they take no `expect` or `as`, and read no file",
+                    "a checkpoint's steps run twice, so they take no `expect`, `as`, `lazy` or `eval`, and read no file",
                 ));
             }
             call.of.extend(inner.inputs().filter(|&name| known.insert(name.clone())).cloned());
@@ -175,11 +175,12 @@ impl Reader<'_> {
         self.weight += added;
 
         self.loops += 1;
-        let settled = format!("round {SETTLED} of loop {}", self.loops);
+        let settled = format!("{} {}", Change::SECOND_ROUND, self.loops);
         let expect = Expect::parse(expect, Some(&settled))?;
-        let counts_growth = expect.facts.iter().any(|expectation| expectation.fact == Fact::Growth);
+        let counts_growth =
+            expect.facts.iter().any(|it| matches!(&it.expected, Expected::Changed(change) if change.since == settled));
         if counts_growth && times <= SETTLED {
-            return Err(Error::at(line, "`growth` counts from the second round, so `times` must be at least 3"));
+            return Err(Error::at(line, "a loop's growth counts from the second round, so `times` must be at least 3"));
         }
         if expect.error.is_some() {
             return Err(Error::at(line, "a loop is never refused; expect the `error` of one of its steps"));

@@ -142,7 +142,7 @@ fn row_changes(old: &[MemoryStep], new: &[MemoryStep]) -> Vec<RowChange> {
 
 /// Of the script and the row whose peak changed the most. If the rows differ in number, it is of the fullest on each side.
 fn holders_change(old: &[MemoryStep], new: &[MemoryStep]) -> Option<HoldersChange> {
-    let [old, new] = [old, new].map(|steps| steps.iter().filter(|step| step.is_script()));
+    let [old, new] = [old, new].map(|steps| steps.iter().filter(|step| step.is_script() || !step.holders.is_empty()));
     let pairs = old.zip(new).flat_map(|(old, new)| {
         let is_named = !new.rows.is_empty();
         let [mut old, mut new] = [old, new].map(|step| Vec::from_iter(step.all_rows().into_iter().zip(&step.holders)));

@@ -149,7 +149,7 @@ impl Memory {
         self.carried_on()
     }
 
-    fn carried_on(mut self) -> Self {
+    pub fn carried_on(mut self) -> Self {
         let mut running = Vec::from_iter(Fact::with_roles(&[Role::Running]).map(|fact| (fact, 0)));
         for step in &mut self.steps {
             // What a script happens to hold as it exits says nothing of what it needs. Older goldens have it.

@@ -6,21 +6,20 @@ mod mirror;
 
 use std::{
     collections::{BTreeMap, HashMap, HashSet},
-    fs,
-    io::{self, Write},
+    fs, io,
     path::{Path, PathBuf},
 };
 
 use anyhow::{Context, Result, ensure};
 pub use compare::{Tolerance, compare};
-use file::MemoryStep;
-pub use file::{Memory, SUFFIX, is_golden, parse, render};
+pub use file::{Memory, MemoryStep, SUFFIX, is_golden, parse, render};
 pub use mirror::{Mirror, slashed};
 use walkdir::WalkDir;
 
 use crate::{
     level::Level,
     report::{CaseReport, Cause, Change, ChangeKind, Diff, Failure, Report, Scope},
+    stored,
     words::printable,
 };
 
@@ -191,7 +190,10 @@ impl Folder {
             if !fs::read(&file).is_ok_and(|present| present == text.as_bytes()) {
                 // A link is the user's, so it stays, and the golden that it leads to is replaced.
                 let real = fs::canonicalize(&file).unwrap_or_else(|_| file.clone());
-                staged.push((stage(&real, &text).with_context(|| format!("cannot write {}", file.display()))?, real));
+                staged.push((
+                    stored::stage(&real, &text).with_context(|| format!("cannot write {}", file.display()))?,
+                    real,
+                ));
                 blessing.written.push(file);
             }
         }
@@ -228,15 +230,6 @@ impl Folder {
     fn file(&self, key: &str) -> PathBuf {
         self.path.join(format!("{key}{SUFFIX}"))
     }
-}
-
-pub(crate) fn stage(file: &Path, text: &str) -> io::Result<tempfile::TempPath> {
-    let folder = file.parent().unwrap_or(file);
-    fs::create_dir_all(folder)?;
-    let mut draft = tempfile::Builder::new().make_in(folder, |path| fs::File::create_new(path))?;
-    draft.write_all(text.as_bytes())?;
-    draft.as_file().sync_all()?;
-    Ok(draft.into_temp_path())
 }
 
 fn failure(change: &Change, case: &CaseReport) -> Failure {

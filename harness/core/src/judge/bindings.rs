@@ -112,6 +112,20 @@ impl Bindings {
         }
     }
 
+    /// The tensors whose storage the target has not told, in alphabetical order.
+    pub fn unplaced(&self) -> Vec<String> {
+        let is_unplaced = |binding: &Binding| binding.about == About::Tensor && binding.storages.is_empty();
+        self.names().into_iter().filter(|name| is_unplaced(&self.names[name])).collect()
+    }
+
+    /// It is taken for a view of whatever has one of those storages.
+    pub fn place(&mut self, name: &str, storages: Vec<u64>) {
+        let base = storages.iter().find_map(|&storage| self.holders(storage).next()).unwrap_or(name);
+        let family = self.names[base].family;
+        storages.iter().for_each(|&storage| _ = self.holders.entry(storage).or_default().insert(name.into()));
+        self.names.insert(name.into(), Binding { about: About::Tensor, storages, family });
+    }
+
     fn unbind(&mut self, name: &str) {
         let Some((name, Binding { storages, .. })) = self.names.remove_entry(name) else { return };
         for storage in storages {

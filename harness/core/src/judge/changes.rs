@@ -15,6 +15,7 @@ pub(super) struct Changes<'a> {
     /// The figures that add up to the live bytes, for `growth`: that of each place where the case puts a tensor.
     live: BTreeSet<Fact>,
     figures: HashMap<&'a str, Figures>,
+    has_begun: bool,
 }
 
 impl<'a> Changes<'a> {
@@ -26,16 +27,18 @@ impl<'a> Changes<'a> {
         if followed.contains(&Fact::Growth) {
             case.steps.iter().for_each(|step| add_places(&step.call, &mut live));
         }
-        Self { followed, live, figures: HashMap::new() }
+        Self { followed, live, figures: HashMap::new(), has_begun: false }
     }
 
-    /// What to ask of a step besides its expectations.
+    /// What to ask of a step besides its expectations. The first is asked too, since an adapter may move to a fresh process
+    /// once it is to be measured.
     pub fn wanted(&self, step: &Step) -> impl Iterator<Item = Fact> {
-        self.followed.iter().filter(|_| !step.labels.is_empty()).chain(&self.live).copied()
+        self.followed.iter().filter(|_| !(self.has_begun && step.labels.is_empty())).chain(&self.live).copied()
     }
 
     /// Adds the live bytes to the facts, as the figure of which `growth` is the change.
     pub fn follow(&mut self, step: &'a Step, facts: &mut Facts) {
+        self.has_begun = true;
         if self.followed.contains(&Fact::Growth) {
             let part = |&fact| {
                 let rounded = || facts.number(Fact::Allocated).filter(|_| fact == Fact::Requested);

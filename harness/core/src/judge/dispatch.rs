@@ -54,6 +54,10 @@ impl<'a> Dispatch<'a> {
 }
 
 impl Run for Dispatch<'_> {
+    fn give_up(&mut self, name: &str) {
+        self.run.iter_mut().for_each(|run| run.give_up(name));
+    }
+
     fn step(&mut self, call: &Call, wanted: &[Fact]) -> Result<Answer, Gap> {
         match (&call.operation, &mut self.run) {
             (Operation::Checkpoint { path }, _) => with_file(self.case, path, |file| self.sources.checkpoint(file)),

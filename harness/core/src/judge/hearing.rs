@@ -50,6 +50,9 @@ impl<'a> Hearing<'a> {
     fn run(&mut self, case: &'a Case, mut run: Dispatch) -> Result<(), Stopped> {
         for (number, (step, terms)) in (1..).zip(Terms::of(case, self.level)) {
             let mut answer = self.step(&mut run, step, &terms, Some(number))?;
+            if matches!(step.call.operation, Operation::Eval) && step.call.of.is_empty() {
+                self.find_storages(&mut run).map_err(|gap| self.stop(step.line, Some(number), gap))?;
+            }
             self.complete(step, &terms, &mut answer);
             terms.facts.iter().chain(&must_fit(step)).try_for_each(|term| self.hold(term, &answer.facts, number))?;
         }
@@ -68,6 +71,9 @@ impl<'a> Hearing<'a> {
         number: Option<usize>,
     ) -> Result<Answer, Stopped> {
         let (line, call) = (step.line, &terms.call);
+        if let Some(out) = terms.given_up() {
+            run.give_up(out);
+        }
         let mut answer = run.step(call, &self.wanted(step, terms)).map_err(|gap| {
             self.report.steps.extend(number.map(|_| record(step, &Answer::default())));
             self.stop(line, number, gap)
@@ -96,6 +102,15 @@ impl<'a> Hearing<'a> {
         broken.extend(invariants::figures(&answer.facts, self.bindings.is_empty() && !own_device, self.level));
         broken.into_iter().for_each(|failure| self.report.fail(failure.at(line, number)));
         Ok(answer)
+    }
+
+    /// Those of the tensors that a lazy library had only recorded.
+    fn find_storages(&mut self, run: &mut dyn Run) -> Result<(), Gap> {
+        for name in self.bindings.unplaced() {
+            let look = Call { out: None, of: vec![name.clone()], operation: Operation::Inspect };
+            self.bindings.place(&name, run.step(&look, &[])?.storages());
+        }
+        Ok(())
     }
 
     /// Adds the facts that the judge works out.
@@ -127,7 +142,13 @@ impl<'a> Hearing<'a> {
             }
             (Some(&Ok(Value::Number(found))), Expected::Changed(change)) => {
                 match self.changes.earlier(&change.since, fact) {
-                    Some(earlier) => compare::change(fact, change, earlier, found),
+                    Some(earlier) => match compare::change(fact, change, earlier, found) {
+                        Some(Failure { difference: Some(..0), .. }) if *hold == Hold::OrLeaner => {
+                            self.report.excused.insert(excused(true));
+                            invariants::counted(fact, &Value::Number(found), &self.bindings)
+                        }
+                        failure => failure,
+                    },
                     None => {
                         self.unsupported(line, format!("the target does not report `{fact}` at `{}`", change.since))
                     }

@@ -45,7 +45,7 @@ pub(super) fn figures(facts: &Facts, nothing_is_bound: bool, level: Level) -> im
 /// A library may take less than PyTorch, but not less than the storages that it has itself reported.
 pub(super) fn counted(fact: Fact, found: &Value, bindings: &Bindings) -> Option<Failure> {
     let named = bindings.bytes_in(match fact {
-        PeakAllocated => Requested,
+        Allocated | PeakAllocated => Requested,
         PeakHostAllocated => HostAllocated,
         other => other,
     });

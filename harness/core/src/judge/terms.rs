@@ -3,7 +3,7 @@
 //! At the observable level the reference goes through the case, to tell which expectations say what PyTorch does. Of those,
 //! a library may choose other layouts and pools, and may take less memory. Any other is the author's own, and is held as written.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, collections::BTreeMap};
 
 use memspec_reference::{Error, Location, allocator::SimulatedDevice};
 
@@ -16,8 +16,17 @@ use crate::{
 };
 
 /// The figures of which less is better.
-const COSTS: [Fact; 5] =
-    [Fact::StorageNbytes, Fact::Requested, Fact::PeakAllocated, Fact::HostAllocated, Fact::PeakHostAllocated];
+const COSTS: [Fact; 6] = [
+    Fact::StorageNbytes,
+    Fact::Requested,
+    Fact::Allocated,
+    Fact::PeakAllocated,
+    Fact::HostAllocated,
+    Fact::PeakHostAllocated,
+];
+
+/// The reference's costs after each labelled step.
+type Earlier<'a> = BTreeMap<(&'a str, Fact), Value>;
 
 pub(super) struct Terms<'a> {
     pub call: Cow<'a, Call>,
@@ -27,6 +36,7 @@ pub(super) struct Terms<'a> {
     pub facts: Vec<Term<'a>>,
     /// The figure that has to include the storage of the step's result, where that is known.
     pub counted_in: Option<Fact>,
+    level: Level,
 }
 
 pub(super) struct Term<'a> {
@@ -47,15 +57,19 @@ impl<'a> Terms<'a> {
     /// Each step with its terms, which are worked out as they are needed.
     pub fn of(case: &'a Case, level: Level) -> impl Iterator<Item = (&'a Step, Self)> {
         let mut pytorch = (!level.is_exact()).then(|| Interpreter::new(&case.device, SimulatedDevice::new));
+        let mut earlier = Earlier::new();
         case.steps.iter().map(move |step| match level {
-            Level::Observable if step.call.operation.runs_on_target() => (step, Self::observable(step, &mut pytorch)),
+            Level::Observable if step.call.operation.runs_on_target() => {
+                (step, Self::observable(step, &mut pytorch, &mut earlier))
+            }
             _ => (step, Self::exact(step)),
         })
     }
 
     pub fn exact(Step { call, expect, .. }: &'a Step) -> Self {
         let facts = expect.facts.iter().map(|expectation| Term::of(expectation, Hold::AsWritten)).collect();
-        Self { call: Cow::Borrowed(call), error: expect.error, either_way: false, facts, counted_in: None }
+        let (call, level) = (Cow::Borrowed(call), Level::Exact);
+        Self { call, error: expect.error, either_way: false, facts, counted_in: None, level }
     }
 
     /// Whether a target could fail them, invariants apart.
@@ -63,12 +77,22 @@ impl<'a> Terms<'a> {
         self.asked().next().is_some() || (self.error.is_some() && !self.either_way)
     }
 
+    /// The input that the result replaces. PyTorch keeps it until the result is made, and a refusal must leave it as it was.
+    pub fn given_up(&self) -> Option<&str> {
+        let out = self.call.out.as_ref().filter(|_| !self.level.is_exact() && self.error.is_none())?;
+        self.call.inputs().any(|input| input == out).then_some(out)
+    }
+
     pub fn asked(&self) -> impl Iterator<Item = Fact> {
         self.facts.iter().filter(|term| term.hold != Hold::Excused).map(|term| term.expectation.fact)
     }
 
     /// `pytorch` is emptied once the reference cannot follow the case.
-    fn observable(Step { call, expect, .. }: &'a Step, pytorch: &mut Option<Interpreter>) -> Self {
+    fn observable(
+        Step { call, expect, labels, .. }: &'a Step,
+        pytorch: &mut Option<Interpreter>,
+        earlier: &mut Earlier<'a>,
+    ) -> Self {
         let error = pytorch.as_mut().and_then(|pytorch| pytorch.attempt(call).err());
         let is_pytorchs_refusal = match (expect.error, &error) {
             (Some(Refusal::OutOfMemory), Some(Error::OutOfMemory(_))) => true,
@@ -84,18 +108,23 @@ impl<'a> Terms<'a> {
             if is_pytorchs_refusal { Cow::Owned(Call { out: None, ..call.clone() }) } else { Cow::Borrowed(call) };
         let term = |expectation: &'a Expectation| match expectation.fact.about() {
             about if is_pytorchs_refusal && about != [About::Machine] => Term::of(expectation, Hold::Excused),
-            _ => Term::observable(expectation, |fact| pytorch.as_ref()?.value(fact, &call)),
+            _ => Term::observable(expectation, |fact| pytorch.as_ref()?.value(fact, &call), earlier),
         };
         let mut facts: Vec<_> = expect.facts.iter().map(term).collect();
         facts.dedup_by(|a, b| {
             a.expectation.fact == b.expectation.fact && a.expectation.expected == b.expectation.expected
         });
+        for label in labels {
+            earlier.extend(
+                COSTS.into_iter().filter_map(|fact| Some(((&**label, fact), pytorch.as_ref()?.value(fact, &call)?))),
+            );
+        }
         let counted_in = match call.out.as_ref().and_then(|out| pytorch.as_ref()?.location(out)) {
             Some(Location::Cpu) => Some(Fact::HostAllocated),
             Some(Location::Cuda) => Some(Fact::Requested),
             _ => None,
         };
-        Self { call, error: expect.error, either_way: is_pytorchs_refusal, facts, counted_in }
+        Self { call, error: expect.error, either_way: is_pytorchs_refusal, facts, counted_in, level: Level::Observable }
     }
 }
 
@@ -105,12 +134,16 @@ impl<'a> Term<'a> {
     }
 
     /// `pytorch` gives the reference's facts after the step.
-    fn observable(expectation: &'a Expectation, pytorch: impl Fn(Fact) -> Option<Value>) -> Self {
+    fn observable(expectation: &'a Expectation, pytorch: impl Fn(Fact) -> Option<Value>, earlier: &Earlier) -> Self {
         let Expectation { fact, ref expected, .. } = *expectation;
         let figure = |fact| if let Value::Number(number) = pytorch(fact)? { Some(number) } else { None };
         let is_held = Level::Observable.holds(fact);
         let is_own = match expected {
-            Expected::Changed(_) => true,
+            Expected::Changed(change) => {
+                let is_pytorchs = matches!((earlier.get(&(&change.since, fact)), figure(fact)), (Some(&Value::Number(from)), Some(to))
+                    if change.min == change.max && compare::change(fact, change, from, to).is_none());
+                return Self::of(expectation, if is_pytorchs { Hold::OrLeaner } else { Hold::AsWritten });
+            }
             // A range of the memory in use is a budget, whatever PyTorch takes.
             Expected::Within { .. } if is_held || fact.about() == [About::Machine] => true,
             _ if is_held && !COSTS.contains(&fact) => fact != Fact::Shares,

@@ -221,7 +221,11 @@ impl CaseReport {
 
     pub(crate) fn fail(&mut self, failure: Failure) {
         self.outcome = Outcome::Failed;
-        if self.failures.len() < MAX_FAILURES {
+        let is_alike =
+            |it: &Failure| (it.line, &it.fact, &it.invariant) == (failure.line, &failure.fact, &failure.invariant);
+        // A loop's later rounds mostly fail as its first did.
+        let is_repeat = self.steps.last().is_some_and(|step| step.is_repeat) && self.failures.iter().any(is_alike);
+        if self.failures.len() < MAX_FAILURES && !is_repeat {
             self.failures.push(failure);
         }
     }

@@ -99,6 +99,9 @@ pub struct ConditionChange {
 }
 
 impl Change {
+    /// The name of a change between two runs that are no cases, and have no steps.
+    pub const OF_RUN: &str = "the run";
+
     /// One with no details, which is not tolerated.
     pub fn new(key: &str, name: &str, kind: ChangeKind) -> Self {
         Self {

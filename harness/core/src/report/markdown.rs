@@ -118,7 +118,9 @@ fn row(change: &Change, facts: &[Fact]) -> String {
     });
     let difference = match (&change.parting, change.kind) {
         (Some(parting), _) => Some(parting.describe(|title| code(title, 100))),
-        (None, ChangeKind::Changed) => (!change.peaks.is_empty()).then(|| "a temporary within a step".into()),
+        (None, ChangeKind::Changed) => {
+            (!change.peaks.is_empty() && change.name != Change::OF_RUN).then(|| "a temporary within a step".into())
+        }
         (None, ChangeKind::Unfinished) => Some("the case did not run to its end".into()),
         (None, kind) => Some(format!("{kind} case")),
     };

@@ -60,6 +60,10 @@ pub trait Run {
     /// unsupported. `shares` is never asked for: the judge works it out from [`Answer::storage`].
     fn step(&mut self, call: &Call, wanted: &[Fact]) -> Result<Answer, Gap>;
 
+    /// Says that the next step binds its result to the name of one of its inputs. The library may then take that input
+    /// by value, and write the result over it. The exact level never says so.
+    fn give_up(&mut self, _name: &str) {}
+
     /// Carries out a step with no facts wanted, and says whether it was refused and how long it took. Override it to leave
     /// out work that is not the library's, or to wait for work that the library has only queued.
     fn time(&mut self, call: &Call) -> Result<(Option<Refusal>, Duration), Gap> {

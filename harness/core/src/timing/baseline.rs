@@ -9,7 +9,7 @@ use std::{
 use anyhow::{Context, Result, ensure};
 
 use super::{FILE, Timings};
-use crate::{golden, report::Scope};
+use crate::{report::Scope, stored};
 
 const SUFFIX: &str = ".timing.json";
 
@@ -75,10 +75,6 @@ impl Baseline {
         let mut blessed = self.kept_by(run)?;
         blessed.timings.extend(run.timings.iter().cloned());
         blessed.timings.sort_by(|a, b| (&a.key, &a.name).cmp(&(&b.key, &b.name)));
-        // A link is the user's, so it stays, and the file that it leads to is replaced.
-        let real = fs::canonicalize(&self.file).unwrap_or_else(|_| self.file.clone());
-        let written = golden::stage(&real, &(serde_json::to_string_pretty(&blessed)? + "\n"))
-            .and_then(|draft| Ok(draft.persist(&real)?));
-        written.with_context(|| format!("cannot write {}", self.file.display()))
+        stored::replace(&self.file, &(serde_json::to_string_pretty(&blessed)? + "\n"))
     }
 }

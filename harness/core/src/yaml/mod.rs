@@ -4,9 +4,14 @@ mod deserialize;
 mod read;
 
 pub use read::documents;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use crate::words;
+
+/// In block style.
+pub fn write(value: &impl Serialize) -> String {
+    serde_yaml::to_string(value).expect("YAML has a form for every value")
+}
 
 /// A problem at a line of the text.
 #[derive(Debug, thiserror::Error)]

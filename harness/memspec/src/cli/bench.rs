@@ -5,13 +5,14 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use clap::Args;
 use indicatif::{ProgressBar, ProgressStyle};
 use memspec_core::note;
 
 use super::{
-    check::{CASES, GOLDEN, filtered, known_of},
+    check::GOLDEN,
+    chosen::{CASES, Chosen, filtered, known_of},
     level::LevelOption,
     output::{Destination, MarkdownFormat, write_json},
     target::TargetOptions,
@@ -22,7 +23,6 @@ use crate::{
     hardware, judge,
     report::{CaseReport, Outcome, Scope, Unseen},
     run::process,
-    suite,
     target::Target,
     timing::{self, Baseline, ROUNDS, Subject, Timing, Timings, render},
 };
@@ -30,8 +30,7 @@ use crate::{
 /// Times cases on a target, and compares them with its baseline
 #[derive(Args)]
 pub struct Bench {
-    /// Case files or folders
-    #[arg(default_value = CASES)]
+    /// Case files or folders [default: `cases`, here or in the nearest folder above, or else the built-in suite]
     paths: Vec<PathBuf>,
     #[command(flatten)]
     target: TargetOptions,
@@ -58,17 +57,21 @@ pub struct Bench {
 
 impl Bench {
     pub fn run(self) -> Result<bool> {
-        let cases = suite::load(&self.paths)?;
-        ensure!(!cases.is_empty(), "found no .yaml or .yml file to time");
+        let Chosen { root, built_in, cases } = Chosen::by(&self.paths)?;
         let cases = filtered(cases, &self.filter)?;
-        let golden = self.golden.as_deref().unwrap_or(Path::new(GOLDEN));
+        let golden = &self.golden.clone().unwrap_or(root.join(GOLDEN));
         // Keys start from the project's folder, so that several folders of cases can share a baseline.
         let here = env::current_dir()?;
         let roots = [golden.with_file_name(".")].into_iter().chain(here.ancestors().map(PathBuf::from));
-        let mirror = Mirror::new(&self.paths, &Vec::from_iter(roots), &[])?;
+        let mirror = match &self.paths[..] {
+            [] if built_in => Mirror::rooted(Path::new("")),
+            [] => Mirror::new(&[root.join(CASES)], &Vec::from_iter(roots), &[])?,
+            paths => Mirror::new(paths, &Vec::from_iter(roots), &[])?,
+        };
 
         let target = self.target.open(false)?;
-        let scope = if self.filter.is_empty() { mirror.scope() } else { Scope::default() };
+        // The built-in suite also runs where a user's cases are only mislaid, so it speaks for no times but its own.
+        let scope = if self.filter.is_empty() && !built_in { mirror.scope() } else { Scope::default() };
         let mut run = Timings { subject: Some(Subject::of(&*target)), scope, ..Timings::new(hardware(), Vec::new()) };
         let baseline = Baseline::of(target.name(), golden);
         self.destination.spare([&baseline.file])?;

@@ -1,30 +1,32 @@
 //! `memspec check`.
 
 use std::{
-    env, fs,
+    fs,
     num::NonZeroUsize,
     path::{Path, PathBuf},
-    slice,
 };
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 use memspec_core::note;
 
-use super::{level::LevelOption, output::ReportOutput, run::PermitOptions, target::TargetOptions};
+use super::{
+    chosen::{CASES, Chosen, filtered, known_of},
+    level::LevelOption,
+    output::ReportOutput,
+    run::PermitOptions,
+    target::TargetOptions,
+};
 use crate::{
-    case::{Case, Operation},
+    case::Operation,
     golden::{Census, Folder, Mirror, Tolerance},
-    judge::{self, Known},
+    judge,
     report::{Cause, Report, Scope, Shard},
     run::{Host, process},
-    suite,
-    target::{Target, known_differences},
     timing,
     words::{counted, printable},
 };
 
-pub(super) const CASES: &str = "cases";
 pub(super) const GOLDEN: &str = "golden";
 /// Blessing leaves this file among the cases, so that the loss of all their goldens cannot pass for having none.
 const BLESSED: (&str, &str) = (".blessed", "These cases have goldens, and `memspec check` fails if they are gone.\n");
@@ -41,6 +43,9 @@ pub struct Check {
     /// A list of the target's known differences, which do not fail the run; may be repeated
     #[arg(long, value_name = "FILE")]
     known: Vec<PathBuf>,
+    /// Write each case that does not pass into this list of known differences
+    #[arg(long, value_name = "FILE")]
+    bless_known: Option<PathBuf>,
     /// Run only the cases whose name or file contains TEXT; may be repeated
     #[arg(long, value_name = "TEXT")]
     filter: Vec<String>,
@@ -74,15 +79,8 @@ impl Check {
     }
 
     fn report(&self) -> Result<Report> {
-        let root = if self.paths.is_empty() { project_root()? } else { PathBuf::new() };
+        let Chosen { root, built_in, cases } = Chosen::by(&self.paths)?;
         let own_cases = root.join(CASES);
-        let built_in = self.paths.is_empty() && !own_cases.is_dir();
-        let cases = match &self.paths[..] {
-            [] if built_in => suite::built_in()?,
-            [] => suite::load(slice::from_ref(&own_cases))?,
-            paths => suite::load(paths)?,
-        };
-        ensure!(!cases.is_empty(), "found no .yaml or .yml file to run");
         let golden = self.golden_folder(&root, built_in)?;
         let golden = golden.as_deref();
         let usual_roots: Vec<_> =
@@ -110,12 +108,19 @@ impl Check {
             permits: self.permits.permits(),
             folder: Some(root.clone()).filter(|root| root != Path::new("")),
         };
-        let known = known_of(&*target, &self.known)?;
+        let is_blessed = |list: &&PathBuf| self.bless_known.as_ref().is_some_and(|file| is_same_file(list, file));
+        let known = known_of(&*target, self.known.iter().filter(|list| !is_blessed(list)))?;
         let mut report =
             Report { scope, built_in, shard, ..judge::run_on(&cases, &self.level.level.of(&*target), &host) };
         report.cases.iter_mut().zip(&cases).for_each(|(report, case)| report.key = mirror.key(&case.file));
         refuse_past_limits(&report)?;
-        known.apply(&mut report);
+        match &self.bless_known {
+            Some(file) => {
+                let count = known.bless(file, &mut report)?;
+                note!("{} has {}", file.display(), counted(count, "blessed difference"));
+            }
+            None => known.apply(&mut report),
+        }
         if self.output.shows_peak_maps() {
             judge::map_peaks(&mut report, &cases, &*target);
         }
@@ -153,19 +158,8 @@ impl Check {
     }
 }
 
-/// The nearest folder that has cases, from this one up to the top of its repository. It is empty for this one, and for none.
-fn project_root() -> Result<PathBuf> {
-    let mut root = PathBuf::new();
-    for folder in env::current_dir()?.ancestors() {
-        if folder.join(CASES).is_dir() {
-            return Ok(root);
-        }
-        if folder.join(".git").exists() {
-            break;
-        }
-        root.push("..");
-    }
-    Ok(PathBuf::new())
+fn is_same_file(one: &Path, other: &Path) -> bool {
+    one == other || fs::canonicalize(one).is_ok_and(|one| fs::canonicalize(other).is_ok_and(|other| one == other))
 }
 
 pub(super) fn mark_blessed(cases: &Path) -> Result<()> {
@@ -175,23 +169,6 @@ pub(super) fn mark_blessed(cases: &Path) -> Result<()> {
     } else {
         fs::write(&file, BLESSED.1).with_context(|| format!("cannot write {}", file.display()))
     }
-}
-
-/// The cases whose name or file contains any of the `filter`'s texts, or all if it has none.
-pub(super) fn filtered(mut cases: Vec<Case>, filter: &[String]) -> Result<Vec<Case>> {
-    let matches = |case: &Case, text: &String| case.name.contains(text) || case.file.to_string_lossy().contains(text);
-    for text in filter {
-        ensure!(cases.iter().any(|case| matches(case, text)), "no case matches the filter `{text}`");
-    }
-    cases.retain(|case| filter.is_empty() || filter.iter().any(|text| matches(case, text)));
-    Ok(cases)
-}
-
-/// The target's built-in list of known differences, with the user's.
-pub(super) fn known_of(target: &dyn Target, lists: &[PathBuf]) -> Result<Known> {
-    let mut known = known_differences(target.name())?;
-    lists.iter().try_for_each(|file| known.add(file))?;
-    Ok(known)
 }
 
 fn refuse_past_limits(report: &Report) -> Result<()> {

@@ -10,7 +10,7 @@ use crate::{
     report::{html, markdown, text},
 };
 
-/// Compares two runs: folders of goldens, JSON reports, timing reports or git revisions
+/// Compares two runs: git revisions, folders of goldens, snapshots, or JSON reports of check, bench, run or replay
 #[derive(Args)]
 pub struct Diff {
     /// The earlier run

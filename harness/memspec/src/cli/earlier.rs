@@ -41,7 +41,7 @@ const BEGINNINGS: &[&[&str]] = &[
     &["Recorded run, with *"],
     &["Predicted run, with *"],
     &[" * settings * fits in  retries *"],
-    &["  programs  agreed  unsupported  disagreed"],
+    &["  programs  agreed  unsupported *disagreed"],
     // Schemas, and completions for each shell.
     &["{", r#"  "$schema": *"#, r#"  "title": "memspec case","#],
     &[

@@ -13,7 +13,7 @@ use clap::{Args, ValueEnum};
 use indicatif::ProgressBar;
 use memspec_core::note;
 
-use super::{level::LevelOption, output::PlainOutput, target::TargetOptions};
+use super::{chosen::known_of, level::LevelOption, output::PlainOutput, target::TargetOptions};
 use crate::{
     fuzz::{self, Search, Steps, Subject},
     table,
@@ -28,6 +28,9 @@ pub struct Fuzz {
     target: TargetOptions,
     #[command(flatten)]
     level: LevelOption,
+    /// A list of the target's known differences, whose `step` and `fact` do not end the search; may be repeated
+    #[arg(long, value_name = "FILE")]
+    known: Vec<PathBuf>,
     /// How many programs to try
     #[arg(long, short = 'n', value_name = "N", default_value = "1000")]
     programs: NonZeroU64,
@@ -52,11 +55,13 @@ impl Fuzz {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(self.jobs.map_or(0, NonZeroUsize::get)).build()?;
         let target = self.target.open(false)?;
         let target = self.level.level.of(&*target);
+        let known = known_of(&target, &self.known)?;
         let subjects = if self.subject.is_empty() { Subject::value_variants() } else { &self.subject };
         let seed = self.seed.unwrap_or_else(|| RandomState::new().hash_one(()) % 1_000_000);
         let bar = ProgressBar::new(self.programs.get());
-        let search =
-            pool.install(|| fuzz::search(&target, subjects, seed, self.programs.get(), |done| bar.set_position(done)));
+        let search = pool.install(|| {
+            fuzz::search_past(&known, &target, subjects, seed, self.programs.get(), |done| bar.set_position(done))
+        });
         bar.finish_and_clear();
 
         self.output.emit(&search, write_text)?;
@@ -75,11 +80,10 @@ impl Fuzz {
 }
 
 fn write_text(search: &Search, out: &mut dyn Write) -> io::Result<()> {
-    let programs = search
-        .programs
-        .iter()
-        .map(|(subject, count)| (subject.to_string(), vec![count.agreed, count.unsupported, count.disagreed]));
-    write_counts(&["programs", "agreed", "unsupported", "disagreed"], programs, out)?;
+    let programs = search.programs.iter().map(|(subject, count)| {
+        (subject.to_string(), vec![count.agreed, count.unsupported, count.known, count.disagreed])
+    });
+    write_counts(&["programs", "agreed", "unsupported", "known", "disagreed"], programs, out)?;
     let row = |(name, count): (&&str, &Steps)| (name.to_string(), vec![count.succeeded, count.refused]);
     write_counts(&["steps", "succeeded", "refused"], search.steps.iter().map(row), out)?;
     if !search.kinds.is_empty() {

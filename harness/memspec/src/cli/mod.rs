@@ -2,6 +2,7 @@
 
 mod bench;
 mod check;
+mod chosen;
 mod cleanup;
 mod diff;
 mod earlier;

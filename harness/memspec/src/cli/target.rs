@@ -16,14 +16,14 @@ use crate::{
     words::{self, printable},
 };
 
-const BUILT_IN: [&str; 6] = ["reference", "torch", "numpy", "candle", "burn", "cuda"];
+const BUILT_IN: [&str; 7] = ["reference", "torch", "numpy", "mlx", "candle", "burn", "cuda"];
 
 #[derive(Args)]
 pub struct TargetOptions {
-    /// What to run against: reference, torch, numpy, candle, burn, cuda, or the command line of an adapter
+    /// What to run against: reference, torch, numpy, mlx, candle, burn, cuda, or the command line of an adapter
     #[arg(long, value_name = "TARGET", default_value = "reference")]
     target: String,
-    /// The Python, or its environment, for torch, numpy and scripts [default: the active one]
+    /// The Python, or its environment, for torch, numpy, mlx and scripts [default: the active one]
     #[arg(long, value_name = "PATH")]
     pub python: Option<PathBuf>,
     /// Run torch on a GPU in place of the simulated one
@@ -39,14 +39,15 @@ impl TargetOptions {
         let target = self.target.as_str();
         ensure!(!self.real_gpu || matches!(target, "torch" | "cuda"), "--real-gpu is for --target torch");
         ensure!(
-            self.python.is_none() || has_scripts || matches!(target, "torch" | "numpy"),
-            "--python is for scripts, and for --target torch or numpy"
+            self.python.is_none() || has_scripts || matches!(target, "torch" | "numpy" | "mlx"),
+            "--python is for scripts, and for --target torch, numpy or mlx"
         );
         let python = || Python::new(self.python.as_deref());
         Ok(match target {
             "reference" => Box::new(Reference),
             "torch" => Box::new(python()?.torch(self.real_gpu, self.timeout)?),
             "numpy" => Box::new(python()?.numpy(self.timeout)?),
+            "mlx" => Box::new(python()?.mlx(self.timeout)?),
             "candle" | "burn" => Box::new(self.built_apart(target)?),
             "cuda" => Box::new(crate::target::Cuda::open()),
             line => Box::new(self.command(line)?),

@@ -4,6 +4,7 @@ mod git;
 mod inputs;
 mod renames;
 mod revision;
+mod runs;
 mod side;
 mod timings;
 mod tree;
@@ -11,7 +12,7 @@ mod unblessed;
 
 use std::{collections::BTreeSet, path::PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 pub use git::merged_into;
 use revision::Revision;
 pub use side::Side;
@@ -34,6 +35,11 @@ pub struct Places {
 }
 
 pub fn between(mut old: Side, mut new: Side, tolerance: Option<Tolerance>) -> Result<Diff> {
+    match (old.run.take(), new.run.take()) {
+        (Some(old), Some(new)) => return runs::between(old, new, tolerance),
+        (None, None) => {}
+        _ => bail!("a snapshot, or a report of `run` or `replay`, can be compared only with another of those"),
+    }
     ensure!(
         ![&old, &new].iter().all(|side| side.revision.as_ref().is_some_and(Revision::is_bare)),
         "neither revision has cases or goldens; name their folders with --cases and --golden"

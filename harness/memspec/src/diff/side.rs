@@ -1,14 +1,16 @@
-//! One of the two runs, read from a folder of goldens, a JSON report, a timing report or a git revision.
+//! One of the two runs, read from a folder of goldens, a JSON report, a timing report, a snapshot or a git revision.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    fs,
+    fs::{self, File},
+    io::Read,
     path::Path,
 };
 
 use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, de::IgnoredAny};
 
-use super::{Places, revision::Revision};
+use super::{Places, revision::Revision, runs::Run};
 use crate::{
     golden::{self, Folder, Memory},
     report::{CaseReport, Report, Scope},
@@ -30,6 +32,8 @@ pub struct Side {
     /// The cases of a report that passed though they differ from their goldens.
     pub(super) drifted: BTreeSet<Id>,
     pub(super) revision: Option<Revision>,
+    /// If it is one script's run, which has no cases.
+    pub(super) run: Option<Run>,
 }
 
 pub(super) enum Entry {
@@ -64,6 +68,7 @@ impl Side {
     pub fn open(name: &str, places: &Places) -> Result<Self> {
         match Path::new(name) {
             folder if folder.is_dir() => Self::of_folder(folder),
+            file if is_pickle(file) => Run::of_snapshot(file).map(Self::of_run),
             file if file.exists() => Self::of_file(file).with_context(|| format!("cannot read {name}")),
             _ => Self::of_revision(name, places),
         }
@@ -125,10 +130,16 @@ impl Side {
 
     fn of_file(path: &Path) -> Result<Self> {
         let bytes = fs::read(path)?;
-        Ok(match Timings::is_report(&bytes) {
-            true => Self::of_timings(Timings::parse(&bytes)?),
-            false => Self::of_report(&Report::parse(&bytes)?),
+        let text = encoding_rs::UTF_8.decode(&bytes).0;
+        Ok(match serde_json::from_str(&text) {
+            Ok(Keys { devices: Some(_) }) => Self::of_run(Run::of_report(path, serde_json::from_str(&text)?)?),
+            _ if Timings::is_report(&bytes) => Self::of_timings(Timings::parse(&bytes)?),
+            _ => Self::of_report(&Report::parse(&bytes)?),
         })
+    }
+
+    fn of_run(run: Run) -> Self {
+        Self { run: Some(run), ..Self::default() }
     }
 
     fn add(&mut self, key: &str, memories: Vec<Memory>) {
@@ -143,4 +154,16 @@ impl Side {
     pub(super) fn is_of_timings(&self) -> bool {
         !self.timings.is_empty() && self.scope.0.is_empty()
     }
+}
+
+/// What tells a report of `run` or `replay` from any other.
+#[derive(Deserialize)]
+struct Keys {
+    devices: Option<IgnoredAny>,
+}
+
+/// Since protocol 2, one begins with this byte. A pipe is left unread.
+fn is_pickle(file: &Path) -> bool {
+    let mut first = [0];
+    file.is_file() && File::open(file).and_then(|mut file| file.read_exact(&mut first)).is_ok() && first == [0x80]
 }

@@ -38,7 +38,7 @@ pub use subject::Subject;
 use crate::{
     Level,
     case::Case,
-    judge,
+    judge::{self, Known},
     report::{CaseReport, Outcome},
     target::Target,
 };
@@ -68,6 +68,8 @@ pub struct Programs {
     pub agreed: u64,
     /// They agreed as far as they went, but the target lacked a step or a fact.
     pub unsupported: u64,
+    /// They first failed in a way that the target's known differences describe.
+    pub known: u64,
     pub disagreed: u64,
 }
 
@@ -79,6 +81,19 @@ pub struct Steps {
 
 /// Tries `count` programs, taking the subjects in turn, and stops at the first disagreement.
 pub fn search(target: &dyn Target, subjects: &[Subject], seed: u64, count: u64, progress: impl Fn(u64)) -> Search {
+    search_past(&Known::default(), target, subjects, seed, count, progress)
+}
+
+/// As [`search`], but it goes on past the differences that are known.
+pub fn search_past(
+    known: &Known,
+    target: &dyn Target,
+    subjects: &[Subject],
+    seed: u64,
+    count: u64,
+    progress: impl Fn(u64),
+) -> Search {
+    let is_new = |report: &CaseReport| report.outcome == Outcome::Failed && !known.explains(report, target);
     let mut search = Search { target: target.name().into(), level: target.level(), seed, ..Search::default() };
     let subject = |number: u64| subjects[(number % subjects.len() as u64) as usize];
     for first in (0..count).step_by(BATCH as usize) {
@@ -89,9 +104,9 @@ pub fn search(target: &dyn Target, subjects: &[Subject], seed: u64, count: u64, 
         };
         let trials: Vec<_> = (first..count.min(first.saturating_add(BATCH))).into_par_iter().map(trial).collect();
         for (number, report, case, kinds) in trials {
-            search.count(subject(number), &case, &kinds, &report);
-            if report.outcome == Outcome::Failed {
-                let (case, report) = shrink(target, subject(number), seed, number).unwrap_or((case, report));
+            search.count(subject(number), &case, &kinds, &report, is_new(&report));
+            if is_new(&report) {
+                let (case, report) = shrink(target, &is_new, subject(number), seed, number).unwrap_or((case, report));
                 let target = format!("{}{}", search.target, search.level.remark());
                 search.finding = Some(Finding::new(format!("fuzz-{seed}-{number}"), &target, &case, &report));
                 return search;
@@ -108,12 +123,13 @@ impl Search {
         self.finding.is_none() && !self.steps.is_empty()
     }
 
-    fn count(&mut self, subject: Subject, case: &Case, kinds: &[Vec<&'static str>], report: &CaseReport) {
+    fn count(&mut self, subject: Subject, case: &Case, kinds: &[Vec<&'static str>], report: &CaseReport, is_new: bool) {
         let programs = self.programs.entry(subject).or_default();
         *match report.outcome {
             Outcome::Passed => &mut programs.agreed,
             Outcome::Unsupported => &mut programs.unsupported,
-            Outcome::Failed => &mut programs.disagreed,
+            Outcome::Failed if is_new => &mut programs.disagreed,
+            Outcome::Failed => &mut programs.known,
         } += 1;
         let answered = report.steps.len().saturating_sub(usize::from(!report.complete));
         for (step, kinds) in case.steps[..answered].iter().zip(kinds) {
@@ -151,14 +167,20 @@ fn program(release: Option<Release>, subject: Subject, (device, moves): &Rolls) 
 }
 
 /// `None` if the disagreement does not repeat.
-fn shrink(target: &dyn Target, subject: Subject, seed: u64, number: u64) -> Option<(Case, CaseReport)> {
+fn shrink(
+    target: &dyn Target,
+    is_new: &dyn Fn(&CaseReport) -> bool,
+    subject: Subject,
+    seed: u64,
+    number: u64,
+) -> Option<(Case, CaseReport)> {
     // Most changes to the rolls leave the program as it was, and the target need not be asked again.
     let verdicts = RefCell::new(HashMap::new());
     let agrees = |rolls: Rolls| {
         let case = program(target.release(), subject, &rolls).case;
         let text = format!("{:?}", (&case.device, case.steps.iter().map(|step| &step.call).collect::<Vec<_>>()));
         let affordable = verdicts.borrow().len() < MAX_SHRINK_RUNS;
-        let disagrees = || affordable && judge::run_case(&case, target).outcome == Outcome::Failed;
+        let disagrees = || affordable && is_new(&judge::run_case(&case, target));
         if *verdicts.borrow_mut().entry(text).or_insert_with(disagrees) {
             Err(TestCaseError::fail("disagrees"))
         } else {
@@ -169,7 +191,7 @@ fn shrink(target: &dyn Target, subject: Subject, seed: u64, number: u64) -> Opti
     let Err(TestError::Fail(_, smallest)) = runner.run_one(tree, agrees) else { return None };
     let disagreeing = |program: Builder| {
         let report = judge::run_case(&program.case, target);
-        (report.outcome == Outcome::Failed).then_some((program, report))
+        is_new(&report).then_some((program, report))
     };
     // One move can make several steps, and some steps only pass a tensor on, so steps are then dropped one by one.
     let (mut program, mut report) = disagreeing(program(target.release(), subject, &smallest))?;

@@ -40,6 +40,8 @@ pub(super) fn play(builder: &mut Builder, dice: &mut Dice) {
         26 | 27 => optimize(builder, dice, &x),
         28 => drop(builder.step(dice.pick(&[Grad, ZeroGrad, RequiresGrad { requires_grad: None }]), &[&x])),
         29 if x.location == Location::Cuda => drop(builder.step(ResetPeaks, &[])),
+        // Facts of storages are asked after each step, and a lazy library would have none between these two.
+        30 if dice.one_in(4) => [Lazy, Eval].into_iter().for_each(|operation| drop(builder.step(operation, &[]))),
         _ => drop(builder.pick(dice, |_| true).map(|any| builder.step(Del, &[&any]))),
     }
 }

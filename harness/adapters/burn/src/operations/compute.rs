@@ -66,10 +66,10 @@ pub fn stack(tensors: &[&DispatchTensor], dim: i64) -> Made {
     })))
 }
 
-pub fn with_tensor(operation: &Operation, x: &DispatchTensor, y: &DispatchTensor) -> Made {
-    let (rank, dtype) = common_type(&[x, y])?;
+pub fn with_tensor(operation: &Operation, x: DispatchTensor, y: DispatchTensor) -> Made {
+    let (rank, dtype) = common_type(&[&x, &y])?;
     with_rank!(D = rank => with_kind!(K = dtype => {
-        let [x, y] = [x, y].map(|tensor| Tensor::<D, K>::from_dispatch(tensor.clone()));
+        let [x, y] = [x, y].map(Tensor::<D, K>::from_dispatch);
         burn(|| match operation {
             Add { .. } => x.add(y).into_dispatch(),
             Mul { .. } => x.mul(y).into_dispatch(),
@@ -82,10 +82,10 @@ pub fn with_tensor(operation: &Operation, x: &DispatchTensor, y: &DispatchTensor
     }, else unsupported(NO_BOOL_ARITHMETIC)))
 }
 
-pub fn with_number(operation: &Operation, x: &DispatchTensor, number: Number) -> Made {
-    let (rank, dtype) = type_of(x);
+pub fn with_number(operation: &Operation, x: DispatchTensor, number: Number) -> Made {
+    let (rank, dtype) = type_of(&x);
     with_rank!(D = rank => with_kind!(K = dtype => {
-        let x = Tensor::<D, K>::from_dispatch(x.clone());
+        let x = Tensor::<D, K>::from_dispatch(x);
         burn(|| match number {
             Number::Int(number) => with_element(operation, x, number),
             Number::Float(number) => with_element(operation, x, number),

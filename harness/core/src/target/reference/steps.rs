@@ -14,7 +14,7 @@ use crate::case::{
 impl Interpreter {
     pub(super) fn carry_out(&mut self, call: &Call) -> Result<Option<Object>> {
         let (machine, torch) = (&self.machine, &self.torch);
-        if !matches!(call.operation, Inspect | Del)
+        if !matches!(call.operation, Inspect | Eval | Del)
             && let Some(x) = call.inputs().find_map(|name| self.sparse(name))
         {
             return sparse::transform(x, call).map(Some);
@@ -32,7 +32,7 @@ impl Interpreter {
         let nth = |nth: usize| self.tensor(call.of.get(nth).map_or("", String::as_str));
         let made = |sparse: Result<Sparse>| sparse.map(|sparse| Some(Object::Sparse(sparse.into())));
         match &call.operation {
-            Inspect => {}
+            Inspect | Lazy | Eval => {}
             Del => call.of.iter().for_each(|name| drop(self.names.remove(name))),
             Fill { value } => nth(0)?.fill(*value)?,
             MaskedScatter { mask, source } => nth(0)?.masked_scatter(self.tensor(mask)?, self.tensor(source)?)?,

@@ -22,7 +22,7 @@ use wire::{Handshake, PROTOCOL, Reply, Request};
 
 use super::{Answer, Run, Target};
 use crate::{
-    case::{Call, Device},
+    case::{Call, Device, Operation},
     fact::{Fact, Gap, Refusal, Value},
     report::Setup,
     words::{printable, shortened},
@@ -113,7 +113,7 @@ impl Target for Adapter {
             None => greet((self.command)(), self.timeout).map_err(|error| Gap::Fault(format!("{error:#}")))?.0,
         };
         process.clear_log();
-        let mut session = Session { adapter: self, process: Some(process) };
+        let mut session = Session { adapter: self, process: Some(process), given_up: None };
         session.ask(&Request::start(device), Ok)?;
         Ok(Box::new(Shadowed(session, Shadow::start(device))))
     }
@@ -123,11 +123,17 @@ impl Target for Adapter {
 struct Session<'a> {
     adapter: &'a Adapter,
     process: Option<Process>,
+    /// For the next step.
+    given_up: Option<String>,
 }
 
 struct Shadowed<'a>(Session<'a>, Shadow);
 
 impl Run for Shadowed<'_> {
+    fn give_up(&mut self, name: &str) {
+        self.0.given_up = self.0.adapter.handshake.has("gives_up").then(|| name.into());
+    }
+
     fn step(&mut self, call: &Call, wanted: &[Fact]) -> Result<Answer, Gap> {
         let Self(session, shadow) = self;
         shadow.step(call, wanted, |wanted| session.step(call, wanted))
@@ -138,7 +144,7 @@ impl Run for Shadowed<'_> {
         shadow.part();
         let (step, timed) = (session.encode(call)?, session.adapter.handshake.timed);
         let start = Instant::now();
-        session.ask(&Request::Step { step, facts: &[], timed }, |reply| {
+        session.ask(&Request::Step { step, facts: &[], timed, gives_up: None }, |reply| {
             Ok((reply.error, if timed { reply.time()? } else { start.elapsed() }))
         })
     }
@@ -146,6 +152,10 @@ impl Run for Shadowed<'_> {
 
 impl Session<'_> {
     fn encode(&self, call: &Call) -> Result<serde_json::Value, Gap> {
+        if call.operation.paces_evaluation() && !self.adapter.handshake.has("lazy") {
+            let of = Vec::from_iter(call.subject().map(String::from));
+            return self.encode(&Call { out: None, of, operation: Operation::Inspect });
+        }
         if let Some(what) = self.adapter.handshake.lacks(&call.operation) {
             return Err(Gap::Unsupported(format!("the target has no {what}")));
         }
@@ -154,18 +164,23 @@ impl Session<'_> {
 
     fn step(&mut self, call: &Call, wanted: &[Fact]) -> Result<Answer, Gap> {
         let (step, facts) = (self.encode(call)?, &self.adapter.facts);
+        let is_resident_wanted = wanted.contains(&Fact::Resident) && facts.contains(&Fact::RssGrowth);
         let wanted: Vec<_> = wanted.iter().copied().filter(|fact| facts.contains(fact)).collect();
 
         let locate = |reply: Reply| reply.pid.ok_or_else(|| "`pid` is missing".into());
-        let pid = wanted.contains(&Fact::RssGrowth).then(|| self.ask(&Request::Locate {}, locate)).transpose()?;
-        let before = pid.map(|pid| (pid, resident::settled(pid)));
-        let mut answer =
-            self.ask(&Request::Step { step, facts: &wanted, timed: false }, |reply| reply.answer(&wanted))?;
+        let is_measured = is_resident_wanted || wanted.contains(&Fact::RssGrowth);
+        let pid = is_measured.then(|| self.ask(&Request::Locate {}, locate)).transpose()?;
+        let before = pid.filter(|_| wanted.contains(&Fact::RssGrowth)).map(|pid| (pid, resident::settled(pid)));
+        let request = Request::Step { step, facts: &wanted, timed: false, gives_up: self.given_up.take() };
+        let mut answer = self.ask(&request, |reply| reply.answer(&wanted))?;
         if let Some((pid, before)) = before
             && !matches!(answer.facts.0.get(&Fact::RssGrowth), Some(Err(_)))
         {
             let growth = before.and_then(|before| Ok(resident::settled(pid)?.saturating_sub(before)));
             answer.facts.0.insert(Fact::RssGrowth, growth.map(Value::Number).map_err(Gap::Unsupported));
+        }
+        if let Some(bytes) = pid.filter(|_| is_resident_wanted).map(resident::settled) {
+            answer.facts.0.insert(Fact::Resident, bytes.map(Value::Number).map_err(Gap::Unsupported));
         }
         Ok(answer)
     }

@@ -14,6 +14,7 @@ macro_rules! sources {
 
 const SOURCES: &[(&str, &str)] = &sources![
     "protocol.py",
+    "mlx_adapter.py",
     "numpy_adapter.py",
     "torch_adapter.py",
     "torch_gpu.py",
@@ -46,6 +47,10 @@ impl Python {
             std::fs::write(folder.path().join(file), text).context("cannot unpack the Python adapters")?;
         }
         Ok(Self { program: process::python(program), folder })
+    }
+
+    pub fn mlx(self, timeout: Duration) -> Result<Adapter> {
+        Adapter::open(move || self.command("mlx_adapter.py"), timeout)
     }
 
     pub fn numpy(self, timeout: Duration) -> Result<Adapter> {

@@ -27,7 +27,7 @@ pub(super) struct Handshake {
     /// Whether it can time its own steps.
     #[serde(default)]
     pub timed: bool,
-    /// Which of `meta` and `pin_memory` it knows. An adapter that has not heard of them might ignore them.
+    /// Which of `meta`, `pin_memory`, `lazy` and `gives_up` it knows. An adapter that has not heard of them might ignore them.
     #[serde(default)]
     pub features: Vec<String>,
     /// Whether it is PyTorch itself, so that `version` names a release.
@@ -36,13 +36,19 @@ pub(super) struct Handshake {
 }
 
 impl Handshake {
+    pub fn has(&self, feature: &str) -> bool {
+        self.features.iter().any(|known| known == feature)
+    }
+
     /// What the adapter lacks for the operation.
     pub fn lacks(&self, operation: &Operation) -> Option<String> {
-        let (name, has) = (operation.name(), |words: &[String], word| words.iter().any(|known| known == word));
+        let name = operation.name();
         match operation.location() {
-            _ if self.operations.as_ref().is_some_and(|known| !has(known, name)) => Some(format!("`{name}`")),
-            Some(Location::Meta) if !has(&self.features, "meta") => Some("meta device".into()),
-            Some(location) if location.pins() && !has(&self.features, "pin_memory") => Some("`pin_memory`".into()),
+            _ if self.operations.as_ref().is_some_and(|known| !known.iter().any(|it| it == name)) => {
+                Some(format!("`{name}`"))
+            }
+            Some(Location::Meta) if !self.has("meta") => Some("meta device".into()),
+            Some(location) if location.pins() && !self.has("pin_memory") => Some("`pin_memory`".into()),
             _ => None,
         }
     }
@@ -66,6 +72,8 @@ pub(super) enum Request<'a> {
         facts: &'a [Fact],
         #[serde(skip_serializing_if = "std::ops::Not::not")]
         timed: bool,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        gives_up: Option<String>,
     },
 }
 

@@ -1,5 +1,7 @@
 //! Known differences: the cases that a target is known not to pass, each with its reason.
 
+mod bless;
+
 use std::{
     collections::BTreeMap,
     fs,
@@ -7,32 +9,43 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use crate::{
     case::Mistake,
     level::Level,
-    report::{CaseReport, Cause, Failure, Outcome, Report},
+    report::{CaseReport, Cause, Failure, Outcome, Report, Setup},
+    target::Target,
     yaml::{self, Content, Error, Node},
 };
 
 #[derive(Default)]
 pub struct Known(Vec<Difference>);
 
-#[derive(Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 struct Difference {
     why: String,
+    /// The only level at which it is a difference.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    level: Option<Level>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    since: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    before: Option<String>,
+    /// With `fact`, it stands for every program whose first failure is of such a fact, at such an operation.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    step: Option<Texts>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    fact: Option<Texts>,
     /// Names, by the last parts of their file's path.
+    #[serde(skip_serializing_if = "Option::is_none")]
     cases: Option<BTreeMap<PathBuf, Vec<String>>>,
     /// Stands for every case that is unsupported for a reason with one of these texts in it.
+    #[serde(skip_serializing_if = "Option::is_none")]
     unsupported: Option<Texts>,
-    since: Option<String>,
-    before: Option<String>,
-    /// The only level at which it is a difference.
-    level: Option<Level>,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(untagged, expecting = "expected a text or a list of them")]
 enum Texts {
     One(String),
@@ -46,12 +59,15 @@ impl Texts {
             Self::Many(texts) => texts.iter(),
         }
     }
+
+    fn has(&self, text: &str) -> bool {
+        self.iter().any(|it| it == text)
+    }
 }
 
 impl Known {
     pub fn add(&mut self, file: &Path) -> Result<()> {
-        let bytes = std::fs::read(file).with_context(|| format!("cannot read {}", file.display()))?;
-        self.0.extend(Self::parse(file, &encoding_rs::UTF_8.decode(&bytes).0)?.0);
+        self.0.extend(Self::parse(file, &read(file)?)?.0);
         Ok(())
     }
 
@@ -68,8 +84,7 @@ impl Known {
 
     /// Marks the cases that differ as the list says, and fails those that it names though they pass.
     pub fn apply(&self, report: &mut Report) {
-        let version = release(report.setup.version.as_deref().unwrap_or_default());
-        let differences: Vec<_> = self.0.iter().filter(|difference| difference.is_in(&version, report.level)).collect();
+        let differences: Vec<_> = self.of(&report.setup, report.level).collect();
         for case in report.cases.iter_mut().filter(|_| !differences.is_empty()) {
             let file = fs::canonicalize(&case.file).unwrap_or_else(|_| case.file.clone().into());
             let Some(difference) = differences.iter().find(|difference| difference.covers(case, &file)) else {
@@ -84,6 +99,16 @@ impl Known {
         }
         report.recount();
     }
+
+    /// Whether a program that no list names fails in a way that one describes.
+    pub fn explains(&self, program: &CaseReport, target: &dyn Target) -> bool {
+        self.of(&target.setup(), target.level()).any(|difference| difference.describes(program))
+    }
+
+    fn of(&self, setup: &Setup, level: Level) -> impl Iterator<Item = &Difference> + use<'_> {
+        let version = release(setup.version.as_deref().unwrap_or_default());
+        self.0.iter().filter(move |difference| difference.is_in(&version, level))
+    }
 }
 
 impl Difference {
@@ -91,8 +116,9 @@ impl Difference {
         let difference: Self = node.read()?;
         let problem = match &difference {
             Self { why, .. } if why.trim().is_empty() => "`why` is empty",
-            Self { cases, unsupported, .. } if cases.is_some() == unsupported.is_some() => {
-                "a difference has either `cases` or `unsupported`"
+            Self { step, fact, .. } if step.is_some() != fact.is_some() => "`step` and `fact` go together",
+            Self { cases, step, unsupported, .. } if (cases.is_some() || step.is_some()) == unsupported.is_some() => {
+                "a difference has either `cases` or `unsupported`, or else a `step` and a `fact`"
             }
             Self { unsupported: Some(texts), .. } if texts.iter().any(|text| text.trim().is_empty()) => {
                 "`unsupported` is empty"
@@ -114,13 +140,37 @@ impl Difference {
 
     fn covers(&self, case: &CaseReport, file: &Path) -> bool {
         let is_file = |end| file.ends_with(end) || Path::new(&case.file).ends_with(end);
-        let is_named = self.cases.iter().flatten().any(|(end, names)| names.contains(&case.name) && is_file(end));
-        let gap = case.unsupported.as_ref().filter(|_| case.outcome == Outcome::Unsupported);
-        is_named
-            || gap
-                .zip(self.unsupported.as_ref())
-                .is_some_and(|(gap, texts)| texts.iter().any(|text| gap.reason.contains(text)))
+        match (&self.cases, &self.unsupported, &case.unsupported) {
+            // A listed case that comes to fail in another way has a new difference.
+            (Some(cases), ..) => {
+                cases.iter().any(|(end, names)| names.contains(&case.name) && is_file(end))
+                    && (self.step.is_none() || case.outcome != Outcome::Failed || self.describes(case))
+            }
+            (_, Some(texts), Some(gap)) => {
+                case.outcome == Outcome::Unsupported && texts.iter().any(|text| gap.reason.contains(text))
+            }
+            _ => self.describes(case),
+        }
     }
+
+    fn describes(&self, case: &CaseReport) -> bool {
+        let (Some(steps), Some(facts), Some((step, fact))) = (&self.step, &self.fact, first_failure(case)) else {
+            return false;
+        };
+        steps.has(step) && facts.has(fact)
+    }
+}
+
+/// Its operation, and its fact or invariant. An adapter that broke has none.
+fn first_failure(case: &CaseReport) -> Option<(&str, &str)> {
+    let failure = case.failures.first().filter(|_| case.failures.iter().all(|it| it.cause != Cause::Fault))?;
+    let label = failure.step.map_or(Some("del"), |number| Some(&case.steps.get(number - 1)?.label))?;
+    Some((label.split(' ').next()?, failure.fact.as_ref().or(failure.invariant.as_ref())?))
+}
+
+fn read(file: &Path) -> Result<String> {
+    let bytes = fs::read(file).with_context(|| format!("cannot read {}", file.display()))?;
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }
 
 /// `2.16.0+cu132` is `[2, 16, 0]`.
