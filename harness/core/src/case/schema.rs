@@ -64,7 +64,8 @@ fn object(properties: Value) -> Value {
 /// The names of an enum's variants, each with the schema of its fields.
 fn variants<T: JsonSchema>() -> Vec<(String, Value)> {
     let of_variant = |variant: &Value| -> Vec<_> {
-        let words = variant["enum"].as_array().into_iter().flatten().filter_map(Value::as_str);
+        let words =
+            variant["enum"].as_array().into_iter().flatten().chain([&variant["const"]]).filter_map(Value::as_str);
         let keyed = variant["properties"]
             .as_object()
             .into_iter()

@@ -26,6 +26,8 @@ pub(super) struct Hearing<'a> {
     changes: Changes<'a>,
     /// Why figures are approximate, with each cause once.
     doubts: Vec<String>,
+    /// Whether a step that has run had something to fail.
+    has_asked: bool,
 }
 
 /// The target's names are no longer those that the case assumes, so later steps would mean nothing.
@@ -34,11 +36,17 @@ struct Stopped;
 impl<'a> Hearing<'a> {
     pub fn of(case: &'a Case, target: &dyn Target, sources: &dyn Sources) -> CaseReport {
         let (level, changes) = (target.level(), Changes::of(case));
-        let mut hearing =
-            Self { level, report: blank(case), bindings: Bindings::default(), changes, doubts: Vec::new() };
+        let mut hearing = Self {
+            level,
+            report: blank(case),
+            bindings: Bindings::default(),
+            changes,
+            doubts: Vec::new(),
+            has_asked: false,
+        };
         hearing.report.complete = hearing.run(case, Dispatch::new(case, target, sources)).is_ok();
         let asks_something = |level| Terms::of(case, level).any(|(_, terms)| terms.ask_something());
-        if !level.is_exact() && !asks_something(level) && asks_something(Level::Exact) {
+        if !level.is_exact() && !hearing.has_asked && !asks_something(level) && asks_something(Level::Exact) {
             // It has shown nothing, and no change to the target could make it, so it neither passes nor fails the run.
             hearing.report.unsupported(case.line, "only the exact level holds what it expects");
             hearing.report.optional = true;
@@ -49,6 +57,7 @@ impl<'a> Hearing<'a> {
 
     fn run(&mut self, case: &'a Case, mut run: Dispatch) -> Result<(), Stopped> {
         for (number, (step, terms)) in (1..).zip(Terms::of(case, self.level)) {
+            self.has_asked |= terms.ask_something();
             let mut answer = self.step(&mut run, step, &terms, Some(number))?;
             if matches!(step.call.operation, Operation::Eval) && step.call.of.is_empty() {
                 self.find_storages(&mut run).map_err(|gap| self.stop(step.line, Some(number), gap))?;

@@ -10,6 +10,8 @@ use crate::{
     words::{counted, shortened},
 };
 
+const MAX_CODE: usize = 2000;
+
 pub(super) fn blank(case: &Case) -> CaseReport {
     let file = case.file.to_string_lossy().into_owned();
     CaseReport {
@@ -33,15 +35,22 @@ pub(super) fn blank(case: &Case) -> CaseReport {
 
 pub(super) fn record(Step { line, call, is_repeat, ends_rounds, .. }: &Step, answer: &Answer) -> StepReport {
     let names = call.out.clone().unwrap_or_else(|| call.of.join(", "));
-    let figures = |roles| Fact::with_roles(roles).filter_map(|fact| Some((fact, answer.facts.number(fact)?))).collect();
+    let figures = |roles: &[Role]| {
+        let given = answer.facts.0.iter().filter(|(fact, _)| roles.contains(&fact.role()));
+        given
+            .filter_map(
+                |(&fact, found)| if let Ok(Value::Number(number)) = found { Some((fact, *number)) } else { None },
+            )
+            .collect()
+    };
     let (name, code) = match ends_rounds {
         Some(rounds) => ("loop", format!("# after {}", counted(*rounds as usize, "round"))),
         None => (call.operation.name(), call.to_string()),
     };
     StepReport {
         line: *line,
-        label: format!("{name} {}", shortened(&names, 80)).trim_end().into(),
-        code: shortened(&code, 2000).into(),
+        label: [name, &shortened(&names, 80)].join(" ").trim_end().into(),
+        code: if code.len() > MAX_CODE { shortened(&code, MAX_CODE).into() } else { code },
         is_repeat: *is_repeat,
         error: answer.refusal.as_ref().map(|&(refusal, _)| refusal),
         figures: figures(&[Role::Size, Role::Running, Role::Highest]),

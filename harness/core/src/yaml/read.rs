@@ -3,7 +3,7 @@
 //! serde_yaml reports positions only for its own errors. But it lends out strings as slices of the text, so a string's
 //! address gives its line, and anything else takes the line of the string before it, which is nearly always its key.
 
-use std::{collections::HashSet, fmt};
+use std::{collections::HashSet, fmt, iter};
 
 use serde::de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor};
 
@@ -12,6 +12,10 @@ use crate::units::GROUPING_HINT;
 
 /// What aliases may add to a text's own size, in bytes of the tree.
 const ALIAS_ALLOWANCE: usize = 64 << 20;
+/// About so much of a long list is read at once.
+const SLICE: usize = 64 << 10;
+/// Up to so many keys are compared one by one.
+const FEW_KEYS: usize = 32;
 const TOO_DEEP: &str = "nesting may be at most 128 levels deep";
 
 /// The documents of a text, less the empty ones. It ends after the first error.
@@ -20,14 +24,17 @@ pub fn documents(text: &str) -> impl Iterator<Item = Result<Node>> {
     let budget = ALIAS_ALLOWANCE + text.len() * size_of::<Entry>();
     let mut reader = Reader { text, line_starts, line: 1, budget, problem: None };
     let too_deep = far_too_deep(text).map(|at| Error::at(reader.line_of(at), TOO_DEEP));
+    let sliced = too_deep.is_none().then(|| reader.in_slices()).flatten();
+    (reader.line, reader.budget, reader.problem) = (1, budget, None);
     let mut failed = false;
-    let nodes =
-        serde_yaml::Deserializer::from_str(if too_deep.is_some() { "" } else { text }).map_while(move |document| {
-            let node = (!failed).then(|| reader.deserialize(document))?;
-            failed = node.is_err();
-            Some(node.map_err(|error| reader.problem.take().unwrap_or_else(|| reader.explain(&error))))
-        });
-    too_deep.map(Err).into_iter().chain(nodes.filter(|node| !matches!(node, Ok(Node { content: Content::Null, .. }))))
+    let unread = if too_deep.is_some() || sliced.is_some() { "" } else { text };
+    let nodes = serde_yaml::Deserializer::from_str(unread).map_while(move |document| {
+        let node = (!failed).then(|| reader.deserialize(document))?;
+        failed = node.is_err();
+        Some(node.map_err(|error| reader.problem.take().unwrap_or_else(|| reader.explain(&error))))
+    });
+    let nodes = nodes.filter(|node| !matches!(node, Ok(Node { content: Content::Null, .. })));
+    too_deep.map(Err).into_iter().chain(sliced.map(Ok)).chain(nodes)
 }
 
 /// serde_yaml holds a whole document before it checks the depth. This rough count, which takes no notice of quotes, finds
@@ -57,6 +64,32 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
+    /// serde_yaml holds a whole document's events, at thirty times its text. So one that ends in a long list of `steps` is
+    /// read a slice at a time. `None` for any other text, and for one that is wrong or cannot be cut, as at an alias.
+    fn in_slices(&mut self) -> Option<Node> {
+        let text = self.text;
+        let list = text.get(..SLICE)?.find("\nsteps:")? + 1;
+        let item = Some(&text[list + text[list..].find('\n')?..]).filter(|list| !list.contains("\n---"))?;
+        let item = &item[..item.find("- ").filter(|&dash| item[1..dash].bytes().all(|byte| byte == b' '))? + 2];
+        let mut rest = text;
+        let mut slices = iter::from_fn(|| {
+            let from = rest.ceil_char_boundary(SLICE);
+            let slice;
+            (slice, rest) = rest.split_at(rest[from..].find(item).map_or(rest.len(), |at| from + at + 1));
+            (!slice.is_empty()).then(|| self.deserialize(serde_yaml::Deserializer::from_str(slice)).ok())
+        });
+        let mut document = slices.next()??;
+        let Content::Map(Map { entries, .. }) = &mut document.content else { return None };
+        let last = entries.iter_mut().max_by_key(|entry| entry.line).filter(|entry| entry.key == "steps")?;
+        for slice in slices {
+            let (Content::List(steps), Content::List(more)) = (&mut last.value.content, slice?.content) else {
+                return None;
+            };
+            steps.extend(more);
+        }
+        Some(document)
+    }
+
     fn explain(&self, error: &serde_yaml::Error) -> Error {
         let line = error.location().map_or(self.line, |location| location.line() as u32);
         let source = self.text.lines().nth(line as usize - 1).unwrap_or_default();
@@ -132,7 +165,11 @@ impl<'de> Visitor<'de> for &mut Reader<'de> {
     fn visit_borrowed_str<E: de::Error>(self, value: &'de str) -> std::result::Result<Node, E> {
         let offset = value.as_ptr().addr().wrapping_sub(self.text.as_ptr().addr());
         if offset < self.text.len() {
-            self.line = self.line_of(offset);
+            // Most strings are on the line of the one before.
+            let start = |line: u32| self.line_starts.get((line as usize).wrapping_sub(2)).copied();
+            if !(start(self.line).unwrap_or(0)..start(self.line + 1).unwrap_or(usize::MAX)).contains(&offset) {
+                self.line = self.line_of(offset);
+            }
         }
         self.visit_str(value)
     }
@@ -147,40 +184,52 @@ impl<'de> Visitor<'de> for &mut Reader<'de> {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> std::result::Result<Node, A::Error> {
-        let mut pairs = Vec::new();
+        let mut entries = Vec::new();
         while let Some(key) = access.next_key_seed(&mut *self)? {
-            pairs.push((key, access.next_value_seed(&mut *self)?));
+            let value = access.next_value_seed(&mut *self)?;
+            match entry(key, value) {
+                Ok(entry) => entries.push(entry),
+                Err(error) => return self.fail(error),
+            }
         }
-        let line = pairs.first().map_or(self.line, |(key, _)| key.line);
-        match map(pairs) {
+        let line = entries.first().map_or(self.line, |entry| entry.line);
+        match map(entries) {
             Ok(map) => self.node(line, Content::Map(map)),
             Err(error) => self.fail(error),
         }
     }
 }
 
+fn entry(key: Node, value: Node) -> Result<Entry> {
+    let (line, key) = (key.line, if let Content::Text(text) = key.content { text } else { key.read()? });
+    if key.bytes().all(|byte| byte.is_ascii_digit()) && matches!(value.content, Content::Null) {
+        let advice = if key.len() == 3 { GROUPING_HINT } else { "put the whole value in quotes" };
+        return Err(Error::at(line, format!("a comma cut `{key}` off the value before it; {advice}")));
+    }
+    Ok(Entry { line, key, value })
+}
+
 /// Refuses duplicate keys, and applies the merge key `<<`.
-fn map(pairs: Vec<(Node, Node)>) -> Result<Map> {
-    let (mut entries, mut merged, mut seen) = (Vec::with_capacity(pairs.len()), Vec::new(), HashSet::new());
-    for (key, value) in pairs {
-        let (line, key) = (key.line, key.read::<String>()?);
-        if key.bytes().all(|byte| byte.is_ascii_digit()) && matches!(value.content, Content::Null) {
-            let advice = if key.len() == 3 { GROUPING_HINT } else { "put the whole value in quotes" };
-            return Err(Error::at(line, format!("a comma cut `{key}` off the value before it; {advice}")));
-        }
-        if !seen.insert(key.clone()) {
-            return Err(Error::at(line, format!("the key `{key}` appears twice")));
-        }
-        match value.content {
-            Content::List(maps) if key == "<<" => merged = maps,
-            _ if key == "<<" => merged = vec![value],
-            _ => entries.push(Entry { line, key, value }),
+fn map(mut entries: Vec<Entry>) -> Result<Map> {
+    let mut seen = HashSet::new();
+    let mut is_repeated = |at: usize| match entries.len() {
+        ..=FEW_KEYS => entries[..at].iter().any(|earlier| earlier.key == entries[at].key),
+        _ => !seen.insert(&entries[at].key),
+    };
+    if let Some(Entry { line, key, .. }) = (0..entries.len()).find(|&at| is_repeated(at)).map(|at| &entries[at]) {
+        return Err(Error::at(*line, format!("the key `{key}` appears twice")));
+    }
+    if let Some(at) = entries.iter().position(|entry| entry.key == "<<") {
+        let merged = match entries.remove(at).value {
+            Node { content: Content::List(maps), .. } => maps,
+            one => vec![one],
+        };
+        let mut seen = HashSet::<_>::from_iter(entries.iter().map(|entry| entry.key.clone()));
+        for node in merged {
+            let more = node.into_map("a map to merge")?.entries;
+            entries.extend(more.into_iter().filter(|entry| seen.insert(entry.key.clone())));
         }
     }
-    for node in merged {
-        entries.extend(
-            node.into_map("a map to merge")?.entries.into_iter().filter(|entry| seen.insert(entry.key.clone())),
-        );
-    }
+    entries.shrink_to_fit();
     Ok(Map { entries, ..Map::default() })
 }

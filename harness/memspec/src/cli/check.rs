@@ -108,7 +108,11 @@ impl Check {
             permits: self.permits.permits(),
             folder: Some(root.clone()).filter(|root| root != Path::new("")),
         };
-        let is_blessed = |list: &&PathBuf| self.bless_known.as_ref().is_some_and(|file| is_same_file(list, file));
+        let is_blessed = |list: &&PathBuf| {
+            self.bless_known
+                .as_ref()
+                .is_some_and(|file| *list == file || same_file::is_same_file(list, file).unwrap_or(false))
+        };
         let known = known_of(&*target, self.known.iter().filter(|list| !is_blessed(list)))?;
         let mut report =
             Report { scope, built_in, shard, ..judge::run_on(&cases, &self.level.level.of(&*target), &host) };
@@ -156,10 +160,6 @@ impl Check {
             None => (self.bless || (self.paths.is_empty() && is_kept && default.is_dir())).then_some(default),
         })
     }
-}
-
-fn is_same_file(one: &Path, other: &Path) -> bool {
-    one == other || fs::canonicalize(one).is_ok_and(|one| fs::canonicalize(other).is_ok_and(|other| one == other))
 }
 
 pub(super) fn mark_blessed(cases: &Path) -> Result<()> {

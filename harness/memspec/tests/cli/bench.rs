@@ -211,3 +211,9 @@ fn numpy_times_its_own_steps() {
         .unwrap();
     assert!(report["subject"]["round_trips"].is_null() && report["timings"][0]["nanoseconds"].as_f64() > Some(1.0));
 }
+
+#[test]
+fn with_no_cases_of_its_own_a_project_times_the_built_in_suite() {
+    let run = Project::new(&[]).json("bench --filter a-row-is-an-offset", 0);
+    assert_eq!(run["timings"][0]["key"], "cases/slices/indexing.yaml");
+}

@@ -6,6 +6,7 @@ mod bench;
 mod check;
 mod cuda;
 mod diff;
+mod diff_runs;
 mod formats;
 mod fuzz;
 mod gate;
@@ -15,6 +16,8 @@ mod goldens;
 #[cfg(target_os = "linux")]
 mod interrupts;
 mod kinds;
+mod known;
+mod laziness;
 mod levels;
 mod limits;
 mod manual;

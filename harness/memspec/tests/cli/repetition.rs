@@ -97,3 +97,30 @@ fn mistakes_and_excesses_are_refused_with_their_cause() {
         assert!(err.contains(cause), "{case}: {err}");
     }
 }
+
+#[test]
+fn a_failure_in_every_round_is_said_for_the_first_two() {
+    let steps = "steps: [loop: {times: 9, steps: [{zeros: {out: x, shape: [1]}, expect: {nbytes: 5}}]}]";
+    let report = Project::new(&[("cases/a.yaml", steps)]).json("check", 1);
+    assert_eq!(report["cases"][0]["failures"].as_array().unwrap().len(), 2);
+}
+
+#[test]
+fn a_long_list_of_steps_reads_as_a_short_one_does() {
+    let many = "  - zeros: {out: x, shape: [1]}\n".repeat(5000);
+    let wrong = "  - inspect: x\n    expect: {nbytes: 5}\n";
+    let endings = [
+        wrong.into(),
+        format!("{wrong}about: |\n  - zeros\n"),
+        format!("{wrong}  - *first\n"),
+        format!("{wrong}---\nname: b\nsteps: [inspect]"),
+    ];
+    for ending in endings {
+        let project =
+            Project::new(&[("cases/a.yaml", &format!("name: a\nsteps:\n  - &first inspect\n{many}{ending}"))]);
+        let failure = &project.json("check", 1)["cases"][0]["failures"][0];
+        assert_eq!((&failure["line"], &failure["step"]), (&json!(5005), &json!(5002)), "{ending}");
+    }
+    let project = Project::new(&[("cases/a.yaml", &format!("name: a\nsteps:\n{many}  - zeros: {{out: x, out: y}}\n"))]);
+    assert!(project.run("check", 2).err.contains("a.yaml:5003: the key `out` appears twice"));
+}

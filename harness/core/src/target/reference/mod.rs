@@ -28,6 +28,9 @@ use crate::{
 /// The allocator's checker visits this many blocks a step, on average. So it runs after every step of an ordinary case,
 /// and a case with a great many blocks still takes linear time.
 const CHECKED_BLOCKS_PER_STEP: usize = 128;
+/// More blocks than this do not stay in the processor's cache, and each then counts for so many.
+const CACHED_BLOCKS: usize = 4096;
+const UNCACHED_COST: usize = 16;
 
 pub struct Reference;
 
@@ -143,7 +146,8 @@ impl Interpreter {
     fn check_allocator(&mut self) -> Result<(), Gap> {
         let allocator = self.machine.allocator();
         self.check_credit += CHECKED_BLOCKS_PER_STEP;
-        if self.check_credit < allocator.block_count() {
+        let blocks = allocator.block_count();
+        if self.check_credit < blocks + blocks.saturating_sub(CACHED_BLOCKS) * UNCACHED_COST {
             return Ok(());
         }
         self.check_credit = 0;
