@@ -9,6 +9,8 @@
   cases:
     allocator/out-of-memory.yaml: [memory-fraction-caps-the-process, garbage-collection-releases-the-cache-early]
     allocator/segments.yaml: [large-segment-size-is-a-setting]
+    bugs/pools.yaml:
+      [a-limit-on-the-pool-releases-the-cache-before-it-refuses, a-released-block-stops-counting-towards-the-limit]
     conformance/allocator/fraction.yaml:
       [fraction-000, fraction-001, fraction-002, fraction-003, fraction-004, fraction-005, fraction-006, fraction-007,
        fraction-010, fraction-011, fraction-012, fraction-013, fraction-016, fraction-018, fraction-019, fraction-020,
@@ -61,6 +63,24 @@
   before: "2.12"
   cases:
     host/pinned.yaml: [a-pinned-block-is-rounded-up-to-a-power-of-two, a-freed-pinned-block-serves-only-its-own-size]
+- why: This PyTorch does not show what its graph saves on the host.
+  before: "2.9"
+  cases:
+    training/gradients.yaml:
+      [backward-frees-the-graph-unless-it-is-retained, only-leaves-keep-gradients,
+       "a-training-loop-does-not-grow[device=cpu]", a-forward-pass-with-no-backward-frees-its-graph-with-its-result,
+       "a-running-total-keeps-each-graph-that-has-had-no-backward-pass[loss=clone]",
+       "a-running-total-keeps-each-graph-that-has-had-no-backward-pass[loss=detach]",
+       an-update-with-gradients-on-chains-each-weight-to-the-last]
+    training/optimizers.yaml: [an-optimizer-keeps-the-model-alive]
+    training/saved.yaml:
+      [a-frozen-weight-makes-its-input-unneeded, "an-in-place-relu-shares-what-the-next-layer-saves[layer=ReLU]",
+       "an-in-place-relu-shares-what-the-next-layer-saves[layer=GELU]",
+       dropout-on-the-host-saves-a-whole-number-for-each-element, fused-attention-never-holds-the-scores,
+       a-slice-of-a-result-keeps-all-that-its-graph-saved]
+    bugs/training.yaml:
+      [a-dropped-result-frees-a-wide-hidden-layer, forward-passes-with-no-backward-pass-do-not-pile-up,
+       training-on-minibatches-does-not-keep-their-source, a-layer-keeps-one-activation-and-not-every-intermediate]
 - why: &another The case names another release of PyTorch.
   since: "2.9"
   cases:

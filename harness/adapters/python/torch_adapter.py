@@ -130,7 +130,7 @@ class TorchCase(protocol.Case):
         self.made_up: set[int] = set()  # The host storages whose values came from a simulated device.
         self.block_sizes: dict[int, int] = {}
         self.open_blocks: list[AbstractContextManager[Any]] = []
-        self.has_hidden_casts = False
+        self.has_hidden_casts = self.has_hidden_saves = False
 
     def close(self) -> None:
         while self.open_blocks:
@@ -167,7 +167,8 @@ class TorchCase(protocol.Case):
             for x in torch_training.state(inputs[0]) if operation == "step" else unnamed:
                 self.identify(x)
         if isinstance(result, Tensor) and torch._C._autograd._get_sequence_nr() > newest + 1 and not self.stopwatch:
-            for x in torch_training.saved(result, newest):
+            self.has_hidden_saves |= result.is_cpu and not torch_training.SHOWS_SAVED
+            for x in torch_training.saved(result, newest) if torch_training.SHOWS_SAVED else ():
                 self.identify(x)
         return result
 
@@ -253,6 +254,8 @@ class TorchCase(protocol.Case):
                 self.call("end", [], {})
 
     def host_bytes(self, fact: str) -> int:
+        if self.has_hidden_saves:
+            raise Unsupported("this PyTorch does not show what its graph saves on the host")
         if torch.is_autocast_enabled("cpu") or (self.has_hidden_casts and fact != "host_allocated"):
             raise Unsupported("PyTorch does not show the casts that autocast keeps on the host")
         return super().host_bytes(fact)

@@ -85,6 +85,10 @@ def nodes(x: Tensor, after: int = -1) -> Iterator[Any]:
             yield node
 
 
+# PyTorch 2.8 does not.
+SHOWS_SAVED = hasattr(torch._C._autograd.SavedTensor, "data")
+
+
 def saved(x: Tensor, after: int) -> Iterator[Tensor]:
     """Reading them this way makes no checkpoint run again."""
     for node in nodes(x, after):
