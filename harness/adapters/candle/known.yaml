@@ -54,7 +54,7 @@
   cases:
     conformance/tensors/copies.yaml: [copies-045, copies-317]
 - why: candle has no bool. Its comparisons give a contiguous uint8 tensor.
-  step: [arange, cat, expand, gt, index, reshape, to, unsqueeze]
+  step: [ge, gt, le, lt]
   fact: [contiguous, dtype, strides]
   cases:
     slices/masks.yaml: [a-comparison-makes-a-byte-for-each-element]

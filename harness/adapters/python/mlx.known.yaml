@@ -72,9 +72,9 @@
   cases:
     tensors/joining.yaml: [cat-skips-a-one-dimensional-empty-tensor]
     conformance/tensors/copies.yaml: [copies-097]
-- why: A number in arithmetic takes an array of its own.
-  step: add
-  fact: peak_host_allocated
+- why: A number, such as the 1 of `ones`, takes an array of its own.
+  step: [add, ge, gt, le, lt, mul, ones, zeros]
+  fact: [peak_allocated, peak_host_allocated]
   cases:
     tensors/repetition.yaml: [a-result-with-no-name-counts-in-the-hosts-peak]
 - why: MLX refuses to squeeze a dimension whose size is not 1, where PyTorch does nothing.

@@ -29,16 +29,21 @@
     allocator/rounding.yaml: [divisions-can-differ-by-size]
     conformance/allocator/rounding.yaml:
       [rounding-020, rounding-023, rounding-028, rounding-031, rounding-033, rounding-034, rounding-038]
-- why: This PyTorch gives equal free blocks to the lowest address, where 2.16 gives them to the oldest segment.
+- why: &ties This PyTorch gives equal free blocks to the lowest address, where 2.16 gives them to the oldest segment.
   level: exact
   before: "2.12"
   cases:
     allocator/ties.yaml: [equal-free-blocks-go-to-the-oldest-segment]
     conformance/allocator/default.yaml: [default-035]
-    conformance/allocator/fraction.yaml: [fraction-003, fraction-006, fraction-018]
+    conformance/allocator/fraction.yaml: [fraction-006, fraction-018]
     conformance/allocator/max-split.yaml: [max-split-003, max-split-014]
     conformance/allocator/rounding.yaml:
       [rounding-015, rounding-018, rounding-020, rounding-022, rounding-023, rounding-030]
+- why: *ties
+  since: "2.9"
+  before: "2.12"
+  cases:
+    conformance/allocator/fraction.yaml: [fraction-003]
 - why: >-
     This PyTorch reserves a new expandable range even for a request that no range can hold, and later blocks go there.
   level: exact

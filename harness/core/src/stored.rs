@@ -16,7 +16,10 @@ pub fn require_version(found: u32, known: u32) -> Result<()> {
 /// Writes the file whole or not at all. A link is the user's, so it stays, and the file that it leads to is replaced.
 pub fn replace(file: &Path, text: &str) -> Result<()> {
     let real = fs::canonicalize(file).unwrap_or_else(|_| file.into());
-    let written = stage(&real, text).and_then(|draft| Ok(draft.persist(&real)?));
+    let written = stage(&real, text).and_then(|draft| {
+        fs::metadata(&real).iter().try_for_each(|old| fs::set_permissions(&draft, old.permissions()))?;
+        Ok(draft.persist(&real)?)
+    });
     written.with_context(|| format!("cannot write {}", file.display()))
 }
 

@@ -257,3 +257,23 @@ fn the_fuzzer_keeps_to_the_level() {
     let observable = search(Level::Observable);
     assert!(observable.holds() && observable.programs.values().all(|count| count.agreed > 40), "{observable:?}");
 }
+
+#[test]
+fn a_library_that_takes_less_has_smaller_changes_and_one_that_keeps_its_memory_fails() {
+    let steps = "
+  - zeros: {out: x, shape: [10], device: cuda}
+    as: one
+  - zeros: {out: y, shape: [10], device: cuda}
+    as: two
+    expect: {allocated: {since: one, by: 512}, reserved: {since: one, by: 0}}
+  - del: y
+    expect: {allocated: {since: two, by: -512}}";
+    assert_eq!(outcomes(steps, answering(with_own_ways)), [Failed, Passed]);
+    let keeping = stepping(|call| {
+        if matches!(call.operation, Operation::Del) && call.of == ["y"] {
+            call.operation = Operation::Inspect;
+        }
+    });
+    let failure = &judged(steps, &keeping, Level::Observable).failures[0];
+    assert_eq!((failure.step, failure.difference), (Some(3), Some(40)));
+}

@@ -12,7 +12,7 @@
 //! | `schedule` | Which launches to make, and why. It starts nothing. |
 //! | `launch` | Makes them. |
 //! | `result`, `needs`, `measure` | The figures, the least capacity that would do, and the two together. |
-//! | `fit`, `step` | The largest run for a capacity, and a case's `script` step. |
+//! | `fit`, `sweep`, `step` | The largest run for a capacity, a table of runs, and a case's `script` step. |
 
 #![cfg_attr(not(simgpu), allow(dead_code, reason = "only Linux can launch a script"))]
 
@@ -30,6 +30,7 @@ mod result;
 mod schedule;
 pub mod simgpu;
 pub mod step;
+pub mod sweep;
 mod trials;
 
 pub use job::{DEFAULT_TIMEOUT, Job};

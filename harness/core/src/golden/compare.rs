@@ -4,6 +4,7 @@ use std::{
     borrow::Cow,
     cmp::Reverse,
     collections::{BTreeMap, BTreeSet},
+    fmt,
     str::FromStr,
 };
 
@@ -13,7 +14,7 @@ use crate::{
     report::{
         Change, ChangeKind, ConditionChange, Delta, Ending, EndingChange, HoldersChange, Parting, RowChange, StepDelta,
     },
-    units::parse_integer,
+    units::{human, parse_integer},
 };
 
 /// How much any one figure may grow.
@@ -37,7 +38,23 @@ impl FromStr for Tolerance {
     }
 }
 
+impl fmt::Display for Tolerance {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::Percent(percent) => write!(f, "{percent}%"),
+            Self::Bytes(bytes) => f.write_str(&human(bytes)),
+        }
+    }
+}
+
 impl Tolerance {
+    pub fn bytes_of(self, whole: u64) -> u64 {
+        match self {
+            Self::Percent(percent) => (whole as f64 * percent / 100.0).ceil() as u64,
+            Self::Bytes(bytes) => bytes,
+        }
+    }
+
     fn allows(self, delta: &Delta) -> bool {
         let growth = delta.after.saturating_sub(delta.before);
         match self {

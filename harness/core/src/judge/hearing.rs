@@ -1,6 +1,6 @@
 //! Takes one case through its steps.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, collections::BTreeSet};
 
 use super::{
     bindings::Bindings,
@@ -28,6 +28,9 @@ pub(super) struct Hearing<'a> {
     doubts: Vec<String>,
     /// Whether a step that has run had something to fail.
     has_asked: bool,
+    is_deferring: bool,
+    /// The running figures that the target could not tell at some step. The rest of one would pass for all of it.
+    untold: BTreeSet<Fact>,
 }
 
 /// The target's names are no longer those that the case assumes, so later steps would mean nothing.
@@ -43,6 +46,8 @@ impl<'a> Hearing<'a> {
             changes,
             doubts: Vec::new(),
             has_asked: false,
+            is_deferring: false,
+            untold: BTreeSet::new(),
         };
         hearing.report.complete = hearing.run(case, Dispatch::new(case, target, sources)).is_ok();
         let asks_something = |level| Terms::of(case, level).any(|(_, terms)| terms.ask_something());
@@ -50,6 +55,9 @@ impl<'a> Hearing<'a> {
             // It has shown nothing, and no change to the target could make it, so it neither passes nor fails the run.
             hearing.report.unsupported(case.line, "only the exact level holds what it expects");
             hearing.report.optional = true;
+        }
+        for fact in &hearing.untold {
+            hearing.report.steps.iter_mut().for_each(|step| _ = step.figures.remove(fact));
         }
         hearing.report.approximate = (!hearing.doubts.is_empty()).then(|| hearing.doubts.join("; "));
         hearing.report
@@ -59,9 +67,7 @@ impl<'a> Hearing<'a> {
         for (number, (step, terms)) in (1..).zip(Terms::of(case, self.level)) {
             self.has_asked |= terms.ask_something();
             let mut answer = self.step(&mut run, step, &terms, Some(number))?;
-            if matches!(step.call.operation, Operation::Eval) && step.call.of.is_empty() {
-                self.find_storages(&mut run).map_err(|gap| self.stop(step.line, Some(number), gap))?;
-            }
+            self.follow_laziness(&step.call, &mut run).map_err(|gap| self.stop(step.line, Some(number), gap))?;
             self.complete(step, &terms, &mut answer);
             terms.facts.iter().chain(&must_fit(step)).try_for_each(|term| self.hold(term, &answer.facts, number))?;
         }
@@ -88,6 +94,8 @@ impl<'a> Hearing<'a> {
             self.stop(line, number, gap)
         })?;
         self.report.steps.extend(number.map(|_| record(step, &answer)));
+        let gaps = answer.facts.0.iter().filter(|(fact, found)| found.is_err() && fact.role() == Role::Running);
+        self.untold.extend(gaps.map(|(&fact, _)| fact));
         self.doubts.extend(answer.approximation.take().filter(|doubt| !self.doubts.contains(doubt)));
 
         let refusal = answer.refusal.as_ref().map(|&(refusal, _)| refusal);
@@ -113,11 +121,18 @@ impl<'a> Hearing<'a> {
         Ok(answer)
     }
 
-    /// Those of the tensors that a lazy library had only recorded.
-    fn find_storages(&mut self, run: &mut dyn Run) -> Result<(), Gap> {
-        for name in self.bindings.unplaced() {
-            let look = Call { out: None, of: vec![name.clone()], operation: Operation::Inspect };
-            self.bindings.place(&name, run.step(&look, &[])?.storages());
+    /// Asks for the storages of the tensors that a lazy library had only recorded, once it has evaluated them.
+    fn follow_laziness(&mut self, Call { of, operation, .. }: &Call, run: &mut dyn Run) -> Result<(), Gap> {
+        match operation {
+            Operation::Lazy => self.is_deferring = true,
+            Operation::Eval => {
+                self.is_deferring &= !of.is_empty();
+                for name in self.bindings.unplaced().into_iter().filter(|name| of.is_empty() || of.contains(name)) {
+                    let look = Call { out: None, of: vec![name.clone()], operation: Operation::Inspect };
+                    self.bindings.place(&name, run.step(&look, &[])?.storages());
+                }
+            }
+            _ => {}
         }
         Ok(())
     }
@@ -127,8 +142,11 @@ impl<'a> Hearing<'a> {
         if let (Some(name), Some(_)) = (terms.call.subject(), answer.storage)
             && terms.asked().any(|fact| fact == Fact::Shares)
         {
-            let sharers = self.bindings.sharers(name, &answer.storages());
-            answer.facts.0.insert(Fact::Shares, Ok(Value::Names(sharers)));
+            let sharers = match self.is_deferring && !self.bindings.unplaced().is_empty() {
+                true => Err(Gap::Unsupported("some tensors have not been evaluated".into())),
+                false => Ok(Value::Names(self.bindings.sharers(name, &answer.storages()))),
+            };
+            answer.facts.0.insert(Fact::Shares, sharers);
         }
         // A library need not have pools, and then its blocks are what was asked for.
         if let (Level::Observable, Some(bytes)) = (self.level, answer.facts.number(Fact::Requested)) {

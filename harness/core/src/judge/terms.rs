@@ -25,7 +25,7 @@ const COSTS: [Fact; 6] = [
     Fact::PeakHostAllocated,
 ];
 
-/// The reference's costs after each labelled step.
+/// The reference's figures after each labelled step.
 type Earlier<'a> = BTreeMap<(&'a str, Fact), Value>;
 
 pub(super) struct Terms<'a> {
@@ -116,7 +116,11 @@ impl<'a> Terms<'a> {
         });
         for label in labels {
             earlier.extend(
-                COSTS.into_iter().filter_map(|fact| Some(((&**label, fact), pytorch.as_ref()?.value(fact, &call)?))),
+                Fact::ALL
+                    .iter()
+                    .copied()
+                    .filter(|fact| fact.about() == [About::Machine])
+                    .filter_map(|fact| Some(((&**label, fact), pytorch.as_ref()?.value(fact, &call)?))),
             );
         }
         let counted_in = match call.out.as_ref().and_then(|out| pytorch.as_ref()?.location(out)) {
@@ -133,17 +137,32 @@ impl<'a> Term<'a> {
         Self { expectation: Cow::Borrowed(expectation), hold }
     }
 
+    /// Cases state lifetime on the device by `allocated`, so that is kept, less PyTorch's rounding.
+    fn at_most_pytorchs(expectation: &Expectation, pytorch: impl Fn(Fact) -> Option<Value>) -> Self {
+        let fact = if expectation.fact == Fact::Allocated { Fact::Requested } else { expectation.fact };
+        let expected = pytorch(fact).map_or(expectation.expected.clone(), Expected::Exactly);
+        Self { expectation: Cow::Owned(Expectation { fact, expected, ..*expectation }), hold: Hold::OrLeaner }
+    }
+
     /// `pytorch` gives the reference's facts after the step.
     fn observable(expectation: &'a Expectation, pytorch: impl Fn(Fact) -> Option<Value>, earlier: &Earlier) -> Self {
         let Expectation { fact, ref expected, .. } = *expectation;
         let figure = |fact| if let Value::Number(number) = pytorch(fact)? { Some(number) } else { None };
         let is_held = Level::Observable.holds(fact);
         let is_own = match expected {
-            Expected::Changed(change) => {
-                let is_pytorchs = matches!((earlier.get(&(&change.since, fact)), figure(fact)), (Some(&Value::Number(from)), Some(to))
-                    if change.min == change.max && compare::change(fact, change, from, to).is_none());
-                return Self::of(expectation, if is_pytorchs { Hold::OrLeaner } else { Hold::AsWritten });
-            }
+            Expected::Changed(change) => match (earlier.get(&(&change.since, fact)), figure(fact)) {
+                (Some(&Value::Number(from)), Some(to))
+                    if change.min == change.max && compare::change(fact, change, from, to).is_none() =>
+                {
+                    return match COSTS.contains(&fact) {
+                        // A library that took less has less to give back, so it is held to what PyTorch has left.
+                        true if to < from => Self::at_most_pytorchs(expectation, pytorch),
+                        true => Self::of(expectation, Hold::OrLeaner),
+                        false => Self::of(expectation, Hold::Excused),
+                    };
+                }
+                _ => true,
+            },
             // A range of the memory in use is a budget, whatever PyTorch takes.
             Expected::Within { .. } if is_held || fact.about() == [About::Machine] => true,
             _ if is_held && !COSTS.contains(&fact) => fact != Fact::Shares,
@@ -156,12 +175,7 @@ impl<'a> Term<'a> {
             (Fact::Shares, _) => Hold::OrLeaner,
             // When a block that another stream has used comes back is up to the pool.
             (Fact::Allocated | Fact::Requested, _) if figure(Fact::Active) > figure(Fact::Allocated) => Hold::Excused,
-            // Cases state lifetime on the device by this figure, so it is kept, less PyTorch's rounding.
-            (Fact::Allocated, Some(_)) => {
-                let expected = pytorch(Fact::Requested).map_or(expected.clone(), Expected::Exactly);
-                let unrounded = Expectation { fact: Fact::Requested, expected, ..*expectation };
-                return Self { expectation: Cow::Owned(unrounded), hold: Hold::OrLeaner };
-            }
+            (Fact::Allocated, Some(_)) => return Self::at_most_pytorchs(expectation, pytorch),
             (_, Some(_)) if COSTS.contains(&fact) => Hold::OrLeaner,
             _ if is_held || matches!(fact, Fact::Allocated | Fact::PeakAllocated) => Hold::AsWritten,
             _ => Hold::Excused,

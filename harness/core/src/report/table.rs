@@ -121,7 +121,7 @@ impl Table {
         if self.rows.is_empty() { Ok(()) } else { table::write(lines, |index| self.columns[index].1.is_figure(), out) }
     }
 
-    pub(super) fn markdown(&self) -> String {
+    pub fn markdown(&self) -> String {
         if self.rows.is_empty() {
             return String::new();
         }

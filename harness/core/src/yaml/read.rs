@@ -67,8 +67,9 @@ impl Reader<'_> {
     /// serde_yaml holds a whole document's events, at thirty times its text. So one that ends in a long list of `steps` is
     /// read a slice at a time. `None` for any other text, and for one that is wrong or cannot be cut, as at an alias.
     fn in_slices(&mut self) -> Option<Node> {
-        let text = self.text;
-        let list = text.get(..SLICE)?.find("\nsteps:")? + 1;
+        let text = Some(self.text).filter(|text| text.len() > SLICE)?;
+        let list =
+            if text.starts_with("steps:") { 0 } else { text[..text.floor_char_boundary(SLICE)].find("\nsteps:")? + 1 };
         let item = Some(&text[list + text[list..].find('\n')?..]).filter(|list| !list.contains("\n---"))?;
         let item = &item[..item.find("- ").filter(|&dash| item[1..dash].bytes().all(|byte| byte == b' '))? + 2];
         let mut rest = text;

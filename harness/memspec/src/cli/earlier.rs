@@ -24,6 +24,7 @@ const BEGINNINGS: &[&[&str]] = &[
     &[r#"{"settings":[{"alloc_conf":*"#],
     &[r#"{"verdict":"*"assumptions":[*"#],
     &[r#"{"largest":*,"ending":"*"#],
+    &[r#"{"runs":[{"gpu":"*","gpus":*,"values":{*"#],
     &[r#"{"target":"*,"programs":{*"#],
     // Markup.
     &["### memspec: *"],
@@ -36,6 +37,7 @@ const BEGINNINGS: &[&[&str]] = &[
     &["DOES NOT FIT on a simulated *"],
     &["UNKNOWN on a simulated *"],
     &["LARGEST * on a simulated *"],
+    &["SWEEP: * fit on simulated cards*"],
     &["NONE FITS on a simulated *"],
     &["*: * tensor* with * element*", "", " * bytes*"],
     &["Recorded run, with *"],

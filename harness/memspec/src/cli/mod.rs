@@ -17,6 +17,7 @@ mod output;
 mod replay;
 mod run;
 mod size;
+mod sweep;
 mod target;
 mod tune;
 mod values;
@@ -44,6 +45,7 @@ enum Command {
     Tune(tune::Tune),
     Run(run::Run),
     Fit(fit::Fit),
+    Sweep(sweep::Sweep),
     Fuzz(fuzz::Fuzz),
     Merge(merge::Merge),
     Github(github::Github),
@@ -75,6 +77,7 @@ fn dispatch(command: Command) -> Result<bool> {
         Command::Tune(command) => command.run(),
         Command::Run(command) => command.run(),
         Command::Fit(command) => command.run(),
+        Command::Sweep(command) => command.run(),
         Command::Fuzz(command) => command.run(),
         Command::Merge(command) => command.run(),
         Command::Github(command) => command.run(),

@@ -147,7 +147,7 @@ pub struct RunOutput {
 
 impl RunOutput {
     pub fn emit(&self, measurement: &Measurement, command: &[OsString]) -> Result<()> {
-        let command = Vec::from_iter(command.iter().map(|word| quoted(&word.to_string_lossy()))).join(" ");
+        let command = command_line(command);
         let overview = || overview::of(measurement);
         self.destination.emit(|out| match self.format {
             PageFormat::Text => overview().write(self.destination.palette(), out),
@@ -156,6 +156,10 @@ impl RunOutput {
             PageFormat::Html => out.write_all(html::overview::page(&overview(), &command).as_bytes()),
         })
     }
+}
+
+pub fn command_line(words: &[OsString]) -> String {
+    Vec::from_iter(words.iter().map(|word| quoted(&word.to_string_lossy()))).join(" ")
 }
 
 /// For a shell. `shlex` alone would quote every `--name=value`.

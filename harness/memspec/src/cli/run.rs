@@ -49,11 +49,11 @@ pub struct Run {
 #[derive(Args)]
 #[group(requires = "command")]
 pub struct JobOptions {
-    #[arg(long, value_name = "NAME", default_value = Gpu::names().next(), help = gpu_help())]
-    gpu: Gpu,
+    #[arg(long, value_name = "NAME", default_value = Gpu::names().next(), value_delimiter = ',', help = gpu_help())]
+    gpu: Vec<Gpu>,
     /// The number of cards in the whole job [default: what the launcher's arguments say, or 1]
-    #[arg(long, value_name = "N")]
-    gpus: Option<NonZeroU64>,
+    #[arg(long, value_name = "N", value_delimiter = ',')]
+    gpus: Vec<NonZeroU64>,
     /// The ranks to run besides those that memspec chooses: `all`, or such as 5,8-15
     #[arg(long, value_name = "LIST")]
     ranks: Option<Ranks>,
@@ -79,13 +79,18 @@ pub struct JobOptions {
 
 impl JobOptions {
     pub fn job(self, command: Vec<OsString>, permits: &PermitOptions) -> Result<Job> {
+        let mut jobs = self.jobs(command, permits)?;
+        ensure!(jobs.len() == 1, "only `memspec sweep` takes several values of --gpu or --gpus");
+        Ok(jobs.remove(0))
+    }
+
+    /// One for each card and number of cards.
+    pub fn jobs(self, command: Vec<OsString>, permits: &PermitOptions) -> Result<Vec<Job>> {
         let Self { gpu, gpus, ranks, capacity, alloc_conf, steps, whole, assume, timeout } = self;
         let program = command[0].as_encoded_bytes();
         let is_script = program.ends_with(b".py") && !program.contains(&b'/');
         ensure!(!is_script, "give the whole command, as in `memspec run -- python {}`", command[0].display());
-        Ok(Job {
-            gpu,
-            gpus,
+        let job = Job {
             ranks,
             capacity,
             alloc_conf,
@@ -96,7 +101,10 @@ impl JobOptions {
             permits: permits.permits(),
             progress: io::stderr().is_terminal(),
             ..Job::new(command)
-        })
+        };
+        let counts = if gpus.is_empty() { vec![None] } else { gpus.into_iter().map(Some).collect() };
+        let cards = gpu.into_iter().flat_map(|gpu| counts.iter().map(move |&gpus| (gpu, gpus)));
+        Ok(cards.map(|(gpu, gpus)| Job { gpu, gpus, ..job.clone() }).collect())
     }
 }
 

@@ -170,11 +170,16 @@ fn follow_lines(old: &mut [Site], new: &[Site]) {
         earlier.sort_unstable();
         later.sort_unstable();
         let is_in_order = earlier.len() == later.len();
-        for (_, place) in earlier {
-            if let Some(nth) = later.iter().position(|&(_, other)| is_in_order || new[other].bytes == old[place].bytes)
-            {
+        for has_moved in [false, true] {
+            earlier.retain(|&(line, place)| {
+                let is_alike = |&(other_line, other): &(u64, usize)| match is_in_order {
+                    true => has_moved,
+                    false => new[other].bytes == old[place].bytes && (has_moved || other_line == line),
+                };
+                let Some(nth) = later.iter().position(is_alike) else { return true };
                 old[place].site.clone_from(&new[later.remove(nth).1].site);
-            }
+                false
+            });
         }
     }
 }

@@ -162,8 +162,10 @@ struct Keys {
     devices: Option<IgnoredAny>,
 }
 
-/// Since protocol 2, one begins with this byte. A pipe is left unread.
+/// By its first byte, which is gzip's if it is packed. A pipe is left unread.
 fn is_pickle(file: &Path) -> bool {
     let mut first = [0];
-    file.is_file() && File::open(file).and_then(|mut file| file.read_exact(&mut first)).is_ok() && first == [0x80]
+    file.is_file()
+        && File::open(file).and_then(|mut file| file.read_exact(&mut first)).is_ok()
+        && matches!(first, [0x80 | 0x1f])
 }

@@ -55,3 +55,11 @@ fn a_snapshot_is_its_own_replay_and_running_out_is_no_saving() {
     project.run("check --filter strides --format json --output cases.json", 0);
     assert!(project.run("diff cases.json default", 2).err.contains("only with another of those"));
 }
+
+#[test]
+fn a_new_line_is_not_taken_for_an_old_one_of_the_same_size() {
+    let old = report(&[("a.py:20 in f", "other", 4)]);
+    let new = report(&[("a.py:10 in f", "other", 4), ("a.py:20 in f", "other", 4)]);
+    let project = Project::new(&[("old.json", &old.to_string()), ("new.json", &new.to_string())]);
+    assert!(project.run("diff old.json new.json", 1).out.contains("other +4 MiB, from `a.py:10 in f`"));
+}

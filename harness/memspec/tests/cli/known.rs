@@ -58,9 +58,31 @@ fn a_blessed_list_excuses_no_new_case_no_other_failure_and_no_crash() {
         project.write("cases/a.yaml", cases);
         project.run(CHECK, 1);
     }
-    project.write("cases/a.yaml", case("crashes", "zeros", 4));
-    project.run(BLESS, 1);
+    project.write("cases/a.yaml", case("one", "ones", 1));
+    project.run(CHECK, 1);
+    project.write("cases/a.yaml", case("crashes", "zeros", 4) + &case("one", "zeros", 1));
+    project.run(&format!("{BLESS} --filter crashes"), 1);
     assert!(project.read("known.yaml").contains("- one"), "a case that did not run stays listed");
+}
+
+#[test]
+fn an_entry_that_was_split_stays_so_and_a_namesake_further_down_is_not_listed() {
+    let project = project(&[case("one", "zeros", 1), case("two", "zeros", 2)]);
+    project.write("cases/sub/a.yaml", case("one", "zeros", 4));
+    project.run(BLESS, 0);
+    let entry = |why, name| {
+        format!("- {{why: {why}, step: [zeros, empty], fact: nbytes, cases: {{cases/a.yaml: [{name}]}}}}\n")
+    };
+    let mark = project.read("known.yaml").lines().next().unwrap().to_owned();
+    project.write(
+        "known.yaml",
+        format!("{mark}\n{}{}{}", entry("First", "one"), entry("Second", "two"), entry("Third", "gone")),
+    );
+    assert!(project.run(BLESS, 0).err.contains("2 blessed differences"));
+    let list = project.read("known.yaml");
+    assert!(list.contains("First") && list.contains("Second"), "{list}");
+    project.write("known.yaml", entry("Typo", "one").replace("zeros", "zerso"));
+    assert!(project.run(CHECK, 2).err.contains("did you mean `zeros`"));
 }
 
 #[test]

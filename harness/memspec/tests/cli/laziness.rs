@@ -17,9 +17,10 @@ steps:
   - add: {out: y, of: x, other: 1}
     expect: {shape: [1024, 1024], allocated: {max: 4100KiB}}
   - transpose: {out: t, of: y, dim0: 0, dim1: 1}
-  - eval
+  - eval: [y, t]
   - inspect: t
     expect: {shares: [y], allocated: 8MiB}
+  - eval
 ";
 
 /// The operation of each step that an adapter with these features is sent, with the input that it may take.

@@ -238,5 +238,8 @@ fn progress_is_shown_only_on_a_terminal() {
     on_terminal.args(["-c", "import pty, sys; pty.spawn(sys.argv[1:])", env!("CARGO_BIN_EXE_memspec")]);
     on_terminal.args(["run", "--", "python3", "train.py"]).current_dir(project.path(""));
     let out = Ran::of(&mut project.with_python(on_terminal)).out;
-    assert!(out.contains(" reserved; training") && out.contains("rounds of the loop at train.py:11"), "{out}");
+    assert!(
+        out.contains(" reserved so far (provisional); training") && out.contains("rounds of the loop at train.py:11"),
+        "{out}"
+    );
 }

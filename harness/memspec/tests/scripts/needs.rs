@@ -141,8 +141,49 @@ fn fit_finds_the_last_batch_that_a_plain_run_fits() {
     let mut fit = project.with_python(project.memspec("fit --format json --gpu t4 -- python3 train.py --batch={}"));
     let found: Value = serde_json::from_str(&Ran::of(&mut fit).with_status(0).out).unwrap();
     let largest = found["largest"].as_u64().unwrap();
-    assert!(found["runs"].as_array().unwrap().len() <= 8, "{found}");
+    assert!(found["runs"].as_array().unwrap().len() <= 10, "{found}");
     for (batch, verdict) in [(largest, "fits"), (largest + 1, "does_not_fit")] {
         project.measure_command(&format!("--gpu t4 --verdict-only -- python3 train.py {batch}")).is(verdict);
     }
+}
+
+/// It takes as many MiB as the product of its arguments.
+const PRODUCT: &str = "take(math.prod(map(int, sys.argv[1:])))";
+
+fn json_of(project: &Project, arguments: &str, status: i32) -> Value {
+    Ran::of(&mut project.with_python(project.memspec(arguments))).with_status(status).out.parse().unwrap()
+}
+
+#[test]
+#[ignore = "needs PyTorch"]
+fn fit_keeps_a_margin_and_names_the_number_that_is_sure() {
+    let project = Project::with_script(PRODUCT);
+    // 2 MiB hold the prelude's tensors, so 898 are left for the rest.
+    let found = json_of(&project, "fit --format json --capacity 1000MiB --headroom 10% -- python3 train.py 20 {}", 0);
+    assert!(found["largest"] == 44 && found["sure"] == 44, "{found}");
+
+    // A context may take 1 GiB.
+    let found = json_of(&project, "fit --format json --gpu t4 -- python3 train.py 20 {}", 0);
+    let memory = found["simulated_gpu"]["memory"].as_u64().unwrap() / MIB;
+    assert_eq!(found["sure"], (memory - 1024 - 2) / 20, "{found}");
+    assert!(found["largest"].as_u64() > found["sure"].as_u64());
+}
+
+#[test]
+#[ignore = "needs PyTorch"]
+fn a_sweep_has_each_combination_and_becomes_a_gate() {
+    let project = Project::with_script(PRODUCT);
+    let sweep = "sweep --format json --gpu t4,l4 --set gib=8,20 --save cases/sweep.yaml -- python3 train.py 1024 {gib}";
+    let found = json_of(&project, sweep, 1);
+    let row = |run: &Value| {
+        format!("{} {} {} {}", run["gpu"], run["values"]["gib"], run["verdict"], run["needs"].as_u64().unwrap() >> 30)
+    };
+    let rows = Vec::from_iter(found["runs"].as_array().unwrap().iter().map(|run| row(run).replace('"', "")));
+    assert_eq!(rows, ["t4 8 fits 8", "t4 20 does_not_fit 20", "l4 8 fits 8", "l4 20 fits 20"]);
+    assert_eq!(json_of(&project, "check --format json", 0)["cases"][1]["name"], "gpu=t4, gib=20");
+    project.run(sweep, 2);
+
+    let sweep = "sweep --format json --capacity 1000MiB --set each=20,100 --shard 2/2 -- python3 train.py {each} {}";
+    let runs = &json_of(&project, sweep, 0)["runs"];
+    assert!(runs[0]["largest"] == 9 && runs[1].is_null(), "{runs}");
 }

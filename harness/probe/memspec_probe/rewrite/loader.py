@@ -1,6 +1,7 @@
 """Has Python run rewritten code, whether it imports a file, compiles it or starts with it.
 
-Python's own `__pycache__` is neither read nor written for such a file. memspec keeps its own.
+Python's own `__pycache__` is neither read nor written for such a file. memspec keeps its own, and there also keeps the
+plain code of any other file that was never compiled, as in an environment that uv has made.
 """
 
 import __future__
@@ -17,10 +18,11 @@ import os
 import runpy
 import sys
 import zlib
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from types import CodeType, ModuleType
 from typing import Any
 
+from ..core import sites
 from ..core.patching import Function, replace
 from . import files, plain
 from .transform import Transformer
@@ -73,7 +75,7 @@ def _has_hooks(code: CodeType) -> bool:
 @functools.cache
 def _plain_codes(file: str) -> list[CodeType]:
     with open(file, "rb") as source:
-        return list(_parts(_compile(source.read(), file, "exec", dont_inherit=True)))
+        return list(_parts(_plain(source.read(), file)))
 
 
 def _parts(code: CodeType) -> Iterator[CodeType]:
@@ -104,20 +106,28 @@ def _get_code(get_code: Function, loader: Any, name: str) -> Any:
         return (
             loader.source_to_code(loader.get_data(file), file) if files.is_rewritten(file) else get_code(loader, name)
         )
-    return _cached(loader.get_data(file), file) if files.is_rewritten(file) else get_code(loader, name)
+    if files.is_rewritten(file):
+        return _cached(loader.get_data(file), file, rewritten)
+    if file.startswith(sites.PROBE) or os.path.exists(importlib.util.cache_from_source(file)):
+        return get_code(loader, name)
+    return _cached(loader.get_data(file), file, _plain)
 
 
-def _cached(source: bytes, file: str) -> CodeType:
+def _plain(source: bytes, file: str) -> CodeType:
+    return _compile(source, file, "exec", dont_inherit=True)
+
+
+def _cached(source: bytes, file: str, make: Callable[[bytes, str], CodeType]) -> CodeType:
     """Each file has one entry, which starts with a hash of all that went into it."""
     if not _cache:
-        return rewritten(source, file)
+        return make(source, file)
     name = importlib.util.source_hash(os.fsencode(file)).hex()
     entry, seal = os.path.join(_cache, name), importlib.util.source_hash(_recipe() + source)
     with contextlib.suppress(OSError, EOFError, ValueError), open(entry, "rb") as kept:
         if kept.read(len(seal)) == seal:
             code: CodeType = marshal.loads(kept.read())
             return code
-    code = rewritten(source, file)
+    code = make(source, file)
     with contextlib.suppress(OSError):
         with open(partial := f"{entry}.{os.getpid()}", "wb") as new:
             new.write(seal + marshal.dumps(code))
@@ -214,7 +224,7 @@ def take_over_script() -> None:
         sys.path[:1] = [] if getattr(sys.flags, "safe_path", False) else [os.path.dirname(os.path.realpath(file))]
         main = vars(sys.modules["__main__"])
         main.update(__file__=file, __cached__=None, __loader__=importlib.machinery.SourceFileLoader("__main__", file))
-        exec(_cached(source, file), main)
+        exec(_cached(source, file, rewritten), main)
 
     sys.path_importer_cache[file] = importlib.machinery.FileFinder(file)
     runpy._run_module_as_main = run  # type: ignore[attr-defined]

@@ -31,8 +31,11 @@ struct Row {
 }
 
 impl Foresight {
-    /// Takes in a run that fitted, with a larger number than any before.
+    /// Takes in a run that fitted, if its number is larger than any before.
     pub fn learn(&mut self, number: u64, devices: &[DeviceRun], requirements: Vec<Requirement>) {
+        if number < self.number {
+            return;
+        }
         let row = |(device, requirement): (&DeviceRun, Requirement)| {
             let room = requirement.room(device.capacity);
             let demand = requirement.demand.filter(Demand::is_resizable)?;
@@ -44,13 +47,14 @@ impl Foresight {
         *self = Self { number, rows };
     }
 
-    /// The first of the `numbers` fits.
-    pub fn last_to_fit(&mut self, numbers: RangeInclusive<u64>) -> Option<u64> {
+    /// The first of the `numbers` fits. `kept` gives the part of a capacity that must stay free.
+    pub fn last_to_fit(&mut self, numbers: RangeInclusive<u64>, kept: impl Fn(u64) -> u64) -> Option<u64> {
         let is_ready = !self.rows.is_empty() && self.rows.iter().all(|row| row.powers.is_some());
         let fits = |number| {
             self.rows.iter_mut().all(|row| {
                 row.grow(number as f64 / self.number as f64);
-                row.demand.fits(row.room)
+                row.demand
+                    .fits(Room { capacity: row.room.capacity.saturating_sub(kept(row.room.capacity)), ..row.room })
             })
         };
         is_ready.then(|| last_where(*numbers.start(), *numbers.end(), fits))

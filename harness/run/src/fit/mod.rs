@@ -1,27 +1,27 @@
 //! Finds the largest number with which a command fits.
 //!
-//! `search` chooses the numbers, helped by `foresight`, which plays the runs so far with their sizes grown.
+//! `search` chooses the numbers, helped by `foresight`, which plays the runs so far with their sizes grown. `prober` runs them.
 
 mod foresight;
 mod growth;
+mod prober;
 mod search;
+mod summary;
 pub mod text;
 
-use std::{ffi::OsString, num::NonZeroU64};
+use std::num::NonZeroU64;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use foresight::Foresight;
 use memspec_confine::Permits;
-use memspec_core::{gpu::Profile, note};
-use search::{End, Finding, HIGHEST, MAX_RUNS, Move, Search, gcd};
+use memspec_core::{golden::Tolerance, gpu::Profile, note};
+use prober::Prober;
+pub use prober::with_value;
+use search::{End, HIGHEST, MAX_RUNS, gcd};
 use serde::Serialize;
+pub use summary::Summary;
 
-use crate::{
-    job::Job,
-    judge::Verdict,
-    launch, measure,
-    result::{DeviceRun, Measurement},
-};
+use crate::{job::Job, judge::Verdict, launch};
 
 /// It stands for the number, wherever it is in the command.
 pub const PLACEHOLDER: &str = "{}";
@@ -35,10 +35,25 @@ pub struct Range {
     pub step: NonZeroU64,
 }
 
+/// What is searched for: the largest number in the range that leaves the headroom, or a share of the capacity.
+#[derive(Debug, Clone, Copy)]
+pub struct Goal {
+    pub range: Range,
+    pub headroom: Option<Tolerance>,
+}
+
+impl From<Range> for Goal {
+    fn from(range: Range) -> Self {
+        Self { range, headroom: None }
+    }
+}
+
 #[derive(Debug, Clone, Serialize)]
 pub struct Fit {
     /// It was run and fits. The next was run and does not, unless this is the last in the range.
     pub largest: Option<u64>,
+    /// The largest whose headroom is beyond the error of the estimates of the context and of NCCL.
+    pub sure: Option<u64>,
     pub ending: Stop,
     /// The same in words.
     pub reason: String,
@@ -58,29 +73,51 @@ pub enum Stop {
     Unknown,
 }
 
-/// The figures are those of the worst card.
 #[derive(Debug, Clone, Serialize)]
 pub struct Run {
     pub value: u64,
     #[serde(flatten)]
-    pub verdict: Verdict,
-    pub peak_allocated: Option<u64>,
-    pub needs: Option<u64>,
-    pub headroom: Option<u64>,
-    pub uncertainty: Option<u64>,
-    pub communication: u64,
-    pub ooms: u64,
-    pub approximate: Vec<String>,
+    pub summary: Summary,
+}
+
+impl Fit {
+    pub(super) fn answer(&self) -> Option<&Run> {
+        self.runs.iter().find(|run| Some(run.value) == self.largest)
+    }
+
+    /// That of the largest number to fit or, with none, of the least that was run, under the search's own verdict.
+    pub(crate) fn summary(&self) -> Summary {
+        let least = || self.runs.iter().min_by_key(|run| run.value).expect("a search makes a run");
+        let summary = self.answer().unwrap_or_else(least).summary.clone();
+        match self.ending {
+            Stop::NoneFits if summary.verdict == Verdict::Fits => Summary { verdict: Verdict::DoesNotFit, ..summary },
+            Stop::Unknown => Summary {
+                verdict: Verdict::unknown(&self.reason),
+                needs: None,
+                headroom: None,
+                uncertainty: None,
+                ..summary
+            },
+            _ => summary,
+        }
+    }
+}
+
+pub(crate) fn has_placeholder(job: &Job) -> bool {
+    job.command.iter().any(|word| word.to_str().is_some_and(|word| word.contains(PLACEHOLDER)))
 }
 
 /// The job's runs are quiet, and none that fails is repeated with more room.
 ///
 /// One launch in all uses the permits. What it downloads is there for the others, so it is in the first run. What it
 /// only writes must not be, so it is then the last launch, with the largest number that fits.
-pub fn fit(job: &Job, range: Range) -> Result<Fit> {
-    let has_placeholder = |word: &OsString| word.to_str().is_some_and(|word| word.contains(PLACEHOLDER));
+pub fn fit(job: &Job, goal: impl Into<Goal>) -> Result<Fit> {
+    search(job, goal.into(), true, &|news| note!("memspec: {news}"))
+}
+
+pub(crate) fn search(job: &Job, Goal { range, headroom }: Goal, seeks_sure: bool, say: &dyn Fn(String)) -> Result<Fit> {
     ensure!(
-        job.command.iter().any(has_placeholder),
+        has_placeholder(job),
         "put {PLACEHOLDER} where the number goes, as in `memspec fit -- python train.py --batch-size {PLACEHOLDER}`"
     );
     let step = range.step.get();
@@ -90,88 +127,47 @@ pub fn fit(job: &Job, range: Range) -> Result<Fit> {
     ensure!(!bounds.is_empty(), "no multiple of {step} lies between the bounds");
 
     let (early, late) = (job.permits.clone(), Permits::default());
-    let (mut early, late) = if job.permits.network { (early, late) } else { (late, early) };
-    let mut largest = None;
-    let (mut search, mut foresight) = (Search::new(bounds, step), Foresight::default());
-    let (mut runs, mut assumptions) = (Vec::new(), Vec::new());
-    let end = loop {
-        let number = match search.next(|numbers| foresight.last_to_fit(numbers)) {
-            Move::Run(number) => number,
-            Move::Stop(end) => break end,
-        };
-        let value = number.checked_mul(step).context("no limit was found; give --max")?;
-        let with_value = |word: &OsString| {
-            word.to_str().map_or(word.clone(), |word| word.replace(PLACEHOLDER, &value.to_string()).into())
-        };
-        let command = job.command.iter().map(with_value).collect();
-        let job = Job { command, quiet: true, verdict_only: true, permits: early.clone(), ..job.clone() };
-        note!("memspec: run {}, with {value}", runs.len() + 1);
-        let schedule = job.launch()?;
-        if schedule.has_acted() {
-            early = Permits::default();
+    let (permits, late) = if job.permits.network { (early, late) } else { (late, early) };
+    let job = Job { quiet: true, verdict_only: true, permits, ..job.clone() };
+    let simulated_gpu = job.gpu.profile().clone();
+    let mut prober =
+        Prober { job, bounds, step, say, foresight: Foresight::default(), runs: Vec::new(), largest: None };
+    let (largest, ending, reason) = conclude(prober.search(headroom)?, step, &prober.runs, headroom);
+    let (schedule, assumptions) = prober.largest.take().unzip();
+
+    let answer = prober.runs.iter().find(|run| Some(run.value) == largest);
+    let sure = match answer.and_then(|run| run.summary.uncertainty) {
+        None => largest,
+        Some(error) if seeks_sure => {
+            conclude(prober.search(Some(Tolerance::Bytes(error)))?, step, &prober.runs, None).0
         }
-        let (measurement, requirements) = measure::with_needs(&schedule)?;
-        let run = Run::of(value, &measurement);
-        note!("memspec: {}", text::progress(&run));
-        search.record(number, finding(&measurement));
-        if measurement.verdict == Verdict::Fits {
-            foresight.learn(number, &measurement.devices, requirements);
-            (assumptions, largest) = (measurement.assumptions, Some(schedule));
-        }
-        runs.push(run);
+        Some(_) => None,
     };
-    if let Some(mut schedule) = largest.filter(|_| !late.writes.is_empty()) {
+    if let Some(mut schedule) = schedule.filter(|_| !late.writes.is_empty()) {
         schedule.permit(late);
         launch::execute(&mut schedule)?;
     }
-    let (largest, ending, reason) = conclude(end, step, &runs);
-    Ok(Fit { largest, ending, reason, simulated_gpu: job.gpu.profile().clone(), assumptions, runs })
+    let assumptions = assumptions.unwrap_or_default();
+    Ok(Fit { largest, sure, ending, reason, simulated_gpu, assumptions, runs: prober.runs })
 }
 
-impl Run {
-    fn of(value: u64, measurement: &Measurement) -> Self {
-        let worst = measurement.worst();
-        Self {
-            value,
-            verdict: measurement.verdict.clone(),
-            peak_allocated: worst.map(|row| row.stats.peak_allocated),
-            needs: worst.and_then(|row| row.needs),
-            headroom: worst.and_then(|row| row.headroom),
-            uncertainty: worst.and_then(|row| row.uncertainty),
-            communication: worst.map_or(0, |row| row.communication),
-            ooms: measurement.devices.iter().map(|row| row.stats.ooms).sum(),
-            approximate: worst.map(|row| row.approximate.clone()).unwrap_or_default(),
-        }
-    }
-}
-
-fn finding(measurement: &Measurement) -> Finding {
-    match (&measurement.verdict, measurement.worst()) {
-        (Verdict::Fits, Some(&DeviceRun { stats, needs: Some(needs), headroom: Some(headroom), .. })) => {
-            // Waste grows too, though in a small run most of it is the rounding of a few segments.
-            let used_share = (stats.peak_allocated as f64 / needs.max(1) as f64).clamp(0.9, 1.0);
-            Finding::Fits { allocated: stats.peak_allocated, spare: (headroom as f64 * used_share) as u64 }
-        }
-        (Verdict::DoesNotFit, _) => Finding::DoesNotFit,
-        _ if measurement.lacks_room_for_gaps => Finding::DoesNotFit,
-        _ => Finding::Unknown,
-    }
-}
-
-fn conclude(end: End, step: u64, runs: &[Run]) -> (Option<u64>, Stop, String) {
+fn conclude(end: End, step: u64, runs: &[Run], headroom: Option<Tolerance>) -> (Option<u64>, Stop, String) {
     let unknown = |reason| (None, Stop::Unknown, reason);
-    let is_sure = |value| runs.iter().any(|run| run.value == value && run.verdict == Verdict::DoesNotFit);
+    let is_sure = |value| runs.iter().any(|run| run.value == value && !run.summary.lacks_room_for_gaps);
     let lack = |value| if is_sure(value) { "does not" } else { "may not" };
+    let spare = headroom.map(|headroom| format!(" with {headroom} to spare")).unwrap_or_default();
     match end {
         End::Largest(number) => {
             let value = number * step;
-            (Some(value), Stop::Found, format!("{value} fits, and {} {}", value + step, lack(value + step)))
+            (Some(value), Stop::Found, format!("{value} fits{spare}, and {} {}", value + step, lack(value + step)))
         }
         End::AtBound(number) => {
             let value = number * step;
-            (Some(value), Stop::AtBound, format!("{value} fits, and --max allows no more"))
+            (Some(value), Stop::AtBound, format!("{value} fits{spare}, and --max allows no more"))
         }
-        End::NoneFits(number) => (None, Stop::NoneFits, format!("even {} {} fit", number * step, lack(number * step))),
+        End::NoneFits(number) => {
+            (None, Stop::NoneFits, format!("even {} {} fit{spare}", number * step, lack(number * step)))
+        }
         End::Flat(first, last) => unknown(format!(
             "{} takes no more memory than {}; check that the script uses the number, or give --max",
             last * step,
@@ -186,7 +182,7 @@ fn conclude(end: End, step: u64, runs: &[Run]) -> (Option<u64>, Stop, String) {
 
 /// What is known on either side of an unknown `value`, and what could get past it.
 fn obstacle(value: u64, step: u64, runs: &[Run]) -> String {
-    let with = |verdict: Verdict| runs.iter().filter(move |run| run.verdict == verdict).map(|run| run.value);
+    let with = |verdict: Verdict| runs.iter().filter(move |run| run.summary.verdict == verdict).map(|run| run.value);
     let fitted = with(Verdict::Fits).max().map(|value| format!("{value} fits"));
     let failed = with(Verdict::DoesNotFit).min().map(|value| format!("{value} does not fit"));
     let unit = with(Verdict::Fits).chain(with(Verdict::DoesNotFit)).fold(0, gcd);
@@ -196,7 +192,7 @@ fn obstacle(value: u64, step: u64, runs: &[Run]) -> String {
         (Some(_), _) => format!("if it takes no more than {0}, give --max {0}", value - step),
         (None, Some(_)) => format!("if it takes no less than {0}, give --min {0}", value + step),
     };
-    let reason = runs.iter().find_map(|run| match &run.verdict {
+    let reason = runs.iter().find_map(|run| match &run.summary.verdict {
         Verdict::Unknown { reason, .. } if run.value == value => Some(reason.as_str()),
         _ => None,
     });

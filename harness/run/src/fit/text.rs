@@ -6,7 +6,7 @@ use memspec_core::{
     report::{Outcome, Palette},
     table,
     units::human,
-    words::{counted, printable},
+    words::printable,
 };
 
 use super::{Fit, Run, Stop};
@@ -23,17 +23,19 @@ pub fn write(fit: &Fit, palette: Palette, out: &mut dyn Write) -> io::Result<()>
 
     let mut runs: Vec<_> = (1..).zip(&fit.runs).collect();
     runs.sort_by_key(|(_, run)| run.value);
-    let cells = |&(order, run): &(u32, &Run)| {
+    let cells = |&(order, Run { value, summary: run }): &(u32, &Run)| {
         let peak = run.peak_allocated.filter(|_| run.verdict == Verdict::Fits);
         let [peak, needs, headroom] = [peak, run.needs, run.headroom].map(|bytes| bytes.map(human).unwrap_or_default());
-        [run.value.to_string(), order.to_string(), peak, needs, headroom, verdict(run)]
+        [value.to_string(), order.to_string(), peak, needs, headroom, run.verdict_in_words()]
     };
     let heads = ["number", "run", "peak allocated", "needs", "headroom", "verdict"].map(String::from);
     table::write([heads].into_iter().chain(runs.iter().map(cells)), |column| column < 5, out)?;
 
-    let Some(answer) = fit.runs.iter().find(|run| Some(run.value) == fit.largest) else { return Ok(()) };
+    let Some(Run { summary: answer, .. }) = fit.answer() else { return Ok(()) };
     let mut lines =
         Vec::from_iter(answer.uncertainty.map(|error| ("close", close_call(error, answer.communication > 0))));
+    let sure = fit.sure.filter(|_| fit.sure != fit.largest);
+    lines.extend(sure.map(|sure| ("sure", format!("{sure} is the largest that fits by more than that"))));
     lines.extend(answer.approximate.iter().map(|cause| ("approximate", cause.clone())));
     lines.extend(fit.assumptions.iter().map(|assumption| ("assumed", assumption.clone())));
     if !lines.is_empty() {
@@ -43,22 +45,10 @@ pub fn write(fit: &Fit, palette: Palette, out: &mut dyn Write) -> io::Result<()>
     Ok(())
 }
 
-pub(super) fn progress(run: &Run) -> String {
-    let value = run.value;
+pub(super) fn progress(Run { value, summary: run }: &Run) -> String {
     match (&run.verdict, run.needs) {
         (Verdict::Unknown { reason, .. }, _) => format!("{value} is unknown: {}", printable(reason)),
-        (_, Some(needs)) => format!("{value} {}, and needs {}", verdict(run), human(needs)),
-        (_, None) => format!("{value} {}", verdict(run)),
-    }
-}
-
-fn verdict(run: &Run) -> String {
-    match run.verdict {
-        Verdict::Fits if run.ooms > 0 => {
-            format!("fits by catching {}", counted(run.ooms as usize, "out-of-memory error"))
-        }
-        Verdict::Fits => "fits".into(),
-        Verdict::DoesNotFit => "does not fit".into(),
-        Verdict::Unknown { .. } => "unknown".into(),
+        (_, Some(needs)) => format!("{value} {}, and needs {}", run.verdict_in_words(), human(needs)),
+        (_, None) => format!("{value} {}", run.verdict_in_words()),
     }
 }

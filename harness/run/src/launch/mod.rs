@@ -17,12 +17,13 @@ use anyhow::{Context, Result};
 #[cfg(simgpu)]
 use command::witness;
 use memspec_confine::folders;
-use memspec_core::{note, words::counted};
+use memspec_core::{note, units::human, words::counted};
 use sysinfo::{MemoryRefreshKind, System};
 use tempfile::TempDir;
 
 use crate::{
     job::Job,
+    judge::Verdict,
     schedule::{Launch, Reason, Schedule},
     trials::Trial,
 };
@@ -30,13 +31,16 @@ use crate::{
 pub fn execute(schedule: &mut Schedule) -> Result<()> {
     let (job, start) = (&schedule.job.clone(), Instant::now());
     while let launches @ [next, ..] = &schedule.next()[..] {
-        for (number, together) in launches.chunks(schedule.main().map_or(1, width)).enumerate() {
+        for (number, together) in launches
+            .chunks(schedule.main().map_or(1, |it| width(it.steering().resident, it.members().count())))
+            .enumerate()
+        {
             if start.elapsed() >= job.timeout && next.reason != Reason::First {
                 schedule.is_out_of_time = !next.reason.is_optional();
                 return Ok(());
             }
             if number == 0 {
-                announce(job, launches);
+                announce(job, launches, schedule.main());
             }
             let ended: Vec<_> = thread::scope(|scope| {
                 let running = Vec::from_iter(together.iter().map(|it| scope.spawn(move || make(job, it, start))));
@@ -70,8 +74,13 @@ fn witness(_: &Job, _: &Launch, _: &std::path::Path, _: Instant) -> Result<crate
     anyhow::bail!("running a script on the simulated GPU needs Linux, with glibc")
 }
 
-fn announce(job: &Job, launches: &[Launch]) {
+fn announce(job: &Job, launches: &[Launch], main: Option<&Trial>) {
     let Launch { reason, why, is_shown, .. } = &launches[0];
+    if let Some(trial) = main.filter(|trial| job.progress && trial.is_judged()) {
+        let peak = trial.members().map(|(_, entry)| entry.figures().peaks().0).max().unwrap_or(0);
+        let verdict = if trial.verdict == Verdict::Fits { "fits" } else { "does not fit" };
+        note!("memspec: provisional: it {verdict}, with a peak allocated of {}", human(peak));
+    }
     match reason {
         Reason::First => {}
         Reason::Trial if job.progress => {
@@ -91,12 +100,12 @@ fn discard(replaced: Option<Trial>) {
     let _ = replaced.and_then(|trial| trial.conduct.scratch?.folder).map(|kept| folders::remove(&kept));
 }
 
-/// How many trials like this one the host can run at once.
-fn width(first: &Trial) -> usize {
+/// How many launches the host can run at once, if each has so many resident bytes and processes.
+pub fn width(resident: u64, processes: usize) -> usize {
     let Ok(mut system) = System::new() else { return 1 };
     system.refresh_memory_specifics(MemoryRefreshKind::nothing().with_ram());
     let in_container = system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory.saturating_sub(limits.rss));
-    let room = system.available_memory().min(in_container) / first.steering().resident.max(1);
+    let room = system.available_memory().min(in_container) / resident.max(1);
     let cores = thread::available_parallelism().map_or(1, NonZeroUsize::get);
-    (cores / first.members().count()).min(room.try_into().unwrap_or(usize::MAX)).max(1)
+    (cores / processes).min(room.try_into().unwrap_or(usize::MAX)).max(1)
 }

@@ -48,7 +48,7 @@ impl Progress {
         // The probe may be in the middle of writing it.
         let Ok(State { doing, steps, peak_reserved }) = serde_json::from_slice(&news) else { return };
         let (seconds, steps, peak) = (elapsed.as_secs(), grouped(steps), human(peak_reserved));
-        note!("memspec: {seconds} s, step {steps}, {peak} reserved; {}", printable(&doing));
+        note!("memspec: {seconds} s, step {steps}, {peak} reserved so far (provisional); {}", printable(&doing));
         (self.shown, self.next) = (news, elapsed + INTERVAL);
     }
 }

@@ -1,6 +1,6 @@
 //! Writes a run's differences into a list, below whatever its owner has written there.
 
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use anyhow::Result;
 
@@ -25,9 +25,11 @@ impl Known {
         self.0.extend(own_differences);
         self.apply(report);
 
-        for case in &report.cases {
-            blessed.iter_mut().filter(|it| it.level == Some(report.level)).for_each(|it| it.forget(case));
-        }
+        blessed
+            .iter_mut()
+            .filter(|it| it.level.is_none_or(|level| level == report.level))
+            .for_each(|it| it.prune(report));
+        Self(blessed.clone()).apply(report);
         report.cases.iter().filter(|case| !case.holds()).for_each(|case| enter(&mut blessed, case, report.level));
         blessed.retain(|it| it.cases.as_ref().is_none_or(|cases| !cases.is_empty()));
 
@@ -41,12 +43,18 @@ impl Known {
 }
 
 impl Difference {
-    fn forget(&mut self, case: &CaseReport) {
-        let Some(cases) = &mut self.cases else { return };
-        for (_, names) in cases.iter_mut().filter(|(end, _)| Path::new(&case.file).ends_with(end)) {
-            names.retain(|name| *name != case.name);
+    /// Forgets the cases that no longer differ in this way, and those that are gone from a file that was run whole.
+    fn prune(&mut self, report: &Report) {
+        let before = self.clone();
+        let still_differs = |case: &CaseReport| !case.holds() && before.covers(case, case.file.as_ref());
+        for (end, names) in self.cases.iter_mut().flatten() {
+            let run = Vec::from_iter(report.cases.iter().filter(|case| Path::new(&case.file).ends_with(end)));
+            let is_whole = report.shard.is_none() && run.iter().any(|case| report.scope.covers(&case.key));
+            names.retain(|name| {
+                run.iter().find(|case| case.name == *name).map_or(!is_whole, |case| still_differs(case))
+            });
         }
-        cases.retain(|_, names| !names.is_empty());
+        self.cases.iter_mut().for_each(|cases| cases.retain(|_, names| !names.is_empty()));
     }
 }
 
@@ -75,8 +83,8 @@ fn enter(blessed: &mut Vec<Difference>, case: &CaseReport, level: Level) {
     }
 }
 
-/// The end of its path that holds wherever memspec is run from.
+/// Its path from the suite's own folder on, which holds wherever memspec is run from and fits no file further down.
 fn key(case: &CaseReport) -> PathBuf {
-    let file = Path::new(&case.file);
-    if file.ends_with(&case.key) { &case.key } else { &case.file }.into()
+    let names = Path::new(&case.file).components().rev().take_while(|part| matches!(part, Component::Normal(_)));
+    Vec::from_iter(names.take(Path::new(&case.key).components().count() + 1)).into_iter().rev().collect()
 }

@@ -10,12 +10,15 @@ use std::{
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
+use strum::VariantNames;
 
 use crate::{
-    case::Mistake,
+    case::{Mistake, Operation},
+    fact::Fact,
     level::Level,
     report::{CaseReport, Cause, Failure, Outcome, Report, Setup},
     target::Target,
+    words,
     yaml::{self, Content, Error, Node},
 };
 
@@ -114,6 +117,16 @@ impl Known {
 impl Difference {
     fn read(node: &Node) -> yaml::Result<Self> {
         let difference: Self = node.read()?;
+        let listed = |texts: &Option<Texts>| Vec::from_iter(texts.iter().flat_map(Texts::iter).cloned());
+        // An invariant has several words.
+        let facts = listed(&difference.fact).into_iter().filter(|fact| !fact.contains(' ')).collect();
+        for (what, given, valid, other) in
+            [("step", listed(&difference.step), Operation::VARIANTS, "loop"), ("fact", facts, Fact::VARIANTS, "error")]
+        {
+            if let Some(word) = given.iter().find(|&word| word != other && !valid.contains(&word.as_str())) {
+                return Err(Error::at(node.line, words::unknown(what, word, valid.iter().chain([&other]))));
+            }
+        }
         let problem = match &difference {
             Self { why, .. } if why.trim().is_empty() => "`why` is empty",
             Self { step, fact, .. } if step.is_some() != fact.is_some() => "`step` and `fact` go together",
@@ -144,7 +157,7 @@ impl Difference {
             // A listed case that comes to fail in another way has a new difference.
             (Some(cases), ..) => {
                 cases.iter().any(|(end, names)| names.contains(&case.name) && is_file(end))
-                    && (self.step.is_none() || case.outcome != Outcome::Failed || self.describes(case))
+                    && (self.step.is_none() || case.outcome == Outcome::Passed || self.describes(case))
             }
             (_, Some(texts), Some(gap)) => {
                 case.outcome == Outcome::Unsupported && texts.iter().any(|text| gap.reason.contains(text))

@@ -1,6 +1,6 @@
 //! `memspec init`.
 
-mod script;
+pub(super) mod script;
 
 use std::{
     env,

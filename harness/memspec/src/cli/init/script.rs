@@ -66,12 +66,25 @@ impl Draft {
         let sources = Watched { host: &self.host, seen: OnceLock::new() };
         let report = judge::run_with(&cases, &Reference, &sources);
         let measurement = sources.seen.into_inner();
-        let deciding = measurement.iter().flat_map(|seen| &seen.devices).flat_map(|row| row.variables.clone());
-        self.env.extend(deciding.filter(|(name, value)| env::var(name).is_ok_and(|ours| ours == *value)));
+        self.keep_variables(measurement.iter().flat_map(|seen| &seen.devices).flat_map(|row| row.variables.clone()));
         Ok((report, measurement))
     }
 
+    /// Those of the `deciding` ones that came from this shell.
+    pub fn keep_variables(&mut self, deciding: impl IntoIterator<Item = (String, String)>) {
+        self.env.extend(deciding.into_iter().filter(|(name, value)| env::var(name).is_ok_and(|ours| ours == *value)));
+    }
+
     pub fn text(&self) -> String {
+        format!("# yaml-language-server: $schema=.schema.json\n{}", self.case(true))
+    }
+
+    /// For a file of several.
+    pub fn named_case(&self, name: &str, fits: bool) -> String {
+        format!("name: {}\n{}", scalar(name), self.case(fits))
+    }
+
+    fn case(&self, fits: bool) -> String {
         let Job { gpu, gpus, ranks, capacity, alloc_conf, steps, whole, declarations, timeout, .. } = &self.job;
         let list =
             |items: Vec<String>| format!("[{}]", items.iter().map(|item| scalar(item)).collect::<Vec<_>>().join(", "));
@@ -97,7 +110,7 @@ impl Draft {
         let device =
             Some(members(device, 2)).filter(|lines| !lines.is_empty()).map(|lines| format!("device:\n{lines}"));
         format!(
-            "# yaml-language-server: $schema=.schema.json\n{}steps:\n  - script:\n{}    expect: {{fits: true}}\n",
+            "{}steps:\n  - script:\n{}    expect: {{fits: {fits}}}\n",
             device.unwrap_or_default(),
             members(script, 6)
         )

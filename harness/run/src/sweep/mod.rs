@@ -1,0 +1,92 @@
+//! Measures a command on each combination of cards and values.
+
+mod cells;
+mod table;
+
+use std::{
+    collections::BTreeMap,
+    num::{NonZeroU64, NonZeroUsize},
+    sync::Mutex,
+    thread,
+};
+
+use anyhow::{Context, Result};
+pub use cells::{Axis, Cell, cells};
+use memspec_confine::Permits;
+use memspec_core::{note, words::printable};
+use serde::Serialize;
+
+use crate::{
+    fit::{self, Goal, Summary},
+    job::Job,
+    judge::Verdict,
+    launch,
+};
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Sweep {
+    /// In the order of the cells.
+    pub runs: Vec<Run>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Run {
+    pub gpu: String,
+    pub gpus: Option<NonZeroU64>,
+    pub values: BTreeMap<String, String>,
+    /// Of a command with `{}`: the largest number that fits. The rest is of the run with that number.
+    pub largest: Option<u64>,
+    #[serde(flatten)]
+    pub summary: Summary,
+    pub assumptions: Vec<String>,
+}
+
+impl Sweep {
+    pub fn fits(&self) -> bool {
+        self.runs.iter().all(|run| run.summary.verdict == Verdict::Fits)
+    }
+}
+
+/// The first cell runs alone, to fill the caches and to show how many the host can take at once.
+///
+/// One cell uses the permits: the first if it may download what the others need, and otherwise the last, once they have ended.
+pub fn sweep(cells: &[Cell], goal: Goal, threads: Option<NonZeroUsize>) -> Result<Sweep> {
+    let (first, others) = cells.split_first().context("there is nothing to run")?;
+    let permits = &first.job.permits;
+    let last = others.last().filter(|_| !permits.network && !permits.writes.is_empty());
+    let between = &others[..others.len() - usize::from(last.is_some())];
+
+    let mut runs = vec![measure(first, goal, last.is_none())?];
+    let width = threads.map_or_else(|| launch::width(runs[0].summary.resident, 1), NonZeroUsize::get);
+    let (unstarted, ended) = (Mutex::new(between.iter().enumerate()), Mutex::new(BTreeMap::new()));
+    let take = || unstarted.lock().unwrap().next();
+    thread::scope(|scope| {
+        for _ in 0..width.min(between.len()) {
+            scope.spawn(|| {
+                while let Some((place, cell)) = take() {
+                    let run = measure(cell, goal, false);
+                    ended.lock().unwrap().insert(place, run);
+                }
+            });
+        }
+    });
+    runs.extend(ended.into_inner().unwrap().into_values().collect::<Result<Vec<_>>>()?);
+    runs.extend(last.map(|last| measure(last, goal, true)).transpose()?);
+    Ok(Sweep { runs })
+}
+
+fn measure(cell: &Cell, goal: Goal, is_permitted: bool) -> Result<Run> {
+    let permits = if is_permitted { cell.job.permits.clone() } else { Permits::default() };
+    let job = Job { permits, quiet: true, progress: false, ..cell.job.clone() };
+    let (largest, summary, assumptions) = if fit::has_placeholder(&job) {
+        let found = fit::search(&job, goal, false, &|_| ())?;
+        (found.largest, found.summary(), found.assumptions)
+    } else {
+        let measurement = job.run()?;
+        (None, Summary::of(&measurement), measurement.assumptions)
+    };
+    let number = largest.map(|largest| format!(" up to {largest}")).unwrap_or_default();
+    note!("memspec: {}: {}{number}", printable(&cell.title()), summary.verdict_in_words());
+    let (gpu, values) = (job.gpu.profile().name.clone(), cell.values.iter().cloned().collect());
+    Ok(Run { gpu, gpus: job.gpus, values, largest, summary, assumptions })
+}
