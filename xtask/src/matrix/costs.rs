@@ -27,10 +27,11 @@ pub struct Example {
     pub bytes: u64,
 }
 
-/// By the reason of the known difference. An exact level's failure may be no more than another layout, so it has none.
+/// By the reason of the known difference. A failure at the exact level may be no more than another layout, so it has none.
 pub fn of(report: &Report, pytorch: &Report) -> BTreeMap<String, Cost> {
+    let is_ranked = !report.level.is_exact() && report.target != "torch";
     let mut examples = BTreeMap::<String, Vec<_>>::new();
-    for (case, pytorch) in report.cases.iter().zip(&pytorch.cases).filter(|_| !report.level.is_exact()) {
+    for (case, pytorch) in report.cases.iter().zip(&pytorch.cases).filter(|_| is_ranked) {
         if let (Outcome::Failed, Some(why), bytes @ 1..) = (case.outcome, &case.known, excess(case, pytorch)) {
             let last = case.failures[0].step.unwrap_or(case.steps.len());
             let steps = case.listed_steps().filter(|&(number, _)| number <= last).count();
@@ -48,6 +49,11 @@ pub fn of(report: &Report, pytorch: &Report) -> BTreeMap<String, Cost> {
 
 /// By a figure that the case expects, or else by the host's bytes after any step. The device's are each pool's to round.
 fn excess(case: &CaseReport, pytorch: &CaseReport) -> u64 {
+    // What differs before a refusal has another cause, and the adapter's own ways are not the library's to mend.
+    let is_refusal = case.failures.first().is_some_and(|failure| failure.fact.as_deref() == Some("error"));
+    if is_refusal || case.known.as_ref().is_some_and(|why| why.starts_with("The adapter")) {
+        return 0;
+    }
     let is_memory = |name: &String| {
         name.parse().is_ok_and(|fact: Fact| {
             fact.value_type() == Type::Bytes && !matches!(fact, Fact::ElementSize | Fact::Alignment)
