@@ -70,8 +70,11 @@ fn links(page: &str) -> impl Iterator<Item = String> {
     })
 }
 
-/// As GitHub makes them from headings.
+/// As GitHub makes them from headings and lines.
 fn has_anchor(page: &str, anchor: &str) -> bool {
+    if let Some(Ok(line)) = anchor.strip_prefix('L').map(str::parse::<usize>) {
+        return line <= page.lines().count();
+    }
     Parser::new(page).into_offset_iter().any(|(event, place)| {
         let is_dropped = |c: char| !(c.is_alphanumeric() || " -_".contains(c));
         matches!(event, Event::Start(Tag::Heading { .. }))
