@@ -1,5 +1,7 @@
 //! burn as a memspec target. Host tensors are on its Flex backend, and device tensors in CubeCL's pools, over wgpu.
 
+#[path = "../../dims.rs"]
+mod dims;
 mod facts;
 mod generics;
 #[path = "../../heap.rs"]

@@ -4,7 +4,10 @@ use burn_tensor::{BoolStore, DType};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use crate::refusals::{Stop, unsupported};
+use crate::{
+    dims::Dims,
+    refusals::{Stop, unsupported},
+};
 
 pub const DTYPES: [(&str, DType); 13] = [
     ("float64", DType::F64),
@@ -187,22 +190,6 @@ pub struct Creation {
 pub struct Reduction {
     pub dim: Option<Dims>,
     pub keepdim: Option<bool>,
-}
-
-#[derive(Deserialize)]
-#[serde(untagged)]
-pub enum Dims {
-    One(i64),
-    Many(Vec<i64>),
-}
-
-impl Dims {
-    pub fn all(&self) -> &[i64] {
-        match self {
-            Self::One(dim) => std::slice::from_ref(dim),
-            Self::Many(dims) => dims,
-        }
-    }
 }
 
 impl Operation {

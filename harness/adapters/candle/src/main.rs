@@ -1,5 +1,7 @@
 //! candle as a memspec target, and a model for other adapters. This file is the protocol and the names; the others are candle.
 
+#[path = "../../dims.rs"]
+mod dims;
 mod facts;
 #[path = "../../heap.rs"]
 mod heap;

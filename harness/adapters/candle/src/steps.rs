@@ -4,7 +4,7 @@ use candle_core::{DType, Device::Cpu, Tensor, scalar::Scalar};
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::{Names, facts::DTYPES};
+use crate::{Names, dims::Dims, facts::DTYPES};
 
 #[rustfmt::skip]
 pub const OPERATIONS: &[&str] = &[
@@ -58,22 +58,6 @@ pub struct Arguments {
     pub momentum: f64,
     pub foreach: bool,
     pub fused: bool,
-}
-
-#[derive(Deserialize)]
-#[serde(untagged)]
-pub enum Dims {
-    One(i64),
-    Many(Vec<i64>),
-}
-
-impl Dims {
-    pub fn all(&self) -> &[i64] {
-        match self {
-            Self::One(dim) => std::slice::from_ref(dim),
-            Self::Many(dims) => dims,
-        }
-    }
 }
 
 impl Arguments {

@@ -6,11 +6,11 @@ use burn_tensor::{Device, Distribution, Int, Tensor, activation, module, ops::At
 use super::Made;
 use crate::{
     Machine,
+    dims::Dims,
     generics::with_rank,
     primitive::{Primitive, type_of},
     refusals::{Stop, burn, unsupported},
     request::{
-        Dims,
         Operation::{self, *},
         Reduction,
     },
